@@ -1,0 +1,1 @@
+"""Timings and quality comparisons beside the peers. `make bench` runs them all."""

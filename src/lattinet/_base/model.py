@@ -1,0 +1,208 @@
+"""The base of every estimator."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from lattinet._base.parameters import check_parameters
+from lattinet._base.state import Field, Labels, Value, check_fields
+from lattinet._base.validation import (
+    Table,
+    check_same_length,
+    column_names,
+    read_table,
+    require_target,
+)
+from lattinet.errors import InputError
+
+T = TypeVar("T")
+
+_COMMON_STATE: dict[str, Field] = {
+    "n_features_in_": Value(int),
+    "feature_names_in_": Labels("inputs", optional=True),
+    "target_names_in_": Labels("targets", optional=True),
+    "image_shape_": Value(list, optional=True),
+}
+
+
+class derived(Generic[T]):
+    """A property worked out from the learned state, kept until the next fit, and never saved."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute, self.name, self.__doc__ = compute, compute.__name__, compute.__doc__
+
+    def __get__(self, model: Any, owner: type) -> T:
+        if model is None:
+            return self  # type: ignore[return-value]
+        model._check_fitted()
+        if self.name not in model._cache:
+            model._cache[self.name] = self.compute(model)
+        return model._cache[self.name]
+
+
+class Model(BaseEstimator):
+    """A scikit-learn estimator whose fit either succeeds or changes nothing.
+
+    A subclass declares `_state`, and writes `_fit` and `describe`. `_fit` replaces the attributes
+    in `_state` and never writes into their arrays, so that a failure can be rolled back.
+    """
+
+    _state: ClassVar[dict[str, Field]] = {}
+    # The parameters that give the state its meaning. Changing one calls for a new fit.
+    _fixed_by_fit: ClassVar[tuple[str, ...]] = ()
+    _takes_missing: ClassVar[bool] = False
+
+    n_features_in_: int
+    feature_names_in_: np.ndarray
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Learn from the rows of `X`, forgetting anything learned before."""
+        return self._learn(X, y, reset=True)
+
+    def describe(self) -> list[str]:
+        """Say what the model has learned, a line at a time. `lattinet show` prints these."""
+        raise NotImplementedError
+
+    def _fit(self, X: Any, y: Any, *, reset: bool) -> None:
+        raise NotImplementedError
+
+    def _check_state(self) -> None:
+        """Raise `InputError` if a loaded state, though well shaped, is unsafe or makes no sense."""
+
+    def _learn(self, X: Any, y: Any, *, reset: bool, **extras: Any) -> Self:
+        check_parameters(self)
+        before = dict(self.__dict__)
+        try:
+            if reset:
+                for name in self._fields():
+                    self.__dict__.pop(name, None)
+                self._mark_fitted()
+            self._fit(X, y, reset=reset, **extras)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        self._mark_fitted()
+        return self
+
+    @classmethod
+    def _fields(cls) -> dict[str, Field]:
+        return _COMMON_STATE | cls._state
+
+    def _export_state(self) -> dict[str, Any]:
+        self._check_fitted()
+        return {name: self.__dict__[name] for name in self._fields() if name in self.__dict__}
+
+    def _import_state(self, state: dict[str, Any]) -> Self:
+        """Take a state from outside, after checking it."""
+        check_parameters(self)
+        check_fields(self._fields(), state)
+        self.__dict__.update({name: state[name] for name in self._fields() if name in state})
+        self._mark_fitted()
+        self._check_state()
+        return self
+
+    def _mark_fitted(self) -> None:
+        self._cache: dict[str, Any] = {}
+        self._fitted_with = {name: getattr(self, name) for name in self._fixed_by_fit}
+
+    def _check_fitted(self) -> None:
+        if "_fitted_with" not in self.__dict__:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        for name, value in self._fitted_with.items():
+            now = getattr(self, name)
+            if now is not value and now != value:
+                raise InputError(
+                    f"The model was fitted with {name}={value!r}, which is now {now!r}. "
+                    "Call fit again, or set it back."
+                )
+
+    def _read(self, X: Any, *, reset: bool = False, dtype: type | None = np.float64) -> Table:
+        """Check rows for the model. With `reset`, they define its columns."""
+        self._check_fitted()
+        table = read_table(X, missing=self._takes_missing, dtype=dtype)
+        self._match_columns(table.values.shape[1], table.columns, reset=reset)
+        return table
+
+    def _read_targets(
+        self, Y: Any, n_rows: int, *, reset: bool, missing: bool = False, dtype: type = np.float64
+    ) -> Table:
+        """Check numeric targets, one or many to a row."""
+        table = read_table(require_target(Y), "Y", missing=missing, flat=True, dtype=dtype)
+        check_same_length(n_rows, len(table.values))
+        if reset:
+            self._name_targets(Y)
+        elif table.columns:
+            _check_names(table.columns, getattr(self, "target_names_in_", None))
+        return table
+
+    def _name_targets(self, Y: Any) -> None:
+        if names := column_names(Y):
+            self.target_names_in_ = np.array(names, dtype=object)
+
+    def _match_columns(self, width: int, names: list[str] | None, *, reset: bool) -> None:
+        if reset:
+            self.n_features_in_ = width
+            if names:
+                self.feature_names_in_ = np.array(names, dtype=object)
+        elif names:
+            _check_names(names, getattr(self, "feature_names_in_", None))
+        if width != self.n_features_in_:
+            raise InputError(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input. Give the columns that it was fitted on."
+            )
+
+    def _input_names(self) -> list[str]:
+        """The user's column names, or x0, x1 and so on."""
+        if hasattr(self, "feature_names_in_"):
+            return list(self.feature_names_in_)
+        return [f"x{index}" for index in range(self.n_features_in_)]
+
+    def _output_names(self, width: int) -> list[str]:
+        """The user's target names, or y, or y0, y1 and so on."""
+        if hasattr(self, "target_names_in_"):
+            return list(self.target_names_in_)
+        return ["y"] if width == 1 else [f"y{index}" for index in range(width)]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted_with" in self.__dict__
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._takes_missing
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Derived values can be large, and laid out for this machine's vectors.
+        state = super().__getstate__()
+        return state | {"_cache": {}} if "_cache" in state else state
+
+
+class Incremental(Model):
+    """A model that can go on learning."""
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Learn from more rows. If they are refused, the model stays as it was."""
+        return self._learn(X, y, reset=not self.__sklearn_is_fitted__())
+
+
+def _check_names(given: list[str], fitted: np.ndarray | None) -> None:
+    if fitted is None or given == list(fitted):
+        return
+    # The wording is scikit-learn's, which its users and its checks know.
+    message = "The feature names should match those that were passed during fit.\n"
+    unseen, lacking = sorted(set(given) - set(fitted)), sorted(set(fitted) - set(given))
+    for heading, names in (
+        ("unseen at fit time", unseen),
+        ("seen at fit time, yet now missing", lacking),
+    ):
+        if names:
+            message += f"Feature names {heading}:\n" + "".join(f"- {name}\n" for name in names[:5])
+    if not unseen and not lacking:
+        message += "Feature names must be in the same order as they were in fit.\n"
+    raise InputError(message + "Select the columns with X[model.feature_names_in_].")

@@ -1,0 +1,174 @@
+"""From whatever the user passes to a checked matrix, with errors that name the cell."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from lattinet.errors import CellError, InputError
+
+# Sums and differences of such values stay finite.
+LARGEST = 1e300
+
+
+@dataclass(frozen=True)
+class Table:
+    """A checked matrix, samples as rows. `values` may be the caller's own array: never write to it.
+
+    `low` and `high` are its extremes, missing cells aside, so that a domain costs no second pass.
+    `flat` says that the input was 1-D, and is held here as one column.
+    """
+
+    values: np.ndarray
+    columns: list[str] | None
+    name: str
+    flat: bool
+    low: float
+    high: float
+    has_missing: bool
+
+    def refuse(self, faulty: np.ndarray, problem: str) -> None:
+        """Raise for the first cell that `faulty` marks. `problem` follows the cell's value."""
+        if faulty.any():
+            row, column = map(int, np.unravel_index(faulty.argmax(), faulty.shape))
+            value = self.values[row, column].item()
+            label = self.columns[column] if self.columns else None if self.flat else column
+            shown = "NaN" if value != value else repr(value).removesuffix(".0")
+            raise CellError(row, label, f"{shown} {problem}", self.name)
+
+    def require_within(self, low: float, high: float, remedy: str) -> None:
+        """Refuse values outside the closed interval."""
+        if self.low < low or self.high > high:
+            outside = (self.values < low) | (self.values > high)
+            self.refuse(outside, f"is outside [{low:g}, {high:g}]. {remedy}")
+
+
+def read_table(
+    data: Any,
+    name: str = "X",
+    *,
+    missing: bool = False,
+    flat: bool = False,
+    dtype: type | None = np.float64,
+) -> Table:
+    """Check an array, list or data frame, and give it in C order.
+
+    `missing` allows NaN, and `flat` allows 1-D input. `dtype=None` keeps whole numbers and float32
+    as they are, for callers that cast a block at a time.
+    """
+    columns = None
+    if not (
+        type(data) is np.ndarray and data.dtype.kind in "fiub" and data.ndim == 2 and data.size
+    ):
+        columns = column_names(data)
+        data = _convert(data, name, columns, flat, dtype)
+    if dtype is None:
+        dtype = data.dtype if data.dtype.kind in "iu" or data.dtype == np.float32 else np.float64
+    values = np.ascontiguousarray(data.reshape(len(data), -1), dtype)
+    parts = values.view(np.float64) if values.dtype.kind == "c" else values
+    low, high = float(parts.min()), float(parts.max())
+    has_missing = low != low
+    if has_missing:
+        low, high = float(np.fmin.reduce(parts, None)), float(np.fmax.reduce(parts, None))
+    table = Table(values, columns, name, data.ndim == 1, low, high, has_missing)
+    if has_missing and not missing:
+        remedy = "Fill it in (SimpleImputer does), or drop the row."
+        table.refuse(
+            np.isnan(values), f"marks a missing cell, which this model cannot take. {remedy}"
+        )
+    if low < -LARGEST or high > LARGEST:
+        table.refuse(np.isinf(values), "is not a finite number. Correct it, or drop the row.")
+        table.refuse(np.abs(values) > LARGEST, "is past the limit of 1e300. Rescale the column.")
+    return table
+
+
+def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Give the sorted distinct class labels, and each row's index among them."""
+    labels = column_or_1d(require_target(y), warn=True)
+    check_same_length(n_rows, len(labels))
+    absent = (
+        labels != labels if labels.dtype != object else np.fromiter(map(_is_absent, labels), bool)
+    )
+    if absent.any():
+        problem = "the label is missing (NaN). Fill it in, or drop the row."
+        raise CellError(int(absent.argmax()), None, problem, "y")
+    check_classification_targets(labels)
+    classes, codes = np.unique(labels, return_inverse=True)
+    return classes, codes
+
+
+def require_target(y: Any) -> Any:
+    if y is None:
+        raise InputError("This model requires y to be passed, but the target y is None.")
+    return y
+
+
+def check_same_length(n_rows: int, n_targets: int) -> None:
+    if n_rows != n_targets:
+        raise InputError(
+            f"Found inconsistent numbers of samples: {n_rows:,} rows and {n_targets:,} targets. "
+            "Give one target for each row."
+        )
+
+
+def column_names(data: Any) -> list[str] | None:
+    """The names of a data frame's columns, or of a series, where they are all text."""
+    if nw.dependencies.is_pyarrow_table(data):
+        names = data.column_names
+    elif nw.dependencies.is_into_dataframe(data):
+        names = list(data.columns)
+    else:
+        names = [getattr(data, "name", None) or None]
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def _convert(
+    data: Any, name: str, columns: list[str] | None, flat: bool, dtype: type | None
+) -> np.ndarray:
+    if nw.dependencies.is_pandas_dataframe(data):
+        # scikit-learn would read a column of dates as counts of some unit, or fail obscurely.
+        for column, kind in data.dtypes.items():
+            if kind.kind in "mM":
+                raise InputError(
+                    f"Column {column!r} holds times. Turn it into numbers, or drop it."
+                )
+    elif nw.dependencies.is_into_dataframe(data):
+        data = nw.from_native(data, eager_only=True).to_numpy()
+    elif isinstance(data, np.ma.MaskedArray):
+        data = np.where(data.mask, np.nan, data.data)
+    try:
+        array = np.asarray(data, dtype) if dtype is np.complex128 else data
+        array = check_array(
+            array.real if dtype is np.complex128 else array,
+            dtype=[np.float64, np.float32, np.int64, np.uint64, np.int32, np.int16, np.uint8],
+            ensure_all_finite=False,
+            ensure_2d=not flat,
+            input_name=name,
+        )
+    except ValueError as error:
+        _refuse_text(data, name, columns)
+        raise InputError(str(error)) from None
+    return np.asarray(data, dtype) if dtype is np.complex128 else array
+
+
+def _refuse_text(data: Any, name: str, columns: list[str] | None) -> None:
+    cells = np.asarray(data, dtype=object)
+    for (row, *rest), cell in np.ndenumerate(cells if cells.ndim else cells[None]):
+        if isinstance(cell, str | bytes):
+            try:
+                complex(cell) if isinstance(cell, str) and "j" in cell else float(cell)
+            except ValueError:
+                index = rest[0] if rest else None
+                problem = f"{cell[:40]!r} is not a number. Correct it, or drop the column."
+                raise CellError(
+                    row, columns[index or 0] if columns else index, problem, name
+                ) from None
+
+
+def _is_absent(label: Any) -> bool:
+    # pandas' NA is not equal, nor unequal, to itself.
+    return label is None or str(label == label) != "True"

@@ -1,0 +1,54 @@
+"""The fixed table of models, which can be read without loading any of them."""
+
+from importlib import import_module
+from typing import Any, NamedTuple
+
+
+class Kind(NamedTuple):
+    """What `lattinet fit KIND` builds: one class without a target, and one with."""
+
+    family: str
+    unsupervised: str | None
+    supervised: str | None
+    summary: str
+
+
+KINDS = {
+    "robust": Kind(
+        "memory", "RobustMemory", None, "Return the stored pattern, whatever the noise."
+    ),
+    "classifier": Kind("ensemble", None, "LatticeClassifier", "Classify rows, and say why."),
+    "detector": Kind("ensemble", "LatticeDetector", None, "Flag unusual rows, and say why."),
+    "memory": Kind(
+        "memory",
+        "AutoassociativeMemory",
+        "HeteroassociativeMemory",
+        "Morphological memory (RMAM, FMAM, LEMAM), for one-sided damage.",
+    ),
+    "kernel": Kind("memory", "KernelMemory", "KernelMemory", "Ritter's kernel method."),
+    "empirical-kernel": Kind("memory", "EmpiricalKernelMemory", None, "EFMAM, for mixed noise."),
+    "pairwise": Kind("memory", None, "PairwiseMemory", "Recall every stored pair (FDSHMM)."),
+    "hopfield": Kind("memory", "HopfieldNetwork", None, "The classical baseline."),
+    "perceptron": Kind("fuzzy", None, "RecurrentFuzzyPerceptron", "Max-min fuzzy perceptron."),
+    "instar": Kind("competitive", None, "Instar", "Learn the input behind each output."),
+    "outstar": Kind("competitive", None, "Outstar", "Learn the output behind each input."),
+    "kohonen": Kind("competitive", "KohonenMap", None, "Self-organising map."),
+    "counterpropagation": Kind(
+        "competitive", None, "Counterpropagation", "A Kohonen layer feeding an outstar layer."
+    ),
+    "art1": Kind("competitive", "ART1", None, "Adaptive resonance on bits."),
+    "fuzzy-art": Kind("competitive", "FuzzyART", None, "Adaptive resonance on graded values."),
+}
+
+# Each public class, and the family that holds it.
+MODELS = {
+    name: kind.family
+    for kind in KINDS.values()
+    for name in (kind.unsupervised, kind.supervised)
+    if name is not None
+}
+
+
+def model_class(name: str) -> Any:
+    """Import one of `MODELS`."""
+    return getattr(import_module(f"lattinet.{MODELS[name]}"), name)

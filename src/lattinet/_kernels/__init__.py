@@ -1,0 +1,1 @@
+"""Compiled loops that the families share, and how they are compiled and threaded."""

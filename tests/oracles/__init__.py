@@ -1,0 +1,1 @@
+"""Plain loops written from the definitions. They import nothing from the package."""
