@@ -197,9 +197,11 @@ def _decode(value: Any) -> Any:
             return complex(real, imaginary)
         case {"array": array}:
             return _decode_array(array)
-        case {"random_state": [key, int(position), *gauss]} if 0 <= position <= 624:
+        case {"random_state": [key, int(position), int(has_gauss), float(gauss)]} if (
+            0 <= position <= 624
+        ):
             generator = np.random.RandomState()
-            generator.set_state(("MT19937", _decode(key), position, *gauss))
+            generator.set_state(("MT19937", _decode(key), position, has_gauss, gauss))
             return generator
     return value
 

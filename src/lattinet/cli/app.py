@@ -1,0 +1,209 @@
+"""The commands and their options. Nothing here loads NumPy, so that help is instant."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+from typer.core import TyperGroup
+
+from lattinet import __version__
+from lattinet._catalog import KINDS
+from lattinet.cli import console
+from lattinet.cli.options import (
+    DataFile,
+    Drop,
+    Keep,
+    ModelFile,
+    ModelOutput,
+    Output,
+    Sequence,
+    reads_tables,
+)
+from lattinet.experiments.registry import EXPERIMENTS
+from lattinet.io.options import ReadOptions, Roles
+
+_ORDER = ("demo", "fit", "recall", "predict", "check", "merge", "show", "reproduce")
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_ORDER)
+
+    def invoke(self, ctx: Any) -> Any:
+        with console.plain_failures():
+            return super().invoke(ctx)
+
+
+class _Kinds(TyperGroup):
+    """Lists every KIND from the catalog, and loads only the one that is run."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, _, rest = super().resolve_command(ctx, args)
+        from lattinet.cli.kinds import fit_command
+
+        return name, fit_command(str(name)), rest
+
+
+app = Typer(
+    cls=_Commands,
+    help="Lattice neural networks: restore, classify and check data, and see why.",
+    epilog="Start with: lattinet demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Panels leave too little room for the models' help.
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+_fit = Typer(
+    cls=_Kinds,
+    help="Learn a model from a table or a folder of images.",
+    epilog="Each KIND has options of its own: lattinet fit KIND --help",
+    rich_markup_mode=None,
+    subcommand_metavar="KIND DATA -o MODEL",
+    no_args_is_help=True,
+)
+for _name, _kind in KINDS.items():
+    _fit.command(_name, help=_kind.summary)(lambda: None)
+app.add_typer(_fit, name="fit")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        console.show(f"lattinet {__version__}")
+        raise Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="PICTURE", help="The picture to write.")
+    ] = Path("lattinet-demo.png"),
+) -> None:
+    """Store, damage and recall real images."""
+    from lattinet.cli import reports
+
+    reports.demo(output)
+
+
+@app.command()
+@reads_tables
+def recall(
+    model: ModelFile,
+    data: DataFile,
+    reading: ReadOptions,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="A .csv, .tsv, .xlsx, .parquet or .npy file to write, or a folder for images.",
+        ),
+    ] = None,
+    explain: Annotated[bool, Option("--explain", help="Give the reason for each repair.")] = False,
+    drop: Drop = None,
+) -> None:
+    """Repair rows or images with a memory."""
+    from lattinet.cli import recalling
+
+    recalling.recall(model, data, output, reading, Roles(drop=tuple(drop or ())), explain)
+
+
+@app.command()
+@reads_tables
+def predict(
+    model: ModelFile,
+    data: DataFile,
+    reading: ReadOptions,
+    output: Output = None,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add each class's probability.")
+    ] = False,
+    explain: Annotated[bool, Option("--explain", help="Add the reason for each row.")] = False,
+    keep: Keep = None,
+    drop: Drop = None,
+    sequence: Sequence = None,
+) -> None:
+    """Give each row's class, cluster or outputs."""
+    from lattinet.cli import predicting
+
+    roles = Roles(drop=tuple(drop or ()), keep=tuple(keep or ()), sequence=sequence)
+    predicting.predict(model, data, output, reading, roles, probabilities, explain)
+
+
+@app.command()
+@reads_tables
+def check(
+    model: ModelFile,
+    data: DataFile,
+    reading: ReadOptions,
+    output: Output = None,
+    max_rate: Annotated[
+        float | None,
+        Option(
+            min=0,
+            max=1,
+            metavar="RATE",
+            help="The share of rows that may be flagged. By default, as many as the detector's "
+            "false-alarm rate explains.",
+        ),
+    ] = None,
+    keep: Keep = None,
+    drop: Drop = None,
+) -> None:
+    """List the rows that a detector flags, and why.
+
+    The exit status is 1 if there are more than its false-alarm rate explains.
+    """
+    from lattinet.cli import checking
+
+    roles = Roles(drop=tuple(drop or ()), keep=tuple(keep or ()))
+    if not checking.check(model, data, output, reading, roles, max_rate):
+        raise Exit(console.FLAGGED)
+
+
+@app.command()
+def merge(
+    models: Annotated[list[Path], Argument(metavar="MODEL...", help="Memories of one kind.")],
+    output: ModelOutput,
+) -> None:
+    """Join memories into the memory of all their rows."""
+    from lattinet.cli import models as work
+
+    work.merge(models, output)
+
+
+@app.command()
+def show(
+    model: ModelFile,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw it too, as a .png, .svg or .pdf.")
+    ] = None,
+) -> None:
+    """Say what a model has learned."""
+    from lattinet.cli import models as work
+
+    work.show(model, plot)
+
+
+@app.command()
+def reproduce(
+    name: Annotated[
+        str | None,
+        Argument(metavar="NAME", help=f"One of {', '.join(EXPERIMENTS)}. All, if left out."),
+    ] = None,
+    plots: Annotated[Path | None, Option(metavar="DIR", help="A folder for the pictures.")] = None,
+) -> None:
+    """Print the papers' results beside ours."""
+    from lattinet.cli import reports
+
+    reports.reproduce(name, plots)

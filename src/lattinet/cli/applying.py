@@ -1,0 +1,25 @@
+"""What `recall`, `predict` and `check` share."""
+
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from lattinet.cli import traits
+from lattinet.io.data import Data, find_data
+from lattinet.io.files import check_output
+from lattinet.io.options import ReadOptions, Roles
+
+
+def open_data(
+    model: Any, path: Path, name: str, output: Path | None, reading: ReadOptions, roles: Roles
+) -> tuple[Data, Any]:
+    """Find the data, see that the output would replace no input, and give a reader for `model`."""
+    data = find_data(name)
+    check_output(output, [path, name, *data.paths])
+    return data, data.reader(reading, roles, traits.needs(model))
+
+
+def reasons(model: Any, rows: Any) -> pa.Array:
+    """The model's reason for each row."""
+    return pa.array([record.reason for record in model.explain(rows)], pa.string())

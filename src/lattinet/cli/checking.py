@@ -1,0 +1,55 @@
+"""`lattinet check`."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lattinet._text import count
+from lattinet.cli import traits
+from lattinet.cli.applying import open_data, reasons
+from lattinet.cli.console import say
+from lattinet.io.batch import Batch
+from lattinet.io.models import load
+from lattinet.io.options import ReadOptions, Roles
+from lattinet.io.tables.writer import Column, open_writer
+
+
+def check(
+    path: Path,
+    name: str,
+    output: Path | None,
+    reading: ReadOptions,
+    roles: Roles,
+    max_rate: float | None,
+) -> bool:
+    """Write the flagged rows, and say whether they are few enough to pass."""
+    model = load(path)
+    if traits.verb(model) != "check":
+        raise traits.wrong_command(model, path, "check")
+    _, reader = open_data(model, path, name, output, reading, roles)
+    n_rows = n_flagged = 0
+    with open_writer(output) as writer:
+        for batch in reader.batches():
+            with batch.restating():
+                flagged = np.flatnonzero(model.predict(batch.X) == -1)
+            writer.write([("row", n_rows + flagged + 1), *_findings(model, batch, flagged)])
+            n_rows, n_flagged = n_rows + len(batch), n_flagged + len(flagged)
+    if max_rate is None:
+        limit = model.alarm_limit(n_rows)
+        rule = f"a false-alarm rate of {model.false_alarm_rate:g} explains"
+    else:
+        limit, rule = math.floor(round(max_rate * n_rows, 6)), f"--max-rate {max_rate:g} allows"
+    say(reader.summary())
+    verdict = "Passed" if n_flagged <= limit else "Failed"
+    say(f"{verdict}: {n_flagged:,} of {count(n_rows, 'row')} flagged, and {rule} up to {limit:,}.")
+    return n_flagged <= limit
+
+
+def _findings(model: Any, batch: Batch, flagged: np.ndarray) -> list[Column]:
+    columns = [(name, values.take(flagged)) for name, values in batch.kept.items()]
+    if not len(flagged):
+        return [*columns, ("p_value", np.empty(0)), ("reason", np.empty(0, str))]
+    rows = batch.X[flagged] if isinstance(batch.X, np.ndarray) else batch.X.take(flagged)
+    return [*columns, ("p_value", model.p_values(rows)), ("reason", reasons(model, rows))]

@@ -1,0 +1,60 @@
+"""`lattinet predict`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_clusterer
+
+from lattinet.cli import traits
+from lattinet.cli.applying import open_data, reasons
+from lattinet.cli.console import say
+from lattinet.errors import InputError
+from lattinet.io.batch import Batch
+from lattinet.io.models import load
+from lattinet.io.options import ReadOptions, Roles
+from lattinet.io.tables.writer import Column, open_writer
+
+
+def predict(
+    path: Path,
+    name: str,
+    output: Path | None,
+    reading: ReadOptions,
+    roles: Roles,
+    probabilities: bool = False,
+    explain: bool = False,
+    model: Any = None,
+) -> None:
+    """Write the model's answer for each row. `model` spares loading `path` a second time."""
+    model = load(path) if model is None else model
+    if traits.verb(model) == "recall":
+        raise traits.wrong_command(model, path, "predict")
+    if probabilities:
+        traits.require(model, "predict_proba", "--probabilities")
+    if explain:
+        traits.require(model, "explain", "--explain")
+    if roles.sequence and not traits.takes_sequences(type(model)):
+        raise InputError(f"{type(model).__name__} takes each row alone. Leave out --sequence.")
+    _, reader = open_data(model, path, name, output, reading, roles)
+    with open_writer(output) as writer:
+        # A sequence must not be cut at the end of a chunk.
+        for batch in [reader.whole()] if roles.sequence else reader.batches():
+            with batch.restating():
+                columns = _answers(model, batch, probabilities)
+                columns += [("reason", reasons(model, batch.X))] if explain else []
+            writer.write([*batch.kept.items(), *columns])
+    say(reader.summary())
+
+
+def _answers(model: Any, batch: Batch, probabilities: bool) -> list[Column]:
+    extras = {} if batch.sequence is None else {"lengths": batch.lengths()}
+    predicted = np.asarray(model.predict(batch.X, **extras)).reshape(len(batch), -1)
+    if traits.verb(model) == "check":
+        return [("flagged", predicted[:, 0] == -1), ("p_value", model.p_values(batch.X))]
+    names = ["cluster"] if is_clusterer(model) else model._output_names(predicted.shape[1])
+    columns = list(zip(names, predicted.T, strict=True))
+    if probabilities:
+        names = [f"p({label})" for label in model.classes_]
+        columns += zip(names, model.predict_proba(batch.X).T, strict=True)
+    return columns

@@ -1,0 +1,57 @@
+"""`lattinet recall`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lattinet._text import count
+from lattinet.cli import traits
+from lattinet.cli.applying import open_data
+from lattinet.cli.console import say
+from lattinet.cli.predicting import predict
+from lattinet.errors import InputError
+from lattinet.io.data import Data
+from lattinet.io.models import load
+from lattinet.io.options import ReadOptions, Roles
+from lattinet.io.tables.writer import open_writer
+
+
+def recall(
+    path: Path, name: str, output: Path | None, reading: ReadOptions, roles: Roles, explain: bool
+) -> None:
+    """Write the data back, with the memory's recall in the place of the columns that it knows."""
+    model = load(path)
+    if not hasattr(model, "recall"):
+        raise traits.wrong_command(model, path, "recall")
+    if traits.verb(model) == "predict":
+        predict(path, name, output, reading, roles, explain=explain, model=model)
+        return
+    if explain:
+        traits.require(model, "explain", "--explain")
+    data, reader = open_data(model, path, name, output, reading, roles)
+    n_cells = n_rows = 0
+    with _open_output(data, output) as writer:
+        for batch in reader.batches():
+            with batch.restating():
+                recalled = model.recall(batch.X)
+                records = model.explain(batch.X) if explain else []
+            writer.write_recalled(batch, recalled)
+            for record in records:
+                say(f"{batch.place(record.row)}: {record.reason}")
+            changed = (recalled != batch.X) & (recalled == recalled)
+            n_cells += int(np.count_nonzero(changed))
+            n_rows += int(changed.any(axis=1).sum())
+    say(reader.summary())
+    cell, row = ("value", "image") if data.are_images else ("cell", "row")
+    say(f"Changed {count(n_cells, cell)}, in {n_rows:,} of {count(reader.n_rows, row)}.")
+
+
+def _open_output(data: Data, output: Path | None) -> Any:
+    if not data.are_images:
+        return open_writer(output)
+    if output is None:
+        raise InputError("Recalled images need a folder. Pass -o FOLDER.")
+    from lattinet.io.images import open_image_writer
+
+    return open_image_writer(output, data.paths)

@@ -1,0 +1,27 @@
+"""What the user may say about a table, where lattinet would otherwise work it out."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How the file is written. None leaves a choice to the reader."""
+
+    encoding: str = "utf-8"
+    separator: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    skip_rows: int | None = None
+    header: bool | None = None
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the user has named, and what each is for."""
+
+    target: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    use: tuple[str, ...] = ()
+    category: tuple[str, ...] = ()
+    sequence: str | None = None
+    keep: tuple[str, ...] = ()

@@ -1,0 +1,227 @@
+"""CSV, TSV and columns aligned with spaces.
+
+Arrow splits a block that has one regular row to a line. Any other block goes through the `csv`
+module, which is slower but knows the line of every row.
+"""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from lattinet._text import count
+from lattinet.errors import InputError
+from lattinet.io import limits
+from lattinet.io.batch import Places
+from lattinet.io.options import ReadOptions
+from lattinet.io.tables.cells import mask, trim, trimmed
+from lattinet.io.tables.chunk import Chunk, Source
+from lattinet.io.tables.decoding import Lines
+from lattinet.io.tables.layout import (
+    SAMPLE_ROWS,
+    Layout,
+    Row,
+    find_layout,
+    is_comment,
+    without_footer,
+)
+from lattinet.io.tables.separator import NAMES, find_separator, named_separator
+
+_Blocks = Iterator[tuple[int, str]]
+_SAMPLE_CHARACTERS = 2**20
+
+
+def open_delimited(stream: IO[bytes], file: str, options: ReadOptions) -> Source:
+    """Find the separator and the header, and get ready to stream the rows."""
+    csv.field_size_limit(limits.CELL_CHARACTERS)
+    lines = Lines(stream, options.encoding, file)
+    blocks = _from_line(iter(lines), (options.skip_rows or 0) + 1)
+    line, head = next((block for block in blocks if not block[1].isspace()), (1, ""))
+    sample = _sample(head)
+    if options.separator is None:
+        separator = find_separator(sample, options.decimal)
+    else:
+        separator = named_separator(options.separator)
+    rows, rest = _split(line, "\n".join([*sample, ""]), separator, file)
+    if rest and len(rows) < 2:
+        rows, rest = _split(line, head, separator, file)
+    if rest and len(rows) < 2:
+        raise _unclosed(file, rest[0])
+    layout = find_layout(rows, options, file, "line")
+    if len(layout.names) > 1:
+        layout.notes.insert(0, f"{NAMES.get(separator, repr(separator))}-separated")
+    notes = [*layout.notes[:1], lines.encoding, *layout.notes[1:]]
+    blocks = _from_line(chain([(line, head)], blocks), layout.first_line)
+    chunks = without_footer(_Parser(file, separator, layout).chunks(blocks), notes)
+    return Source(file, layout.names, layout.has_header, chunks, notes, separator)
+
+
+def _sample(head: str) -> list[str]:
+    """The first lines, up to a number that are not blank."""
+    lines: list[str] = []
+    filled = start = 0
+    while filled < (SAMPLE_ROWS if start < _SAMPLE_CHARACTERS else 10) and start < len(head):
+        end = head.index("\n", start)
+        lines.append(head[start:end])
+        filled, start = filled + bool(lines[-1].strip()), end + 1
+    return lines
+
+
+def _from_line(blocks: Iterable[tuple[int, str]], first: int) -> _Blocks:
+    for line, text in blocks:
+        if line >= first:
+            yield line, text
+        elif len(parts := text.split("\n", first - line)) > first - line and parts[-1]:
+            yield first, parts[-1]
+
+
+@dataclass(frozen=True)
+class _Parser:
+    file: str
+    separator: str
+    layout: Layout
+
+    def chunks(self, blocks: _Blocks) -> Iterator[Chunk]:
+        rest = None
+        for line, text in blocks:
+            if rest:
+                line, text = rest[0], rest[1] + text
+            chunk, rest = self._regular(line, text), None
+            if chunk is None:
+                rows, rest = _split(line, text, self.separator, self.file)
+                chunk = self._gather(rows)
+            if len(chunk):
+                yield chunk
+        if rest:
+            raise _unclosed(self.file, rest[0])
+
+    def _regular(self, line: int, text: str) -> Chunk | None:
+        """Split a block with Arrow, or give None if it is not certain to get that right."""
+        data, quoted = text.encode(), '"' in text
+        if self.separator == " " and not quoted:
+            data = b"\n".join(b" ".join(row.split()) for row in data.split(b"\n"))
+        elif quoted and ' "' in text and self._has_padded_quotes(text):
+            return None
+        names = [str(index) for index in range(self.layout.lengths[0])]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(data),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(data) + 1, column_names=names
+                ),
+                pyarrow.csv.ParseOptions(self.separator, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        last, span = columns[-1][-1].as_py() or "", self.layout.span
+        if quoted and (len(table) != text.count("\n") or "\n" in last):
+            return None
+        if any(column.null_count < len(table) for column in columns[: span.start]):
+            return None
+        if any(column.null_count < len(table) for column in columns[span.stop :]):
+            return None
+        if any(map(_has_long_cell, columns)):
+            return None
+        places = Places(self.file, "line", np.arange(line, line + len(table)))
+        return _without_empty_rows(Chunk(self.layout.names, columns[span], places))
+
+    def _has_padded_quotes(self, text: str) -> bool:
+        return any(mark in text for mark in ('  "', f'{self.separator} "', '\n "')) or (
+            self.separator == " " or text.startswith(' "')
+        )
+
+    def _gather(self, rows: list[Row]) -> Chunk:
+        span, lengths = self.layout.span, self.layout.lengths
+        kept = []
+        for row in rows:
+            cells = row.cells
+            outside = cells[: span.start] + cells[span.stop :]
+            if len(cells) in lengths and not any(map(trim, outside)):
+                kept.append(row)
+            elif not is_comment(cells) or (any(map(trim, cells[1:])) and cells[0][:2] != "# "):
+                raise self._ragged(row)
+        columns = list(zip(*(row.cells[span] for row in kept), strict=True))
+        arrays = [pa.array([cell or None for cell in column], pa.string()) for column in columns]
+        lines = np.array([row.line for row in kept], np.int64)
+        return Chunk(self.layout.names, arrays, Places(self.file, "line", lines))
+
+    def _ragged(self, row: Row) -> InputError:
+        found, width = len(row.cells), self.layout.span.stop
+        if found == width:
+            problem = "has a value in a column with no name. Name the column."
+        else:
+            remedy = "Add the cells that it lacks, or delete the line."
+            if found > width:
+                remedy = "Name every column, and put quotes around a cell that holds the separator."
+            elif found < width and row.line == self.layout.first_line:
+                remedy += " If the header is misread, pass --separator or --skip-rows."
+            expected = "the header has" if self.layout.has_header else "the other lines have"
+            problem = f"has {count(found, 'cell')}, and {expected} {width:,}. {remedy}"
+        return InputError(f"{self.file}, line {row.line} {problem}")
+
+
+def _has_long_cell(column: pa.Array) -> bool:
+    limit = limits.CELL_CHARACTERS
+    return column.buffers()[2].size > limit and pc.max(pc.utf8_length(column)).as_py() > limit
+
+
+def _without_empty_rows(chunk: Chunk) -> Chunk:
+    empty = np.ones(len(chunk), bool)
+    for column in chunk.cells:
+        empty &= ~mask(pc.not_equal(trimmed(column), ""))
+        if not empty.any():
+            return chunk
+    return chunk.take(np.flatnonzero(~empty))
+
+
+def _split(
+    line: int, text: str, separator: str, file: str
+) -> tuple[list[Row], tuple[int, str] | None]:
+    """Give a block's rows, and the line and text of a last row whose quote is still open."""
+    lines = list(io.StringIO(text, newline="\n"))
+    if separator == " ":
+        lines = [row.replace("\t", " ").strip(" \n") + "\n" for row in lines]
+    dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
+    # An open quote swallows the extra blank line, and so shows itself.
+    reader = csv.reader([*lines, "\n"], **dialect)
+    rows: list[Row] = []
+    done = 0
+    try:
+        for cells in reader:
+            if cells and reader.line_num > len(lines):
+                return rows, (line + done, "".join(lines[done:]))
+            if reader.line_num > done + 1:
+                # A stray quote can join rows that still add up, unless it must end a cell.
+                list(csv.reader(lines[done : reader.line_num], strict=True, **dialect))
+            if any(map(trim, cells)):
+                rows.append(Row(line + done, cells))
+            done = reader.line_num
+    except csv.Error as error:
+        if "limit" in str(error) and reader.line_num == done + 1:
+            raise InputError(
+                f"{file}, line {line + done} has a cell past the limit of "
+                f"{limits.CELL_CHARACTERS:,} characters. Shorten it, or check the separator."
+            ) from None
+        raise _unclosed(file, line + done) from None
+    return rows, None
+
+
+def _unclosed(file: str, line: int) -> InputError:
+    return InputError(
+        f"{file}, line {line} opens a quote that is not closed. "
+        'Close it, and write a quote inside a quoted cell as "".'
+    )
