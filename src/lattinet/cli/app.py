@@ -63,7 +63,7 @@ _fit = Typer(
     no_args_is_help=True,
 )
 for _name, _kind in KINDS.items():
-    _fit.command(_name, help=_kind.summary)(lambda: None)
+    _fit.command(_name, short_help=_kind.summary)(lambda: None)
 app.add_typer(_fit, name="fit")
 
 

@@ -19,6 +19,9 @@ _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|idx|row|row[\W_]?(id|no\.?|num|number)|no\.?|#"
     r"|unnamed: 0)|.*[a-z](Id|ID)"
 )
+_DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datum|fecha)([\W_].*)?)")
+# A spreadsheet's count of days, which is what a date becomes when it loses its format.
+_SERIAL_DAY = r"[2-5]\d{4}(?:\.\d+)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
     rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[- ]{_MONTH}[- ,]+\d+|{_MONTH} \d\d?,? \d{{4}}"
@@ -53,6 +56,9 @@ def column_kinds(chunk: Chunk, indices: Sequence[int]) -> dict[int, Kind]:
         named_id = kind in (Kind.NUMBER, Kind.TEXT) and _ID_NAME.fullmatch(chunk.names[index])
         if named_id and _identifies(column, kind):
             kind = Kind.SERIAL if kind is Kind.NUMBER else Kind.IDENTIFIER
+        elif kind is Kind.NUMBER and _DATE_NAME.fullmatch(chunk.names[index]):
+            days = matches(cells.as_text(column).drop_null(), _SERIAL_DAY)
+            kind = Kind.DATE if days.all() else kind
         found[index] = kind
     return {index: found[index] for index in indices}
 
@@ -115,7 +121,7 @@ def _are_quantities(sample: list[str]) -> bool:
 def _mostly_distinct(column: pa.Array) -> bool:
     present = len(column) - column.null_count
     distinct = pc.count_distinct(column).as_py()
-    return distinct == present > 5 or distinct > max(0.9 * present, 20)
+    return (distinct == present and len(column) > 5) or distinct > max(0.9 * present, 20)
 
 
 def _identifies(column: pa.Array, kind: Kind) -> bool:

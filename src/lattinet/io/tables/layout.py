@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import median_high, mode
 from typing import NamedTuple
 
@@ -21,6 +21,8 @@ from lattinet.io.tables.chunk import Chunk, default_names
 SAMPLE_ROWS = 200
 _SAMPLE_COLUMNS = 100
 _COMMENT = re.compile(r"#(?!N/A)|```|sep=")
+# Under a header: a ruled line, or a row of units that says there are none.
+_RULE = re.compile(r"[-=+: ]+")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt|totale|итого|合计|合計|总计|합계", re.I)
 
 
@@ -70,6 +72,8 @@ def find_layout(rows: list[Row], options: ReadOptions, file: str, unit: str) -> 
         if start and options.header is None:
             body.refuse_short_header(rows[start - 1], rows[start], file)
         top, below = rows[start], rows[start:]
+    if has_header and below and _RULE.fullmatch("".join(below[0].cells)):
+        below = below[1:]
     if not below:
         raise NoRowsError(f"{file} has a header and no rows of data.")
 
@@ -141,9 +145,13 @@ class _Body:
             for index, row in enumerate(rows)
             if not (self.has_comments and is_comment(row.cells))
         ]
-        complete = next((i for i in plain if self._is_complete(rows[i].cells)), None)
-        if complete is not None and self._has_only_names(rows[complete].cells):
-            return complete
+        whole = [index for index in plain if self._is_complete(rows[index].cells)]
+        names = list(takewhile(lambda index: self._has_only_names(rows[index].cells), whole))
+        if names:
+            # Details of the export can fill a narrow table's width, but an empty line ends them.
+            after_gap = [i for i in names[1:] if rows[i].line > rows[i - 1].line + 1]
+            return after_gap[-1] if after_gap and self.numeric else names[0]
+        complete = whole[0] if whole else None
         dense = (i for i in plain if i == complete or 2 * _filled(rows[i].cells) > self.filled)
         start = next(dense, 0)
         above = rows[start - 1].cells
@@ -167,9 +175,7 @@ class _Body:
         columns = [_values(row.cells[i : i + 1] for row in below) for i in numbers]
         values = _values([cells[index]] for index in numbers)
         rising = all(left < right for left, right in pairwise(values))
-        counted = [cells[index] for index in numbers[:9]] in (
-            [str(step) for step in range(min(len(numbers), 9))],
-        )
+        counted = [cells[index] for index in numbers[:9]] == list("012345678"[: len(numbers)])
         fractions = all(any(value % 1 for value in column) for column in columns)
         if counted and rising and (len(numbers) > 4 or (len(numbers) > 1 and fractions)):
             return True

@@ -10,6 +10,8 @@ NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 # For a file of one column: a character that is in none of its cells.
 NONE = "\x1f"
 _SAMPLE_CHARACTERS = 16_000
+# Stands in for a quoted cell, whose content says nothing about the separator.
+_QUOTED = "quoted"
 
 
 def named_separator(name: str) -> str:
@@ -27,14 +29,14 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
     if declared := re.fullmatch(r'"?sep=([,;\t|])"?', lines[0] if lines else ""):
         return declared[1]
     text = "\n".join(line[:_SAMPLE_CHARACTERS] for line in lines if line.strip())
-    bare = re.sub(r'(?<![^\s,;|])"(?:[^"]|"")*+"', "q", text).split("\n")
+    bare = re.sub(r'(?<![^\s,;|])"(?:[^"]|"")*+"', _QUOTED, text).split("\n")
     body = bare[len(bare) // 2 :]
     common = [mark for mark in "\t;|," if 2 * sum(mark in line for line in body) >= len(body)]
     if decimal == "," and "," in common and (len(common) > 1 or '"' not in text):
         common.remove(",")
-    words = [line.split() for line in body]
+    words = [line.split()[:50] for line in body]
     width = mode(map(len, words))
-    all_numbers = all(is_number(word) or is_missing(word) for word in words[-1][:50])
+    all_numbers = all(is_number(word) or is_missing(word) for word in words[-1])
     if width > 1 and all_numbers and common in ([], [","]):
         return " "
     if common == ["\t"] and _is_aligned(bare):
@@ -43,7 +45,7 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
         return _arbitrate(common, bare)
     if common:
         return common[0]
-    aligned = width > 1 and any(is_number(word) for word in words[-1])
+    aligned = width > 1 and any(is_number(word) or word == _QUOTED for word in words[-1])
     if aligned and 2 * sum(len(row) == width for row in words) > len(words):
         return " "
     return next((mark for mark in "\t;" if mark in bare[0]), "," if decimal != "," else NONE)
@@ -67,5 +69,6 @@ def _arbitrate(marks: list[str], lines: list[str]) -> str:
     from clevercsv import Detector  # Slow to import, and most files need no arbiter.
 
     sample = "\n".join(line[:1000] for line in lines)[:_SAMPLE_CHARACTERS]
-    dialect = Detector().detect(sample, marks)
+    # Quoting is settled, and with no marks of it to weigh the detector has fewer dialects to try.
+    dialect = Detector().detect(re.sub(r"""[\0"'~\\]""", "_", sample), marks)
     return dialect.delimiter if dialect and dialect.delimiter in marks else marks[0]

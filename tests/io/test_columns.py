@@ -1,0 +1,109 @@
+"""Which columns reach a model, and how labels are kept."""
+
+import pytest
+
+from lattinet.errors import InputError
+from lattinet.io.needs import Needs
+from lattinet.io.options import Roles
+
+PEOPLE = "PersonId,name,born,zip,town,height\n" + "".join(
+    f"{i},n{i},2001-02-{i + 10},0{i % 2}15,{'AB'[i % 2]},{170 + i}\n" for i in range(8)
+)
+FITTED = Needs(width=2, names=["Sepal length", "width"])
+
+
+def labels(read, *cells, **roles):
+    text = "a,kind\n" + "".join(f"1,{cell}\n" for cell in cells)
+    return read(text, Roles(target=("kind",), **roles), Needs(targets="labels"))[0].Y.tolist()
+
+
+def test_identifiers_and_dates_are_not_features(read):
+    batch, summary = read(PEOPLE, needs=Needs(takes_text=True))
+    assert batch.names == ["zip", "town", "height"]
+    assert batch.X["zip"].to_pylist()[:2] == ["0015", "0115"]
+    assert "left out PersonId (serial number), name (identifier), born (dates)" in summary
+
+
+def test_roles_override_the_choice(read):
+    roles = Roles(drop=("TOWN",), use=("PersonId",), category=("height",))
+    batch, _ = read(PEOPLE, roles, Needs(takes_text=True))
+    assert batch.X.slice(0, 1).to_pylist() == [{"PersonId": 0, "zip": "0015", "height": "170"}]
+
+
+def test_dates_that_lost_their_format_stay_out(read):
+    assert read("date,price\n45292,45292\n45293,45000\n")[0].names == ["price"]
+
+
+@pytest.mark.parametrize(
+    "cells", [["01", "1", "02"], ["NA", "EU", "None"], ["yes", "no"], ["1.10", "1.1"], ["a", "A"]]
+)
+def test_labels_stay_text(read, cells):
+    assert labels(read, *cells) == cells
+
+
+def test_plain_whole_labels_are_numbers(read):
+    assert labels(read, "-1", "10", "9") == [-1, 10, 9]
+
+
+def test_a_missing_label_is_named(read):
+    with pytest.raises(InputError, match="line 3, column 'kind': the label is missing"):
+        labels(read, "a", "", "b")
+
+
+@pytest.mark.parametrize("slip", ["Red", "red.", "\uff52ed"])
+def test_a_slip_in_a_label_is_refused_unless_meant(read, slip):
+    cells = ["red"] * 4 + [slip]
+    with pytest.raises(InputError, match=r"line 6.*looks like 'red'"):
+        labels(read, *cells)
+    assert labels(read, *cells, use=("kind",)) == cells
+
+
+def test_a_known_category_is_recognised_in_another_case(read):
+    needs = Needs(width=2, names=["a", "town"], categories={1: ["Oslo", "Rome"]})
+    batch, _ = read("town,a\nOSLO,1\nBern,2\n,3\n", needs=needs)
+    assert batch.X.to_pydict() == {"a": [1, 2, 3], "town": ["Oslo", "Bern", None]}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Sepal length,width\n1,2\n",
+        "extra,WIDTH , sepal_length\n9,2,1\n",
+        "width,Width,SepalLength\n2,9,1\n",
+        "1,2\n",
+    ],
+)
+def test_a_fitted_model_finds_its_columns(read, content):
+    assert read(content, needs=FITTED)[0].X.tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("Sepal length,widht\n1,2\n", "needs 'width'.*Is it 'widht'"),
+        ("Sepal length,Width,WIDTH\n1,2,3\n", "needs 'width'"),
+        ("1,2,3\n", "has 3 columns of numbers, and the model takes 2"),
+        ("Sepal length,width\nlong,2\n", "line 2, column 'Sepal length'"),
+    ],
+)
+def test_a_fitted_model_takes_no_other_columns(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content, needs=FITTED)
+
+
+def test_a_model_without_names_takes_the_number_columns(read):
+    assert read("who,a,b\nx,1,2\n", needs=Needs(width=2))[0].X.tolist() == [[1, 2]]
+
+
+def test_partitions_are_matched_by_name_and_read_in_order(read, tmp_path):
+    parts = {"p2.csv": "a,b\n1,2\n", "p3.csv": "a,b\n", "p10.csv": "B;A\n4;3\n"}
+    for name, text in parts.items():
+        (tmp_path / name).write_text(text)
+    batch, _ = read(tmp_path / "p*.csv")
+    assert batch.X.tolist() == [[1, 2], [3, 4]]
+    assert batch.place(1).endswith("p10.csv, line 2")
+
+
+def test_complex_cells(read):
+    batch, _ = read("a,b\n1+2j,3\n(0.5-1j),2 - 1i\n", needs=Needs(is_complex=True))
+    assert batch.X.tolist() == [[1 + 2j, 3], [0.5 - 1j, 2 - 1j]]
