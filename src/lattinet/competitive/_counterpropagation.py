@@ -1,0 +1,185 @@
+"""A Kohonen layer feeding an outstar layer."""
+
+from math import isqrt
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.metrics import accuracy_score
+
+from lattinet._base import Array, Count, Jobs, Labels, Model, Seed, Value, derived, read_labels
+from lattinet._kernels.budget import ensure_room
+from lattinet._kernels.nearest import nearest
+from lattinet._kernels.product import Packed
+from lattinet._text import count, number, printable
+from lattinet.competitive._kohonen import LARGEST, KohonenMap, require_squarable
+from lattinet.errors import InputError
+
+_MOST_SHOWN = 6
+
+
+class Counterpropagation(MultiOutputMixin, RegressorMixin, Model):
+    """Forward-only counterpropagation: a lookup table that a Kohonen layer learns to index.
+
+    A winner-takes-all layer learns prototypes of the inputs. Then each winner's outstar learns the
+    targets of its rows at a rate of 1 / (rows seen), which makes it their mean. Numeric targets
+    give numbers. Text or True and False are taken as classes, and give the winner's commonest.
+
+    Parameters
+    ----------
+    n_units : int, optional
+        The units in the Kohonen layer. By default, 3 times the square root of the number of rows,
+        and at least 32. Units that win no row are dropped.
+    n_epochs : int
+        The passes that the Kohonen layer makes over the rows.
+    standardize : bool
+        Measure distances in each column's standard deviations, so that its units do not matter.
+    random_state : int, optional
+        The seed for the Kohonen layer.
+    n_jobs : int, optional
+        The threads that find rows' winners.
+
+    Attributes
+    ----------
+    weights_ : array of shape (n_units, n_features)
+        The Kohonen layer's prototypes, in the data's units.
+    outstar_weights_ : array of shape (n_targets, n_units)
+        Each unit's mean target or, for classes, its share of each.
+    hits_ : array of shape (n_units,)
+        How many training rows each unit won.
+    classes_ : array
+        The labels, if the targets were classes.
+
+    References
+    ----------
+    Hecht-Nielsen, "Counterpropagation networks", 1987.
+
+    Examples
+    --------
+    >>> corners = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> Counterpropagation().fit(corners, [0, 5, 5, 0]).predict([[0.1, 0.9]])
+    array([5.])
+    >>> Counterpropagation().fit(corners, ["same", "odd", "odd", "same"]).predict([[0.9, 0.8]])
+    array(['same'], dtype='<U4')
+    """
+
+    _state: ClassVar = {
+        "weights_": Array("float64", ("units", "inputs")),
+        "outstar_weights_": Array("float64", ("outputs", "units")),
+        "scale_": Array("float64", ("inputs",)),
+        "hits_": Array("int64", ("units",)),
+        "classes_": Labels("outputs", optional=True),
+        "flat_": Value(bool),
+    }
+
+    def __init__(
+        self,
+        n_units: Count | None = None,
+        n_epochs: Count = 10,
+        *,
+        standardize: bool = True,
+        random_state: Seed = None,
+        n_jobs: Jobs = None,
+    ) -> None:
+        self.n_units = n_units
+        self.n_epochs = n_epochs
+        self.standardize = standardize
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Give the target that each row's winner learned."""
+        table = self._read(X)
+        require_squarable(table, training=False)
+        rows = table.values / self.scale_
+        return self._answers[nearest(rows, self._packed, "sqeuclidean", self.n_jobs)[0]]
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Give R squared for numbers, and the accuracy for classes."""
+        if hasattr(self, "classes_"):
+            return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
+
+    def describe(self) -> list[str]:
+        self._check_fitted()
+        lines = [f"{count(len(self.hits_), 'unit')}, each with its own answer. The busiest:"]
+        for unit in np.argsort(-self.hits_, kind="stable")[:_MOST_SHOWN]:
+            if hasattr(self, "classes_"):
+                answer = f"{self._output_names(1)[0]} = {self._answers[unit]}"
+            else:
+                outputs = self.outstar_weights_[:, unit]
+                answer = _listed(self._output_names(len(outputs)), outputs)
+            place, rows = _listed(self._input_names(), self.weights_[unit]), self.hits_[unit]
+            lines.append(f"Near {place} ({count(rows, 'row')}): {answer}.")
+        return [printable(line) for line in lines]
+
+    def _fit(self, X: Any, y: Any, *, reset: bool) -> None:
+        table = self._read(X, reset=True)
+        require_squarable(table, training=True)
+        values, n_rows = table.values, len(table.values)
+        targets = self._read_answers(y, n_rows)
+        self.scale_ = np.ones(values.shape[1])
+        if self.standardize:
+            deviations = (values - values[0]).std(axis=0)
+            self.scale_ = np.where(deviations > 1 / LARGEST, deviations, 1)
+        n_units = min(self.n_units or max(32, isqrt(9 * n_rows)), n_rows)
+        layer = KohonenMap(
+            (1, n_units),
+            self.n_epochs,
+            radius=0,
+            random_state=self.random_state,
+            n_jobs=self.n_jobs,
+        ).fit((values - values[0]) / self.scale_)
+        used = np.flatnonzero(layer.hits_)
+        ensure_room("The outstars", targets.shape[1], n_units, "Use fewer units, or fewer classes.")
+        wins = csr_array((np.ones(n_rows), (layer.labels_, np.arange(n_rows))))[used]
+        totals = wins @ targets
+        totals = totals.toarray() if hasattr(self, "classes_") else totals
+        self.weights_ = layer.weights_[used] * self.scale_ + values[0]
+        self.hits_ = layer.hits_[used]
+        self.outstar_weights_ = np.ascontiguousarray(totals.T / self.hits_)
+
+    def _read_answers(self, y: Any, n_rows: int) -> Any:
+        """Give numeric targets as they are, and classes as a sparse column of 1s for each."""
+        if not _holds_classes(y):
+            table = self._read_targets(y, n_rows, reset=True)
+            self.flat_ = table.flat
+            return table.values
+        self.classes_, codes = read_labels(y, n_rows)
+        self.flat_ = True
+        self._name_targets(y)
+        return csr_array((np.ones(n_rows), (np.arange(n_rows), codes)))
+
+    @derived
+    def _packed(self) -> Packed:
+        return Packed((self.weights_ / self.scale_).T)
+
+    @derived
+    def _answers(self) -> np.ndarray:
+        if hasattr(self, "classes_"):
+            return self.classes_[self.outstar_weights_.argmax(axis=0)]
+        return self.outstar_weights_[0] if self.flat_ else self.outstar_weights_.T.copy()
+
+    def _check_state(self) -> None:
+        parts = self.weights_, self.outstar_weights_, self.scale_
+        if not all(part.size and np.isfinite(part).all() for part in parts):
+            raise InputError("the weights are empty, or not all finite")
+        if (self.scale_ < 1 / LARGEST).any():
+            raise InputError("the scales are not all positive")
+
+
+def _holds_classes(y: Any) -> bool:
+    cells = np.asarray(y)
+    if cells.ndim == 0 or cells.size != len(cells):
+        return False
+    if cells.dtype == object:
+        return any(isinstance(cell, str | bool) for cell in cells.flat)
+    return cells.dtype.kind in "USb"
+
+
+def _listed(names: list[str], values: np.ndarray) -> str:
+    pairs = zip(names[:_MOST_SHOWN], values, strict=False)
+    text = ", ".join(f"{name} = {number(value, 4)}" for name, value in pairs)
+    return text + (", …" if len(names) > _MOST_SHOWN else "")

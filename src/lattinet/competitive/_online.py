@@ -1,0 +1,199 @@
+"""Kohonen's online rule, compiled: for each row, find the winner and move the units around it.
+
+The search is exact, but it skips most of a large map. Each tile of units lies in a ball, and a
+tile whose ball is further from the row than the best unit so far cannot hold the winner.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from lattinet._kernels.compile import compiled
+from lattinet._kernels.threads import spans
+from lattinet._progress import progress
+from lattinet.competitive._grid import Grid
+from lattinet.competitive._lanes import (
+    WIDTH,
+    Vector,
+    at_most,
+    empty_tiles,
+    from_tiles,
+    least,
+    load,
+    maximum,
+    prefetch,
+    root,
+    splat,
+    store,
+    to_tiles,
+    where_less,
+)
+
+_CELLS_A_CALL = 2**30
+_STEPS_A_SHUFFLE = 2**16
+# On fewer tiles than this, the balls cost more than they save.
+_LEAST_TILES_FOR_BALLS = 10
+_STEPS_BETWEEN_CENTRINGS = 256
+_ROUNDING = 1 + 1e-9
+# Units chase this in place of zero. Weights that decayed further would be subnormal, and slow.
+_NEARLY_ZERO = 1e-130
+
+
+class Schedule(NamedTuple):
+    """Over `length` steps the rate falls in a line and the radius as a cube. Then both hold."""
+
+    length: int
+    first_rate: float
+    last_rate: float
+    first_radius: float
+    last_radius: float
+
+
+def train(
+    rows: np.ndarray,
+    weights: np.ndarray,
+    grid: Grid,
+    schedule: Schedule,
+    steps: range,
+    shuffler: np.random.Generator | None,
+    spherical: bool = False,
+) -> np.ndarray:
+    """Give the weights after these steps of the schedule, which cycle through the rows."""
+    tiles = to_tiles(weights[grid.order], np.nan)
+    balls = empty_tiles(len(tiles), rows.shape[1] + 2)
+    balls.fill(np.nan)
+    plan, done = tuple(map(float, schedule)), steps.start
+    with progress("Training the map", len(steps)) as advance:
+        while left := steps.stop - done:
+            n_epochs = -(-min(left, _STEPS_A_SHUFFLE) // len(rows))
+            orders = np.arange(len(rows))[None].repeat(n_epochs, axis=0)
+            order = (shuffler.permuted(orders, axis=1) if shuffler else orders).ravel()[:left]
+            for part in spans(len(order), max(1, _CELLS_A_CALL // tiles.size)):
+                _learn(rows, order[part], tiles, balls, grid.layout, plan, done, spherical)
+                done += part.stop - part.start
+                advance(part.stop - part.start)
+    trained = np.empty_like(weights)
+    trained[grid.order] = from_tiles(tiles, len(weights))
+    trained[np.abs(trained) < _NEARLY_ZERO * 1e10] = 0
+    return trained
+
+
+@compiled(_nrt=False)
+def _learn(
+    rows: np.ndarray,
+    order: np.ndarray,
+    tiles: np.ndarray,
+    balls: np.ndarray,
+    layout: tuple,
+    schedule: tuple,
+    done: int,
+    spherical: bool,
+) -> None:
+    """`balls` has each tile's centre, then its radius, then its distance from the current row."""
+    places, boxes, squash = layout
+    length, first_rate, last_rate, first_radius, last_radius = schedule
+    use_balls = len(tiles) >= _LEAST_TILES_FOR_BALLS
+    for step in range(len(order)):
+        if use_balls and step % _STEPS_BETWEEN_CENTRINGS == 0:
+            _centre_balls(tiles, balls)
+        for column in range(0, min(rows.shape[1], 128), 8):
+            prefetch(rows, order[min(step + 2, len(order) - 1)], column)
+        row = rows[order[step]]
+        home, lane = _winner(row, tiles, balls, use_balls)
+
+        left = max(1 - (done + step) / length, 0.0)
+        rate = last_rate + (first_rate - last_rate) * left
+        reach = 1 + last_radius + (first_radius - last_radius) * left * left * left
+        reach *= reach
+        x, y = places[home, 0, lane], places[home, 1, lane]
+        for group in range(len(boxes)):
+            across = maximum(maximum(load(boxes, group, 0) - x, x - load(boxes, group, 2)), 0.0)
+            down = maximum(maximum(load(boxes, group, 1) - y, y - load(boxes, group, 3)), 0.0)
+            near = at_most(across * across + down * down * squash, reach / _ROUNDING)
+            while near:
+                tile = group * WIDTH + trailing_zeros(near)
+                near &= near - 1
+                across, down = load(places, tile, 0) - x, load(places, tile, 1) - y
+                closeness = maximum(reach - (across * across + down * down * squash), 0.0)
+                shares = closeness * closeness * (rate / (reach * reach))
+                for column in range(len(row)):
+                    weights = load(tiles, tile, column)
+                    gap = (row[column] + _NEARLY_ZERO) - weights
+                    store(tiles, tile, column, weights + shares * gap)
+                if spherical:
+                    _normalise(tiles, tile, shares, row)
+                if use_balls:
+                    _measure_ball(tiles, tile, balls)
+
+
+@compiled(_nrt=False, forceinline=True)
+def _winner(
+    row: np.ndarray, tiles: np.ndarray, balls: np.ndarray, use_balls: bool
+) -> tuple[int, int]:
+    """Give the tile and the lane of the nearest unit."""
+    width, first, nearest = len(row), 0, np.inf
+    for group in range(len(balls) if use_balls else 0):
+        distances = root(_squared_distances(row, balls, group))
+        store(balls, group, width + 1, distances)
+        if least(distances) < nearest:
+            nearest = least(distances)
+            first = group * WIDTH + trailing_zeros(at_most(distances, nearest))
+    best, home = _squared_distances(row, tiles, first), first
+    lowest = least(best)
+    for group in range(len(balls)):
+        if use_balls:
+            limit = (load(balls, group, width) + np.sqrt(lowest)) * _ROUNDING
+            rivals = at_most(load(balls, group, width + 1), limit)
+        else:
+            rivals = (1 << len(tiles)) - 1
+        while rivals:
+            tile = group * WIDTH + trailing_zeros(rivals)
+            rivals &= rivals - 1
+            if tile != first:
+                squares = _squared_distances(row, tiles, tile)
+                if least(squares) < lowest:
+                    best, home, lowest = squares, tile, least(squares)
+    return home, trailing_zeros(at_most(best, lowest))
+
+
+@compiled(_nrt=False, forceinline=True)
+def _squared_distances(row: np.ndarray, tiles: np.ndarray, tile: int) -> Vector:
+    squares = splat(0.0)
+    for column in range(len(row)):
+        gap = load(tiles, tile, column) - row[column]
+        squares = squares + gap * gap
+    return squares
+
+
+@compiled(_nrt=False, forceinline=True)
+def _normalise(tiles: np.ndarray, tile: int, shares: Vector, row: np.ndarray) -> None:
+    """Put the units that moved back on the sphere. One that landed at its centre takes the row."""
+    squares = splat(0.0)
+    for column in range(len(row)):
+        squares = squares + load(tiles, tile, column) * load(tiles, tile, column)
+    scales = where_less(0.0, shares, 1.0 / root(squares), 1.0)
+    for column in range(len(row)):
+        scaled = load(tiles, tile, column) * scales
+        store(tiles, tile, column, where_less(squares, 1e-30, row[column], scaled))
+
+
+@compiled(_nrt=False)
+def _centre_balls(tiles: np.ndarray, balls: np.ndarray) -> None:
+    for tile in range(len(tiles)):
+        size = 0
+        while size < WIDTH and not np.isnan(tiles[tile, 0, size]):
+            size += 1
+        for column in range(tiles.shape[1]):
+            total = 0.0
+            for lane in range(size):
+                total += tiles[tile, column, lane]
+            balls[tile // WIDTH, column, tile % WIDTH] = total / size
+        _measure_ball(tiles, tile, balls)
+
+
+@compiled(_nrt=False, forceinline=True)
+def _measure_ball(tiles: np.ndarray, tile: int, balls: np.ndarray) -> None:
+    ball = balls[tile // WIDTH, :, tile % WIDTH]
+    squares = _squared_distances(ball[: tiles.shape[1]], tiles, tile)
+    ball[tiles.shape[1]] = np.sqrt(-least(0.0 - squares))

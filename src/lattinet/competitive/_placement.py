@@ -1,0 +1,167 @@
+"""Where the units of a Kohonen layer start, and how those that win no row are brought back."""
+
+from typing import Any
+
+import numpy as np
+
+from lattinet._kernels.compile import compiled
+from lattinet._kernels.nearest import nearest
+from lattinet._kernels.product import Packed, product
+from lattinet.competitive._grid import Grid
+
+_ROWS_FOR_AXES = 256
+_POWER_ITERATIONS = 6
+_REVIVAL_ROUNDS = 12
+# A revived unit stops once it is this much nearer to a row than the row's winner is.
+_UNDERCUT = 0.95
+
+
+def generator(random_state: Any, step: int = 0) -> np.random.Generator:
+    """A stream that depends on the seed and the step alone, so a saved model need not hold it."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**32, dtype=np.uint32)
+    return np.random.default_rng(None if random_state is None else step << 32 | int(random_state))
+
+
+def unit_length(rows: np.ndarray) -> np.ndarray:
+    """Scale rows to a length of 1. A row of zeros gives NaN."""
+    with np.errstate(invalid="ignore"):
+        return rows / np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+
+
+def ordered_start(rows: np.ndarray, grid: Grid, rng: np.random.Generator) -> np.ndarray:
+    """Deal rows to the grid by their ranks along the data's two main axes.
+
+    The map then starts untwisted and, outliers notwithstanding, with each unit among the data.
+    """
+    sample = rows[rng.permutation(len(rows))[: max(_ROWS_FOR_AXES, 2 * grid.size)]]
+    scores = np.empty((2, len(sample)))
+    _project(sample - sample.mean(axis=0), rng.standard_normal((3, rows.shape[1])), scores)
+    n_strips, depth = max(grid.height, grid.width), min(grid.height, grid.width)
+    per_strip = -(-len(sample) // n_strips)
+    strips = scores[0].argsort(kind="stable")[_spaced(len(sample), n_strips * per_strip)]
+    strips = strips.reshape(n_strips, per_strip)
+    ranks = scores[1][strips].argsort(axis=1, kind="stable")[:, _spaced(per_strip, depth)]
+    chosen = strips[np.arange(n_strips)[:, None], ranks]
+    return sample[(chosen if grid.height >= grid.width else chosen.T).ravel()]
+
+
+def scattered_start(rows: np.ndarray, n_units: int, rng: np.random.Generator) -> np.ndarray:
+    """Pick rows that lie far apart, by greedy k-means++ (Arthur and Vassilvitskii, 2007)."""
+    sample = rows[rng.permutation(len(rows))[: max(2048, 3 * n_units)]]
+    columns, chosen = Packed(sample.T), np.zeros(n_units, np.intp)
+    squares = product(sample[:1], columns, "sqeuclidean", 1)[0]
+    for unit, draws in enumerate(rng.random((n_units - 1, 6)), start=1):
+        totals = squares.cumsum()
+        trials = np.minimum(totals.searchsorted(draws * totals[-1], "right"), len(sample) - 1)
+        options = np.minimum(product(sample[trials], columns, "sqeuclidean", 1), squares)
+        best = options.sum(axis=1).argmin()
+        chosen[unit], squares = trials[best], options[best]
+    return sample[chosen]
+
+
+def revive(
+    rows: np.ndarray, weights: np.ndarray, grid: Grid | None, spherical: bool, n_jobs: int | None
+) -> np.ndarray:
+    """Move units that win no row until they do, in place, and give each row's winner.
+
+    On a `grid`, a unit may only take a row from a neighbour, which keeps the map in order. Without
+    one, it goes to the row that is served worst. No row ends further from its winner.
+    """
+    labels, squares = nearest(rows, weights, "sqeuclidean", n_jobs)
+    for _ in range(_REVIVAL_ROUNDS if len(rows) >= len(weights) else 0):
+        hits = np.bincount(labels, minlength=len(weights))
+        if hits.all():
+            break
+        if grid is None:
+            units = np.flatnonzero(hits == 0)
+            taken = (-squares).argsort(kind="stable")[: min(len(units), np.count_nonzero(squares))]
+            units, moved = units[: len(taken)], rows[taken]
+        else:
+            units, moved = _approach(rows, weights, grid, labels, squares, hits)
+        if not len(units):
+            break
+        weights[units] = unit_length(moved) if spherical else moved
+        rivals, rival_squares = nearest(rows, weights[units], "sqeuclidean", n_jobs)
+        rivals = units[rivals]
+        won = (rival_squares < squares) | ((rival_squares == squares) & (rivals < labels))
+        labels, squares = np.where(won, rivals, labels), np.minimum(squares, rival_squares)
+    return labels
+
+
+def _approach(
+    rows: np.ndarray,
+    weights: np.ndarray,
+    grid: Grid,
+    labels: np.ndarray,
+    squares: np.ndarray,
+    hits: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the idle units that can take a spare row from a neighbour, and their new weights."""
+    targets, journeys = np.full(len(weights), -1), np.full(len(weights), np.inf)
+    stops = _UNDERCUT * np.sqrt(squares)
+    _choose_targets(rows, weights, grid.neighbours, labels, stops, hits, targets, journeys)
+    taken, units = np.unique(targets, return_index=True)
+    units = np.sort(units[taken >= 0])
+    taken = targets[units]
+    shares = journeys[units] / (journeys[units] + stops[taken])
+    return units, weights[units] + shares[:, None] * (rows[taken] - weights[units])
+
+
+def _spaced(length: int, number: int) -> np.ndarray:
+    return np.arange(length, 2 * length * number, 2 * length) // (2 * number)
+
+
+@compiled(_nrt=False)
+def _choose_targets(
+    rows: np.ndarray,
+    weights: np.ndarray,
+    neighbours: np.ndarray,
+    labels: np.ndarray,
+    stops: np.ndarray,
+    hits: np.ndarray,
+    targets: np.ndarray,
+    journeys: np.ndarray,
+) -> None:
+    for row in range(len(rows)):
+        if hits[labels[row]] < 2 or stops[row] == 0:
+            continue
+        for unit in neighbours[labels[row]]:
+            if hits[unit] == 0:
+                square = 0.0
+                for column in range(rows.shape[1]):
+                    gap = rows[row, column] - weights[unit, column]
+                    square += gap * gap
+                journey = np.sqrt(square) - stops[row]
+                if journey < journeys[unit]:
+                    targets[unit], journeys[unit] = row, journey
+
+
+@compiled(_nrt=False)
+def _project(centred: np.ndarray, axes: np.ndarray, scores: np.ndarray) -> None:
+    """Score rows on two principal axes, by power iteration from `axes`, whose third row is spare.
+
+    LAPACK would do it in a line, but its last digits depend on the number of threads.
+    """
+    n_rows, width = centred.shape
+    for component in range(2):
+        axis, pulled = axes[component], axes[2]
+        for iteration in range(_POWER_ITERATIONS + 1):
+            last, square = iteration == _POWER_ITERATIONS, 0.0
+            for column in range(width):
+                square += axis[column] * axis[column]
+            for column in range(width):
+                axis[column] /= np.sqrt(square) + 1e-300
+                pulled[column] = 0.0
+            for row in range(n_rows if last else min(n_rows, _ROWS_FOR_AXES)):
+                score = 0.0
+                for column in range(width):
+                    score += centred[row, column] * axis[column]
+                scores[component, row] = score
+                for column in range(width):
+                    if last:
+                        centred[row, column] -= score * axis[column]
+                    else:
+                        pulled[column] += score * centred[row, column]
+            for column in range(width):
+                axis[column] = pulled[column]

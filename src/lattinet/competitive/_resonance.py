@@ -1,0 +1,220 @@
+"""The resonance loop of ART1 and fuzzy ART.
+
+Trying categories by falling choice value until one passes the vigilance test is the same as taking
+the best of those that pass, so one sweep does. The models differ only in how they hold a template:
+
+- ART1 packs its bits into words.
+- Fuzzy ART holds the box that a complement-coded template stands for, as each column's low and
+  high. The overlap with a row is then the number of columns less the box's size once it is grown
+  to hold the row, which is exact for a row inside and needs no clipping for one far outside.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic, overload
+
+from lattinet._kernels.budget import ensure_room
+from lattinet._kernels.compile import compiled
+from lattinet._kernels.threads import run, shares, spans
+from lattinet.competitive._lanes import (
+    WIDTH,
+    Vector,
+    at_most,
+    from_tiles,
+    least,
+    load,
+    maximum,
+    minimum,
+    shared_bits,
+    splat,
+    to_tiles,
+    where_less,
+)
+
+_CELLS_A_CALL = 2**30
+# 0.55 * 100 rounds to just above 55. An overlap of 55 must pass.
+_LENIENCE = 1 - 1e-14
+# Slow learning nears its limit for ever. A move under this does not count as one.
+_SETTLED = 1e-9
+_COLUMNS_BETWEEN_CHECKS = 8
+
+
+class Rule(NamedTuple):
+    vigilance: float
+    alpha: float
+    beta: float
+
+
+class Categories:
+    """Templates laid out for the loop, with room to grow. `sizes` is each template's |t|."""
+
+    count: int
+    tiles: np.ndarray
+    sizes: np.ndarray
+
+    def __init__(self, templates: np.ndarray, sizes: np.ndarray, rule: Rule) -> None:
+        self.rule = (rule.vigilance * _LENIENCE, float(rule.alpha), float(rule.beta))
+        self._lay_out(templates, sizes, 4 * WIDTH)
+
+    @property
+    def templates(self) -> np.ndarray:
+        return from_tiles(self.tiles, self.count)
+
+    def learn(self, rows: np.ndarray, labels: np.ndarray, advance: Callable[[float], None]) -> bool:
+        """Present each row once, fill in `labels`, and say whether any template changed."""
+        done, changed = 0, False
+        while done < len(rows):
+            if self.count == len(self.tiles) * WIDTH:
+                remedy = "Lower the vigilance, so that there are fewer categories."
+                ensure_room("The templates", 2 * self.count, self.tiles.shape[1], remedy)
+                self._lay_out(self.templates, self.sizes.ravel(), 2 * self.count)
+            part = slice(done, done + self._rows_a_call())
+            n_rows, self.count, moved = _resonate(
+                rows[part], self.tiles, self.sizes, self.count, self.rule, True, labels[part]
+            )
+            done, changed = done + n_rows, changed or moved
+            advance(n_rows)
+        return changed
+
+    def match(self, rows: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """Give each row's category, or -1."""
+        labels = np.empty(len(rows), np.int64)
+
+        def work(part: slice) -> None:
+            _resonate(
+                rows[part], self.tiles, self.sizes, self.count, self.rule, False, labels[part]
+            )
+
+        share = shares(len(rows), len(rows) * self.tiles.size / WIDTH, n_jobs)[0].stop
+        run(work, spans(len(rows), min(share, self._rows_a_call())), n_jobs)
+        return labels
+
+    def _lay_out(self, templates: np.ndarray, sizes: np.ndarray, room: int) -> None:
+        self.count = len(templates)
+        self.tiles = to_tiles(templates, room=room)
+        self.sizes = to_tiles(sizes[:, None], np.nan, room)
+
+    def _rows_a_call(self) -> int:
+        return max(1, _CELLS_A_CALL // self.tiles.size)
+
+
+@compiled(_nrt=False)
+def _resonate(
+    rows: np.ndarray,
+    tiles: np.ndarray,
+    sizes: np.ndarray,
+    count: int,
+    rule: tuple,
+    learn: bool,
+    labels: np.ndarray,
+) -> tuple[int, int, bool]:
+    """Give the rows done, which are fewer if room ran out, the new count, and any change."""
+    vigilance, alpha, beta = rule
+    changed = False
+    for index in range(len(rows)):
+        row = rows[index]
+        norm = _norm(row)
+        needed = vigilance * norm if norm else np.inf  # A row of no bits matches nothing.
+        best, winner = -1.0, -1
+        for tile in range((count + WIDTH - 1) // WIDTH):
+            denominators = load(sizes, tile, 0) + alpha
+            # The least overlap with which a category would both pass and lead.
+            useful = maximum(needed, denominators * (best * _LENIENCE))
+            overlaps = _overlaps(row, tiles, tile, useful)
+            if at_most(useful, overlaps):
+                choices = where_less(overlaps, needed, -1.0, overlaps / denominators)
+                choice = -least(0.0 - choices)
+                if choice > best:
+                    best, winner = choice, tile * WIDTH + trailing_zeros(at_most(choice, choices))
+        if learn:
+            is_new = winner < 0
+            if is_new:
+                if count == len(tiles) * WIDTH:
+                    return index, count, changed
+                winner, count = count, count + 1
+            tile, lane = winner // WIDTH, winner % WIDTH
+            sizes[tile, 0, lane], moved = _update(row, tiles[tile, :, lane], beta, is_new)
+            changed |= moved | is_new
+        labels[index] = winner
+    return len(rows), count, changed
+
+
+def _by_row_type(for_bits: Any, for_boxes: Any) -> Any:
+    """Make a function for compiled code that picks one of two by the type of its first argument."""
+
+    def function(*arguments: Any) -> Any:
+        raise NotImplementedError("This exists only in compiled code.")
+
+    function.__qualname__ = for_bits.__name__
+
+    @overload(function, strict=False, jit_options={"forceinline": True, "_nrt": False})
+    def choose(row, *others):  # type: ignore[no-untyped-def]
+        return for_boxes if row.dtype == types.float64 else for_bits
+
+    return function
+
+
+@intrinsic
+def _count_ones(typing: Any, word: Any) -> Any:
+    return types.int64(word), lambda context, builder, signature, words: builder.ctpop(words[0])
+
+
+def _bits_norm(row: np.ndarray) -> int:
+    ones = 0
+    for word in row:
+        ones += _count_ones(word)
+    return ones
+
+
+def _bits_overlaps(row: np.ndarray, tiles: np.ndarray, tile: int, useful: Vector) -> Vector:
+    overlaps = splat(0.0)
+    for word in range(len(row)):
+        overlaps = overlaps + shared_bits(tiles, tile, word, row[word])
+    return overlaps
+
+
+def _bits_update(row: np.ndarray, template: np.ndarray, beta: float, is_new: bool) -> tuple:
+    moved = False
+    for word in range(len(row)):
+        common = row[word] if is_new else row[word] & template[word]
+        moved |= common != template[word]
+        template[word] = common
+    return float(_norm(template)), moved
+
+
+def _box_norm(row: np.ndarray) -> int:
+    return len(row)
+
+
+def _box_overlaps(row: np.ndarray, tiles: np.ndarray, tile: int, useful: Vector) -> Vector:
+    """Stop early, with too high a figure, once no overlap can be `useful`."""
+    width, extents = len(row), splat(0.0)
+    for column in range(width):
+        low = minimum(load(tiles, tile, 2 * column), row[column])
+        extents = extents + (maximum(load(tiles, tile, 2 * column + 1), row[column]) - low)
+        if (column + 1) % _COLUMNS_BETWEEN_CHECKS == 0 and not at_most(useful, width - extents):
+            break
+    return width - extents
+
+
+def _box_update(row: np.ndarray, box: np.ndarray, beta: float, is_new: bool) -> tuple:
+    extent, moved = 0.0, False
+    for column in range(len(row)):
+        low, high, value = box[2 * column], box[2 * column + 1], row[column]
+        new_low = value if is_new else min(low, value)
+        new_high = value if is_new else max(high, value)
+        moved |= (low - new_low) + (new_high - high) > _SETTLED
+        if beta < 1 and not is_new:
+            new_low, new_high = low + beta * (new_low - low), high + beta * (new_high - high)
+        box[2 * column], box[2 * column + 1] = new_low, new_high
+        extent += new_high - new_low
+    return len(row) - extent, moved
+
+
+_norm = _by_row_type(_bits_norm, _box_norm)
+_overlaps = _by_row_type(_bits_overlaps, _box_overlaps)
+_update = _by_row_type(_bits_update, _box_update)
