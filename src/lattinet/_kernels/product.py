@@ -1,0 +1,139 @@
+"""One product for every operation. It chooses the loop, the tile and the parallel axis by shape."""
+
+import numpy as np
+
+from lattinet._kernels.loops import BLOCK_BYTES, aligned, dot_loop, scratch, tile_loop
+from lattinet._kernels.threads import run, shares
+from lattinet._kernels.tiles import TILE_DEPTH
+from lattinet._kernels.vector import VECTOR_BYTES, VECTOR_REGISTERS
+from lattinet.algebra import OPERATIONS
+
+# Six rows of this many accumulators, with their operands, fill the vector registers.
+_WIDEST = VECTOR_REGISTERS // 8
+# With this few rows, packing is most of the work, so blocks are shallow and stay in the first cache.
+_FEW_ROWS, _SHALLOW_DEPTH, _SHALLOW_BYTES = 12, 8, 16 * 1024
+_SMALL_WORK = 400_000
+
+
+class Packed:
+    """A right operand laid out once in the order that tiles read it, for use in many products."""
+
+    def __init__(self, b: np.ndarray) -> None:
+        self.shape, self.dtype = b.shape, b.dtype
+        self.vectors = _tile_vectors(b.shape[1], b.itemsize)
+        self.width = self.vectors * VECTOR_BYTES // b.itemsize
+        self.panels = aligned((-(-b.shape[1] // self.width), len(b), self.width), b.dtype)
+        for place, panel in enumerate(self.panels):
+            columns = b[:, place * self.width : (place + 1) * self.width]
+            panel[:, : columns.shape[1]] = columns
+        self.address = self.panels.ctypes.data
+
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
+        # Neither the address nor the layout holds in another process.
+        return Packed, (np.hstack(list(self.panels))[:, : self.shape[1]],)
+
+
+def product(
+    a: np.ndarray,
+    b: np.ndarray | Packed,
+    operation: str,
+    n_jobs: int | None = None,
+    *,
+    into: np.ndarray | None = None,
+) -> np.ndarray:
+    """Multiply non-empty matrices of one dtype and any strides, without checking their values.
+
+    A step that gives NaN drops out of a max or a min. With `into`, whose rows must be contiguous,
+    the product is folded into what that already holds. No bit depends on the number of threads.
+    """
+    return watched_product(a, b, operation, n_jobs, into)[0]
+
+
+def watched_product(
+    a: np.ndarray,
+    b: np.ndarray | Packed,
+    operation: str,
+    n_jobs: int | None = None,
+    into: np.ndarray | None = None,
+) -> tuple[np.ndarray, bool]:
+    """Give the product, and whether an operand held NaN or, in a multiplication, an infinity."""
+    (m, k), n = a.shape, b.shape[1]
+    if k != b.shape[0] or a.dtype != b.dtype:
+        raise ValueError(f"Cannot multiply {a.dtype} {a.shape} by {b.dtype} {b.shape}.")
+    lanes = VECTOR_BYTES // a.itemsize
+    if into is None and not isinstance(b, Packed):
+        if OPERATIONS[operation].order_free and k >= 2 * lanes:
+            if n <= max(2, lanes // 4) and _suits_dots(a, b):
+                out = np.empty((m, n), a.dtype)
+                return out, _dots(a, b, out, operation, n_jobs)
+            if m <= lanes and _suits_dots(b.T, a.T):
+                out = np.empty((m, n), a.dtype)
+                return out, _dots(b.T, a.T, out.T, operation, n_jobs)
+        if 2 * n <= lanes < m and a.strides[0] == a.itemsize != a.strides[1]:
+            flipped, odd = _tiles(b.T, a.T, None, operation, n_jobs)
+            return np.ascontiguousarray(flipped.T), odd
+    return _tiles(a, b, into, operation, n_jobs)
+
+
+def _tile_vectors(columns: int, itemsize: int) -> int:
+    needed = -(-columns * itemsize // VECTOR_BYTES)
+    return needed if needed <= 2 else 2 if needed in (5, 6) else _WIDEST
+
+
+def _suits_dots(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether `a` runs along the reduction, and `b` does too or is cheap to copy so that it does."""
+    return a.strides[1] == a.itemsize and (b.strides[0] == b.itemsize or len(a) >= 16 * b.shape[1])
+
+
+def _dots(a: np.ndarray, b: np.ndarray, out: np.ndarray, name: str, n_jobs: int | None) -> bool:
+    loop = dot_loop(name, a.dtype)
+    if b.strides[0] != b.itemsize:
+        b = np.asfortranarray(b)
+    work = a.nbytes // VECTOR_BYTES * (b.shape[1] + 2)
+    if work < _SMALL_WORK:
+        return loop(a, b, out)
+    return any(run(lambda rows: loop(a[rows], b, out[rows]), shares(len(a), work, n_jobs), n_jobs))
+
+
+def _tiles(
+    a: np.ndarray, b: np.ndarray | Packed, into: np.ndarray | None, name: str, n_jobs: int | None
+) -> tuple[np.ndarray, bool]:
+    (m, k), n, itemsize = a.shape, b.shape[1], a.itemsize
+    vectors = _tile_vectors(n, itemsize)
+    width = vectors * VECTOR_BYTES // itemsize
+    rows = 1 if m <= 3 else 6 if vectors == _WIDEST else 8
+    loop = tile_loop(name, a.dtype, rows, vectors)
+    packed, right = (b.address, a) if isinstance(b, Packed) else (0, b)
+    if m <= _FEW_ROWS and not packed and right.strides[1] == itemsize:
+        depth = min(max(_SHALLOW_DEPTH, _SHALLOW_BYTES // (max(n, width) * itemsize)), TILE_DEPTH)
+        span = max(1, _SHALLOW_BYTES // (min(k, depth) * itemsize * width)) * width
+    else:
+        depth = TILE_DEPTH
+        span = BLOCK_BYTES // (min(k, depth) * itemsize * width) * width
+    fresh = into is None
+    out = np.empty((m, n), a.dtype) if into is None else into
+    work = ((m + 3) * (k + 3) * -(-n // width) * vectors) // 2
+    if work < _SMALL_WORK:
+        return out, loop(a, right, out, fresh, packed, scratch(), depth, span)
+
+    def by_rows(part: slice) -> bool:
+        return loop(a[part], right, out[part], fresh, packed, scratch(), depth, span)
+
+    def by_columns(part: slice) -> bool:
+        panels = packed and packed + part.start * k * itemsize
+        return loop(a, right[:, part], out[:, part], fresh, panels, scratch(), depth, span)
+
+    def by_steps(part: slice) -> tuple[np.ndarray, bool]:
+        partial = np.empty_like(out) if part.start else out
+        starts = fresh or partial is not out
+        return partial, loop(a[:, part], right[part], partial, starts, 0, scratch(), depth, span)
+
+    if k > 4 * max(m, n) and m * n <= 65_536 and not packed and OPERATIONS[name].order_free:
+        partials, odd = zip(*run(by_steps, shares(k, work, n_jobs), n_jobs), strict=True)
+        reduce = np.maximum if OPERATIONS[name].reduce == "max" else np.minimum
+        for partial in partials[1:]:
+            reduce(out, partial, out=out)
+        return out, any(odd)
+    if 2 * m >= n:
+        return out, any(run(by_rows, shares(m, work, n_jobs, rows), n_jobs))
+    return out, any(run(by_columns, shares(n, work, n_jobs, width), n_jobs))
