@@ -1,0 +1,136 @@
+"""A morphological memory of each pattern's likeness to all the others (EFMAM)."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+
+from lattinet._base import Array, Jobs, Model, derived
+from lattinet._kernels.budget import ensure_room
+from lattinet._kernels.nearest import nearest
+from lattinet._kernels.product import Packed, product
+from lattinet._kernels.threads import spans
+from lattinet._progress import progress
+from lattinet._text import count, number
+from lattinet.memory._stored import check_stored
+
+_CELLS_AT_ONCE = 2**19
+# Past this many times the patterns' range, a probe's fourth powers would overflow.
+_FARTHEST = 1e50
+# Values of these sizes need no rescaling.
+_SAFE = (1e-10, 1e10)
+
+
+class EmpiricalKernelMemory(OneToOneFeatureMixin, TransformerMixin, Model):
+    """The fuzzy morphological memory on an empirical kernel map (EFMAM), for mixed noise.
+
+    A probe z becomes its likeness to each stored pattern, K(z)_l = exp(-|z - x_l|^2 / (2 s^2)),
+    where s^2 is the median squared distance between different patterns. An autoassociative FMAM W
+    of the vectors K(x_l) repairs K(z), and the pattern whose K(x_l) is nearest to the result, on
+    the log scale, is returned. These details are our reconstruction.
+
+    Parameters
+    ----------
+    n_jobs : int or None
+        Threads to use. By default, all cores.
+
+    Attributes
+    ----------
+    patterns_ : ndarray of shape (n_patterns, n_features)
+        The stored rows.
+    width_ : float
+        The kernel's width s.
+
+    References
+    ----------
+    Wang and Chen, "Enhanced FMAM based on empirical kernel map", 2005.
+
+    Examples
+    --------
+    >>> memory = EmpiricalKernelMemory().fit([[1, 5, 9], [8, 3, 4], [2, 9, 1]])
+    >>> memory.recall([[9, 1, 4]])
+    array([[8., 3., 4.]])
+    """
+
+    _state: ClassVar = {"patterns_": Array("float64", ("patterns", "inputs"))}
+
+    def __init__(self, *, n_jobs: Jobs = None) -> None:
+        self.n_jobs = n_jobs
+
+    def recall(self, Z: ArrayLike) -> np.ndarray:
+        """Give the stored pattern that each row of `Z` leads to."""
+        table = self._read(Z)
+        found = np.empty(len(table.values), np.intp)
+        wild = self._unit != 1 or max(-table.low, table.high) > _FARTHEST
+        with progress("Recalling", len(found)) as advance:
+            for part in spans(len(found), _CELLS_AT_ONCE // len(self.patterns_) + 1):
+                probes = self._rescaled(table.values[part]) if wild else table.values[part]
+                # ln K is the squared distance times a negative constant. That turns W into M, and
+                # the constant drops out.
+                distances = product(probes, self._columns, "sqeuclidean", self.n_jobs)
+                repaired = product(distances, self._weights, "min_plus", self.n_jobs)
+                winners = nearest(repaired, self._maps, "sqeuclidean", self.n_jobs)[0]
+                # Rounding must not hand a stored pattern to its near duplicate.
+                stored = distances.min(axis=1) == 0
+                winners[stored] = distances[stored].argmin(axis=1)
+                found[part] = winners
+                advance(len(winners))
+        return self.patterns_[found]
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The same as `recall`."""
+        return self.recall(X)
+
+    def describe(self) -> list[str]:
+        """Say how many patterns are stored, and how wide the kernel is."""
+        return [
+            f"Stores {count(len(self.patterns_), 'pattern')} of "
+            f"{count(self.n_features_in_, 'value')}.",
+            f"The kernel's width, the median distance between them, is {number(self.width_)}.",
+        ]
+
+    @derived
+    def width_(self) -> float:
+        """The root of the median squared distance between different patterns, or 1 if none are."""
+        apart = self._distances[self._distances > 0]
+        return float(np.sqrt(np.median(apart)) * self._unit) if apart.size else 1.0
+
+    @derived
+    def _unit(self) -> float:
+        """A power of two that brings the patterns to a size whose squares are safe."""
+        largest = max(-self.patterns_.min(), self.patterns_.max())
+        return 1.0 if _SAFE[0] < largest < _SAFE[1] else float(2.0 ** np.frexp(largest)[1])
+
+    @derived
+    def _columns(self) -> Packed:
+        return Packed(self._rescaled(self.patterns_).T)
+
+    @derived
+    def _distances(self) -> np.ndarray:
+        return product(self._rescaled(self.patterns_), self._columns, "sqeuclidean", self.n_jobs)
+
+    @derived
+    def _maps(self) -> Packed:
+        return Packed(self._distances)
+
+    @derived
+    def _weights(self) -> Packed:
+        return Packed(product(-self._distances, self._maps, "max_plus", self.n_jobs))
+
+    def _rescaled(self, rows: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return (rows / self._unit).clip(-_FARTHEST, _FARTHEST)
+
+    def _fit(self, X: Any, y: Any, *, reset: bool) -> None:
+        self.patterns_ = self._read(X, reset=True).values.copy()
+        self._ensure_room()
+
+    def _check_state(self) -> None:
+        check_stored(self.patterns_)
+        self._ensure_room()
+
+    def _ensure_room(self) -> None:
+        size = len(self.patterns_)
+        remedy = "Store fewer patterns, or use RobustMemory."
+        ensure_room("The kernel's three matrices", size, 3 * size, remedy)

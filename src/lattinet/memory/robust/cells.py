@@ -1,0 +1,127 @@
+"""What each cell of a probe says, before any pattern is considered.
+
+A cell stands for an interval, because values may have been rounded or clipped. Its `chance` is the
+probability of that interval if the cell has nothing to do with the pattern. Agreement on a rare
+value then counts for much, and agreement on the black of a blacked-out image for almost nothing.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from lattinet._kernels.compile import compiled
+
+# On the standard scale: where values are clipped, and the least difference that counts.
+FARTHEST = 1e6
+FINEST = 1e-5
+OPEN = 1e9
+
+Cell = Any
+CELL = np.dtype(
+    [
+        ("column", np.int32),
+        ("unit", np.float32),  # How far an offset to the whole row moves this cell.
+        ("zero", np.float32),  # Where the user's 0 lies.
+        ("floor", np.float32),  # The lowest that erosion goes.
+        ("ceiling", np.float32),  # The highest that dilation goes.
+        ("down", np.float32),  # A pixel's place, from the middle of the image.
+        ("across", np.float32),
+        ("value", np.float32),
+        ("below", np.float32),  # The interval is [value - below, value + above].
+        ("above", np.float32),
+        ("chance", np.float32),
+        ("trust", np.float32),  # A first guess, in (0, 1], at how much the cell tells.
+    ]
+)
+# The share of a table's cells that chance sets to each of zero and the column's extremes.
+_STUCK = 0.05
+# A table's cell is trusted less past this many deviations.
+_WILD = 5.0
+# A histogram flatters the sample that it was made from, by about this factor a cell.
+_MODESTY = 0.9
+
+
+@compiled(_nrt=False)
+def read_pixels(probes: np.ndarray, orders: np.ndarray, cells: np.ndarray) -> None:
+    """Take chances from each probe's own histogram. `orders` sorts each probe."""
+    for row in range(len(probes)):
+        _bin(probes[row], orders[row], cells[row])
+
+
+@compiled(_nrt=False)
+def _bin(probe: np.ndarray, order: np.ndarray, cells: np.ndarray) -> None:
+    """Bins hold about the square root of the number of cells. A value that fills one is alone."""
+    seen = len(probe)
+    while seen and probe[order[seen - 1]] == np.inf:
+        seen -= 1
+    full = int(math.sqrt(seen)) + 1
+    start = opened = 0
+    while start < seen:
+        value, stop = probe[order[start]], start + 1
+        while stop < seen and probe[order[stop]] == value:
+            stop += 1
+        down = value - probe[order[start - 1]] if start else np.inf
+        up = probe[order[stop]] - value if stop < seen else np.inf
+        half = max(min(down, up, 1.0 if stop - start < full else 4.0), FINEST) / 2
+        repeated = stop - start > 1
+        for rank in range(start, stop):
+            cell = cells[order[rank]]
+            cell.below = OPEN if repeated and start == 0 else half
+            cell.above = OPEN if repeated and stop == seen else half
+            cell.chance = (stop - start) / seen
+            cell.trust = min(1.0, (full / (stop - start)) ** 2)
+        alone = stop - start >= full or (repeated and (start == 0 or stop == seen))
+        if alone or stop - opened >= full or stop == seen:
+            _share_out(probe, order, cells, opened, start if alone else stop, seen)
+            opened = stop
+        start = stop
+
+
+@compiled(_nrt=False)
+def _share_out(
+    probe: np.ndarray, order: np.ndarray, cells: np.ndarray, start: int, stop: int, seen: int
+) -> None:
+    """Spread a bin's probability evenly over its width."""
+    if start < stop:
+        first, last = order[start], order[stop - 1]
+        reach = probe[last] - probe[first]
+        margins = max(cells[first].below + cells[last].above, reach / max(stop - start - 1, 1))
+        density = _MODESTY * (stop - start) / seen / (reach + margins)
+        for rank in range(start, stop):
+            cell = cells[order[rank]]
+            cell.chance = density * (cell.below + cell.above)
+
+
+@compiled(_nrt=False)
+def read_table(probes: np.ndarray, ranked: np.ndarray, cells: np.ndarray) -> None:
+    """Take chances from each column's stored values, and from a long-tailed law between them."""
+    size = ranked.shape[1]
+    for column, row in np.ndindex(probes.shape[::-1]):
+        value, cell = probes[row, column], cells[row, column]
+        start = _rank(ranked, column, value - FINEST / 2)
+        width, share = FINEST, 0.0
+        if start < size and ranked[column, start] < value + FINEST / 2:
+            stop = _rank(ranked, column, value + FINEST / 2)
+            down = value - ranked[column, start - 1] if start else 2.0
+            up = ranked[column, stop] - value if stop < size else 2.0
+            width = max(min(down, up, 2.0), FINEST)
+            share = (stop - start) / (size + 1) if stop - start > 1 else 0.0
+            share += _STUCK * (start == 0 or stop == size)
+        share += _STUCK * (value == cell.zero)
+        cell.below = cell.above = width / 2
+        density = max(1 / (math.pi * (1 + value * value)), 0.03 / (1 + abs(value)))
+        cell.chance = min(1.0, max(share, width * density))
+        blanked = value == cell.zero and width == FINEST
+        cell.trust = (0.1 if blanked else 1.0) / max(1.0, abs(value) / _WILD)
+
+
+@compiled(_nrt=False)
+def _rank(ranked: np.ndarray, column: int, value: float) -> int:
+    """Count a column's values below `value`, without branches that could be mispredicted."""
+    start, size = 0, ranked.shape[1]
+    while size > 1:
+        half = size >> 1
+        start += half * (ranked[column, start + half - 1] < value)
+        size -= half
+    return start + (ranked[column, start] < value)

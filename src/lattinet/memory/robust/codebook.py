@@ -1,0 +1,132 @@
+"""The stored patterns on a standard scale, laid out for the search."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lattinet._kernels.threads import spans
+from lattinet.memory.robust import grid
+from lattinet.memory.robust.cells import CELL, FARTHEST
+from lattinet.memory.robust.lanes import WIDTH
+
+# A probe with fewer cells than this says too little about its own distribution of values.
+_FEWEST_PIXELS = 32
+
+
+class Codebook(NamedTuple):
+    """Some columns of some patterns. Values are held as (value - centre) / scale."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+    blocks: np.ndarray  # Groups of sixteen patterns, by columns, by lanes.
+    cells: np.ndarray  # For each column, the fields of a cell that no probe changes.
+    ranked: np.ndarray  # Each column's values in rising order. Empty for pixels.
+    neighbours: np.ndarray  # Each column's four. Empty unless the codebook has every pixel.
+    energies: np.ndarray  # Blocks, by two blurs, by lanes: half the blurred pattern's square.
+
+    @property
+    def pixels(self) -> bool:
+        """Whether the columns are many readings of one quantity, unlike those of a table."""
+        return not self.ranked.size
+
+    def standardised(self, rows: np.ndarray) -> np.ndarray:
+        """Put whole rows on the codebook's columns and scale. A missing cell becomes infinity."""
+        with np.errstate(over="ignore"):
+            values = rows.take(self.columns, axis=1) - self.centre
+            values /= self.scale
+        return np.fmin(values.clip(-FARTHEST, FARTHEST, out=values), np.inf, dtype=np.float32)
+
+
+def build(
+    patterns: np.ndarray, rows: np.ndarray, columns: np.ndarray, pixels: bool | None = None
+) -> Codebook:
+    """Lay out `patterns[rows][:, columns]`. `pixels=None` leaves that to the values."""
+    parts = [rows[part] for part in spans(len(rows), max(1, 2**17 // len(columns)))]
+    low, high, mean, deviation = _summary(patterns, parts, columns)
+    if pixels is None:
+        pixels = _look_like_pixels(low, high, len(rows), patterns.dtype == np.uint8)
+    if pixels:
+        low, high = np.full_like(low, low.min()), np.full_like(high, high.max())
+        span = high[0] - low[0] or abs(high[0]) or 1.0
+        pooled = np.mean((deviation / span) ** 2) + np.var((mean - low) / span)
+        centre = np.full_like(mean, mean.mean())
+        scale = np.full_like(mean, span * (np.sqrt(pooled) or 1.0))
+    else:
+        centre, scale = mean, np.where(deviation > 0, deviation, np.abs(mean))
+    scale[scale == 0] = 1.0
+
+    cells = np.zeros(len(columns), CELL)
+    cells["column"] = np.arange(len(columns))
+    cells["unit"] = np.maximum(scale.min() / scale, 1 / FARTHEST)
+    for field, value in ("zero", 0.0), ("floor", np.minimum(low, 0)), ("ceiling", high):
+        cells[field] = np.clip((value - centre) / scale, -FARTHEST, FARTHEST)
+    blocks = aligned((-(-len(rows) // WIDTH), len(columns), WIDTH))
+    ranked = np.empty((0 if pixels else len(columns), len(rows)), np.float32)
+    neighbours, energies = (
+        np.empty((0, 4), np.uint32),
+        np.zeros((len(blocks), 2, WIDTH), np.float32),
+    )
+    book = Codebook(rows, columns, centre, scale, blocks, cells, ranked, neighbours, energies)
+    typical = ((mean - centre) / scale).astype(np.float32)
+    for part in spans(len(blocks), max(1, 2**13 // len(columns))):
+        # The last block is filled up with copies of the last pattern.
+        members = rows.take(np.arange(part.start * WIDTH, part.stop * WIDTH), mode="clip")
+        values = book.standardised(patterns[members])
+        np.copyto(values, typical, where=values == np.inf)
+        blocks[part] = values.reshape(-1, WIDTH, len(columns)).transpose(0, 2, 1)
+    if not pixels:
+        ranked[:] = blocks.transpose(1, 0, 2).reshape(len(columns), -1)[:, : len(rows)]
+        ranked.sort()
+    elif len(columns) == patterns.shape[1]:
+        place = columns.argsort()
+        some = blocks[:: -(-len(blocks) // 2), place].transpose(0, 2, 1).reshape(-1, len(columns))
+        shape = grid.infer_shape(some)
+        down, across, _ = np.unravel_index(columns, shape)
+        cells["down"], cells["across"] = (down + 0.5) / shape[0] - 0.5, across / shape[1] - 0.5
+        book = book._replace(neighbours=place[grid.neighbours(shape)[columns]].astype(np.uint32))
+        blurred = aligned((3, len(columns), WIDTH))
+        for block, energy in zip(blocks, energies, strict=True):
+            grid.blur(block, book.neighbours, blurred)
+            energy[:] = np.square(blurred[:2]).sum(axis=1) / 2
+    return book
+
+
+def _summary(
+    patterns: np.ndarray, parts: list[np.ndarray], columns: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """Each column's extremes, mean and deviation, skipping missing cells and never overflowing."""
+    low = high = np.full(len(columns), np.nan)
+    for part in parts:
+        values = patterns[part].take(columns, axis=1)
+        low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
+    low, high = np.nan_to_num(low), np.nan_to_num(high)
+    span = np.where(high > low, high - low, 1.0)
+    seen, total, squares = np.zeros((3, len(columns)))
+    for part in parts:
+        values = (patterns[part].take(columns, axis=1) - low) / span
+        seen += (values == values).sum(axis=0)
+        total += np.fmax(values, 0, out=values).sum(axis=0)
+        squares += np.square(values, out=values).sum(axis=0)
+    mean, mean_square = total / np.maximum(seen, 1), squares / np.maximum(seen, 1)
+    return low, high, low + span * mean, span * np.sqrt(np.maximum(mean_square - mean**2, 0))
+
+
+def _look_like_pixels(low: np.ndarray, high: np.ndarray, n_patterns: int, eight_bit: bool) -> bool:
+    """Whether the columns are many, and most of those that vary cover a fair part of one range."""
+    if len(low) < _FEWEST_PIXELS:
+        return False
+    ranges = (high - low)[high > low]
+    # A handful of patterns shows little of a column's range.
+    if not ranges.size or (len(low) >= 256 and (eight_bit or n_patterns < 8)):
+        return True
+    return bool(np.quantile(ranges, 0.3) >= (high.max() - low.min()) / 6)
+
+
+def aligned(shape: tuple[int, ...]) -> np.ndarray:
+    """Zeros in which no group of lanes straddles two cache lines."""
+    spare = np.zeros(math.prod(shape) + WIDTH, np.float32)
+    start = -spare.ctypes.data // spare.itemsize % WIDTH
+    return spare[start : start - WIDTH].reshape(shape)

@@ -1,0 +1,108 @@
+"""Tests of whether a probe is the winning pattern, or a new one that merely resembles it."""
+
+import numpy as np
+
+from lattinet._kernels.compile import compiled
+from lattinet.memory.robust.cells import FINEST
+from lattinet.memory.robust.lanes import (
+    WIDTH,
+    Lanes,
+    highest,
+    if_less,
+    in_lane,
+    lanes,
+    load,
+    magnitude,
+    most,
+    store,
+    total,
+)
+
+# The prior on each rival's weight in a blend.
+_BLEND_MEAN = 0.04
+_BLEND_VARIANCE = 0.02
+
+
+@compiled(_nrt=False)
+def from_exact_cells(cells: np.ndarray, values: np.ndarray, winner: int, present: Lanes) -> float:
+    """The Poisson log-likelihood ratio that the winner has 3 times any rival's exact matches."""
+    matches = lanes(0)
+    for j, cell in enumerate(cells):
+        matches += if_less(magnitude(load(values, j) - cell.value), FINEST, cell.trust, 0)
+    own, rival = total(in_lane(winner, matches, 0)), highest(in_lane(winner, 0, matches * present))
+    return 1.1 * own - 2 * rival - 2
+
+
+@compiled(_nrt=False)
+def against_blend(
+    cells: np.ndarray,
+    values: np.ndarray,
+    fit: np.ndarray,
+    winner: int,
+    present: Lanes,
+    gain: float,
+    curved: bool,
+    room: np.ndarray,
+    gram: np.ndarray,
+) -> float:
+    """The log Bayes factor of the winner against a linear blend of the shortlist.
+
+    A new pattern resembles several stored ones, so they explain what the winner leaves over.
+    Behind a stored one there is only noise. `fit` holds each cell's residual and weight. If the
+    winner was `curved`, the blend may refit its offset and gain as well.
+    """
+    # Each lane of `room` is the step from the winner to a rival, or in its own lane to the mean.
+    weights = squares = left = 0.0
+    for j in range(len(cells)):
+        step = in_lane(winner, 0, load(values, j)) - values[j, winner]
+        store(room, j, step * present * gain)
+        weights += fit[2 * j + 1, winner]
+        squares += fit[2 * j + 1, winner] ** 2
+    level = 0.0
+    for term in range(2 * curved):
+        along, own, energy, next_level = lanes(0), 0.0, 1e-12, 0.0
+        for j, cell in enumerate(cells):
+            x = values[j, winner] - cell.zero - level * cell.unit
+            basis = x if term else cell.unit
+            weighted = basis * fit[2 * j + 1, winner]
+            along += load(room, j) * weighted
+            own += fit[2 * j, winner] * weighted
+            energy += basis * weighted
+            next_level += x * weighted
+        along /= energy
+        for j, cell in enumerate(cells):
+            basis = values[j, winner] - cell.zero - level * cell.unit if term else cell.unit
+            store(room, j, load(room, j) - along * basis)
+            fit[2 * j, winner] -= own / energy * basis
+        level = next_level / energy
+
+    pull, alone = lanes(0), 1e-12
+    for row in range(WIDTH):
+        store(gram, row, lanes(0))
+    for j in range(len(cells)):
+        weight, step = fit[2 * j + 1, winner], load(room, j)
+        rest = fit[2 * j, winner] - _BLEND_MEAN * total(step)
+        alone += weight * fit[2 * j, winner] ** 2
+        left += weight * rest * rest
+        step *= weight
+        pull += step * rest
+        for row in range(WIDTH):
+            store(gram, row, load(gram, row) + step * room[j, row])
+    store(gram, WIDTH, pull)
+
+    # Ridge regression by elimination, whose pivots also give Occam's factor.
+    size = max(weights * weights / (squares + 1e-30) - 2 * curved, 1.0)
+    diagonal = lanes(0)
+    for row in range(WIDTH):
+        diagonal = most(diagonal, in_lane(row, load(gram, row), 0))
+    ridge = max(alone / size / _BLEND_VARIANCE, 1e-5 * highest(diagonal))
+    occam = 1.0
+    for row in range(WIDTH):
+        pivot, pivot_row = max(gram[row, row], 0.0) + ridge, load(gram, row)
+        occam *= pivot / ridge
+        left -= gram[WIDTH, row] ** 2 / pivot
+        for later in range(row + 1, WIDTH + 1):
+            store(gram, later, load(gram, later) - pivot_row * (gram[later, row] / pivot))
+    if left < 0:  # Only by rounding, which means that the winner left next to nothing.
+        left = alone
+    return 0.5 * (size * np.log((left + 1e-12) / alone) + np.log(occam)) - 1

@@ -1,0 +1,80 @@
+"""Patterns kept in the fewest bytes that lose nothing, and looked up by their exact values."""
+
+import numpy as np
+
+from lattinet._kernels.threads import spans
+
+# Each type holds every value of those before it, so joining chunks gives the type of the whole.
+_TYPES = (np.uint8, np.int16, np.float32, np.float64)
+_LEVELS = 256
+_CELLS_AT_ONCE = 2**18
+
+
+def narrowed(values: np.ndarray) -> np.ndarray:
+    """Copy values into the narrowest type that holds them."""
+    for kind in _TYPES[:-1]:
+        if all(_same(_cast(part, kind), part).all() for part in (values[:1], *row_blocks(values))):
+            return _cast(values, kind)
+    return _cast(values, _TYPES[-1])
+
+
+def appended(chunks: tuple[np.ndarray, ...], new: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Add a chunk. Sizes at least halve along the tuple, so a row is copied about log n times."""
+    while chunks and len(chunks[-1]) < 2 * len(new):
+        chunks, new = chunks[:-1], np.concatenate([chunks[-1], new])
+    return (*chunks, new)
+
+
+def as_palette(patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """Give 8-bit codes and their values, if there are few values, as in images scaled to [0, 1]."""
+    if patterns.itemsize == 1:
+        return patterns, None
+    levels = patterns[0, :1]
+    for part in row_blocks(patterns):
+        levels = np.union1d(levels, part)
+        if len(levels) > _LEVELS:
+            return patterns, None
+    codes = [levels.searchsorted(part).astype(np.uint8) for part in row_blocks(patterns)]
+    return np.concatenate(codes), levels
+
+
+def row_blocks(values: np.ndarray) -> list[np.ndarray]:
+    """Cut a matrix into views that fit in the processor's cache."""
+    return [values[part] for part in spans(len(values), _CELLS_AT_ONCE // values.shape[1] + 1)]
+
+
+class Lookup:
+    """The stored rows in the order of their bytes. `distinct` lists the first of each value."""
+
+    def __init__(self, patterns: np.ndarray) -> None:
+        self._patterns, self._keys = patterns, _keys(patterns)
+        self._order = self._keys.argsort(kind="stable")
+        first = np.ones(len(patterns), bool)
+        for part in spans(len(patterns) - 1, _CELLS_AT_ONCE // patterns.shape[1] + 1):
+            earlier, later = self._order[part], self._order[1:][part]
+            first[1:][part] = self._keys[earlier] != self._keys[later]
+        self.distinct = np.sort(self._order[first])
+
+    def find(self, rows: np.ndarray) -> np.ndarray:
+        """The first stored row that equals each of `rows`, or -1."""
+        keys = _keys(_cast(rows, self._patterns.dtype.type))
+        found = self._order.take(self._keys.searchsorted(keys, sorter=self._order), mode="clip")
+        return np.where(_same(self._patterns[found], rows).all(axis=1), found, -1)
+
+
+def _keys(rows: np.ndarray) -> np.ndarray:
+    return rows.view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
+
+
+def _cast(values: np.ndarray, kind: type) -> np.ndarray:
+    """Copy to another type, with one spelling for zero and one for NaN."""
+    with np.errstate(all="ignore"):
+        copy: np.ndarray = values.astype(kind, order="C")
+    if copy.dtype.kind == "f":
+        copy += 0
+        copy[np.isnan(copy)] = np.nan
+    return copy
+
+
+def _same(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return (a == b) | ((a != a) & (b != b))
