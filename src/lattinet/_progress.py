@@ -22,14 +22,16 @@ def progress(label: str, total: float | None) -> Iterator[Callable[[float], None
     with ExitStack() as stack:
         stack.callback(_on_screen.release)
         due, done, show = time.monotonic() + _PATIENCE_SECONDS, 0.0, None
+        turn = threading.Lock()
 
         def advance(amount: float) -> None:
             nonlocal done, show
-            done += amount
-            if show is None and time.monotonic() > due:
-                show = _open_bar(stack, label, total)
-            if show is not None:
-                show(done)
+            with turn:
+                done += amount
+                if show is None and time.monotonic() > due:
+                    show = _open_bar(stack, label, total)
+                if show is not None:
+                    show(done)
 
         yield advance
 

@@ -1,4 +1,4 @@
-"""The tables that everything else is driven by: the products' operations, and the memories' algebras."""
+"""The tables that drive everything else: the products' operations, and the memories' algebras."""
 
 import math
 from collections.abc import Callable

@@ -129,11 +129,18 @@ class Model(BaseEstimator):
         return table
 
     def _read_targets(
-        self, Y: Any, n_rows: int, *, reset: bool, missing: bool = False, dtype: type = np.float64
+        self,
+        Y: Any,
+        n_rows: int | None,
+        *,
+        reset: bool,
+        missing: bool = False,
+        dtype: type | None = np.float64,
     ) -> Table:
         """Check numeric targets, one or many to a row."""
         table = read_table(require_target(Y), "Y", missing=missing, flat=True, dtype=dtype)
-        check_same_length(n_rows, len(table.values))
+        if n_rows is not None:
+            check_same_length(n_rows, len(table.values))
         if reset:
             self._name_targets(Y)
         elif table.columns:

@@ -1,16 +1,18 @@
 """One product for every operation. It chooses the loop, the tile and the parallel axis by shape."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from lattinet._kernels.loops import BLOCK_BYTES, aligned, dot_loop, scratch, tile_loop
-from lattinet._kernels.threads import run, shares
+from lattinet._kernels.threads import run, shares, spans
 from lattinet._kernels.tiles import TILE_DEPTH
 from lattinet._kernels.vector import VECTOR_BYTES, VECTOR_REGISTERS
 from lattinet.algebra import OPERATIONS
 
 # Six rows of this many accumulators, with their operands, fill the vector registers.
 _WIDEST = VECTOR_REGISTERS // 8
-# With this few rows, packing is most of the work, so blocks are shallow and stay in the first cache.
+# With this few rows, packing is most of the work, so blocks are kept to the first-level cache.
 _FEW_ROWS, _SHALLOW_DEPTH, _SHALLOW_BYTES = 12, 8, 16 * 1024
 _SMALL_WORK = 400_000
 
@@ -19,14 +21,26 @@ class Packed:
     """A right operand laid out once in the order that tiles read it, for use in many products."""
 
     def __init__(self, b: np.ndarray) -> None:
-        self.shape, self.dtype = b.shape, b.dtype
-        self.vectors = _tile_vectors(b.shape[1], b.itemsize)
-        self.width = self.vectors * VECTOR_BYTES // b.itemsize
-        self.panels = aligned((-(-b.shape[1] // self.width), len(b), self.width), b.dtype)
-        for place, panel in enumerate(self.panels):
-            columns = b[:, place * self.width : (place + 1) * self.width]
-            panel[:, : columns.shape[1]] = columns
+        self._fill(b.shape, b.dtype, lambda columns: b[:, columns])
+
+    @classmethod
+    def from_bands(
+        cls, shape: tuple[int, int], dtype: np.dtype, band: Callable[[slice], np.ndarray]
+    ) -> "Packed":
+        """Pack a matrix that is never held whole. `band` gives any run of its columns."""
+        packed = cls.__new__(cls)
+        packed._fill(shape, dtype, band)
+        return packed
+
+    def _fill(
+        self, shape: tuple[int, ...], dtype: np.dtype, band: Callable[[slice], np.ndarray]
+    ) -> None:
+        self.shape, self.dtype = shape, dtype
+        width = _tile_vectors(shape[1], dtype.itemsize) * VECTOR_BYTES // dtype.itemsize
+        self.panels = aligned((-(-shape[1] // width), shape[0], width), dtype)
         self.address = self.panels.ctypes.data
+        for panel, columns in zip(self.panels, spans(shape[1], width), strict=True):
+            panel[:, : columns.stop - columns.start] = band(columns)
 
     def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
         # Neither the address nor the layout holds in another process.
@@ -81,7 +95,7 @@ def _tile_vectors(columns: int, itemsize: int) -> int:
 
 
 def _suits_dots(a: np.ndarray, b: np.ndarray) -> bool:
-    """Whether `a` runs along the reduction, and `b` does too or is cheap to copy so that it does."""
+    """Whether `a` runs along the reduction, and `b` does too or is cheap to lay out so."""
     return a.strides[1] == a.itemsize and (b.strides[0] == b.itemsize or len(a) >= 16 * b.shape[1])
 
 

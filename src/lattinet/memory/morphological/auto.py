@@ -1,0 +1,158 @@
+"""The memory that repairs its own patterns."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+
+from lattinet._base import Jobs, Table
+from lattinet._kernels.compile import compiled
+from lattinet.algebra import AutoAlgebra
+from lattinet.errors import InputError
+from lattinet.memory.morphological import constraints
+from lattinet.memory.morphological.base import MorphologicalMemory
+from lattinet.memory.morphological.constraints import Constraint, Repair
+from lattinet.memory.morphological.diagnosis import Margins
+
+# Smaller moves count as none. Logarithms differ in the last bit between processors, and decimals
+# that are equal on paper differ by a few ulps.
+_LEAST_LOG_MOVE, _LEAST_RELATIVE_MOVE = 2.0**-40, 2.0**-50
+_RULES_SHOWN, _MOST_COLUMNS_RANKED = 20, 2048
+
+
+class AutoassociativeMemory(OneToOneFeatureMixin, TransformerMixin, MorphologicalMemory):
+    """Store patterns in one pass, and repair probes whose values were lowered, or raised.
+
+    For the difference algebra, side W learns ``W[i, j] = min over rows of x[i] - x[j]`` and recalls
+    ``max over j of W[i, j] + z[j]``. Side M swaps min and max. Every stored row comes back bit for
+    bit, however many there are. NaN marks a missing cell.
+
+    Parameters
+    ----------
+    algebra : {"difference", "ratio", "log", "complex"}
+        What pairs two values: difference (RMAM), ratio (FMAM, for values above 0), log (LEMAM, for
+        values above 1) or complex (CMAM).
+    side : {"W", "M"}
+        W repairs lowered values, and M raised ones.
+    offset : float
+        Added to every value on the way in and taken off on the way out, to bring data into the
+        algebra's domain. 8-bit pixels need 1 for ratio and 2 for log.
+    fill_missing : bool
+        Treat a probe's missing cells as fully lowered (W) or raised (M). That restores a stored
+        pattern, but for a new row it gives only a bound. By default they stay missing.
+    n_jobs : int or None
+        Threads to use. By default, all cores.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_features, n_features)
+    n_samples_seen_ : int
+
+    References
+    ----------
+    Feng et al., "Logarithmic and exponential morphological associative memories", 2015.
+
+    Examples
+    --------
+    >>> from lattinet import AutoassociativeMemory
+    >>> memory = AutoassociativeMemory().fit([[45, 23, 13, 3], [55, 23, 40, 13]])
+    >>> memory.recall([[45, 23, 0, 3]])
+    array([[45., 23., 13.,  3.]])
+    >>> print(memory.explain([[45, 23, 0, 3]])[0])
+    row 0: x2 went from 0 to 13, because x2 - x0 >= -32 in every stored row, and x0 is 45
+    """
+
+    _auto = True
+
+    def __init__(
+        self,
+        algebra: AutoAlgebra = "difference",
+        side: Literal["W", "M"] = "W",
+        offset: float = 0,
+        fill_missing: bool = False,
+        n_jobs: Jobs = None,
+    ) -> None:
+        self.algebra = algebra
+        self.side = side
+        self.offset = offset
+        self.fill_missing = fill_missing
+        self.n_jobs = n_jobs
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The same as `recall`."""
+        return self.recall(X)
+
+    def constraints(self, limit: int | None = None) -> list[Constraint]:
+        """List what held in every stored row, tightest first, up to `limit` rules.
+
+        Each pair of columns gives a lower and an upper bound, such as ``end - start >= 0``.
+        """
+        self._require_real("constraints")
+        if limit is not None and limit < 1:
+            raise InputError(f"limit is {limit}. Give a number of rules, or None for all.")
+        return constraints.constraints(self._coded_weights(), self._coding, self._outputs(), limit)
+
+    def explain(self, Z: ArrayLike) -> list[Repair]:
+        """Name the rule behind each cell that `recall` changes."""
+        self._require_real("explain")
+        before = self._read(Z).values
+        after = self.recall(before)
+        return constraints.repairs(self._recaller, self._coding, self._outputs(), before, after)
+
+    def describe(self) -> list[str]:
+        lines = super().describe()
+        if not self._coding.complex and 1 < self.n_features_in_ <= _MOST_COLUMNS_RANKED:
+            lines.append("The tightest rules, which held in every stored row:")
+            lines += [f"  {rule}" for rule in self.constraints(_RULES_SHOWN)]
+        return lines
+
+    def _fit(self, X: Any, y: Any, *, reset: bool) -> None:
+        self._absorb(self._read_checked(X, "input", reset=reset), None, reset=reset)
+
+    def _settle(
+        self, out: np.ndarray, probes: np.ndarray, coded: np.ndarray, raised: np.ndarray
+    ) -> None:
+        # A cell that did not move is the input itself, never a decoded copy.
+        coding = self._coding
+        out[:] = probes
+        repaired = coding.to_outputs(raised)
+        if coding.complex:
+            moved = (raised.real > -np.inf) & (self.fill_missing | ~np.isnan(probes))
+            out[moved] = repaired[moved]
+            return
+        absolute = 0.0 if coding.linear else _LEAST_LOG_MOVE
+        relative = _LEAST_RELATIVE_MOVE if coding.linear and not self.whole_ else 0.0
+        _take_moves(out, coded, raised, repaired, absolute, relative, bool(self.fill_missing))
+
+    def _outputs(self) -> list[str]:
+        return self._input_names()
+
+    def _read_wanted(self, Y: ArrayLike) -> Table:
+        return self._read_checked(Y, "target")
+
+    def _margins(self, probes: Table, targets: Table) -> Margins:
+        margins = super()._margins(probes, targets)
+        if self.fill_missing or not probes.has_missing:
+            return margins
+        unfilled = np.isnan(probes.values) & ~np.isnan(targets.values)
+        return replace(margins, unsupported=margins.unsupported | unfilled)
+
+
+@compiled
+def _take_moves(
+    out: np.ndarray,
+    coded: np.ndarray,
+    raised: np.ndarray,
+    repaired: np.ndarray,
+    absolute: float,
+    relative: float,
+    fill: bool,
+) -> None:
+    for row in range(len(out)):
+        for column in range(out.shape[1]):
+            before, after = np.float64(coded[row, column]), np.float64(raised[row, column])
+            moved = (after - before > absolute) & (not after - before <= relative * abs(before))
+            filled = fill & (before != before) & (after > -np.inf)
+            out[row, column] = repaired[row, column] if moved | filled else out[row, column]

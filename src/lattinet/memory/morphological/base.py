@@ -1,0 +1,211 @@
+"""What the autoassociative and heteroassociative memories share."""
+
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lattinet._base import Array, Incremental, Table, Value, derived
+from lattinet._base.state import Field
+from lattinet._base.validation import check_same_length
+from lattinet._kernels.budget import ensure_room
+from lattinet._kernels.threads import run
+from lattinet._text import count, number
+from lattinet.errors import CellError, InputError
+from lattinet.memory.morphological.coding import Coding, Role
+from lattinet.memory.morphological.diagnosis import Diagnosis, Margins, coded_limits
+from lattinet.memory.morphological.recall import Recaller
+from lattinet.memory.morphological.store import Store
+
+_NUMBERS = "float64|complex128"
+
+
+class MorphologicalMemory(Incremental):
+    _state: ClassVar[dict[str, Field]] = {
+        "minima_": Array(_NUMBERS, ("inputs", "targets"), optional=True),
+        "kept_inputs_": Array(_NUMBERS, ("rows", "inputs"), optional=True),
+        "kept_outputs_": Array(_NUMBERS, ("rows", "targets"), optional=True),
+        "n_samples_seen_": Value(int),
+        "whole_": Value(bool),
+    }
+    _fixed_by_fit = ("algebra", "side", "offset")
+    _takes_missing = True
+    _auto: ClassVar[bool]
+
+    algebra: str
+    side: str
+    offset: float
+    n_jobs: int | None
+
+    @property
+    def weights_(self) -> np.ndarray:
+        """The matrix W or M, outputs by inputs, in the paper's own scale.
+
+        Where two columns were never seen together, the weight is one that binds nothing.
+        """
+        coded = self._coded_weights().T
+        weights = np.ascontiguousarray(self._coding.to_weights(coded))
+        if not self._coding.linear and (np.isinf(weights) & np.isfinite(coded)).any():
+            message = "Some weights overflow float64 and show as inf. Recall is not affected."
+            warnings.warn(message, stacklevel=2)
+        return weights
+
+    def recall(self, Z: ArrayLike) -> np.ndarray:
+        """Recall a row for each probe.
+
+        Side W gives ``max over j of apply(W[i, j], z[j])``, and side M the minimum with M.
+        """
+        probes, coding, recaller = self._read_checked(Z, "probe"), self._coding, self._recaller
+        values = probes.values
+        short = recaller.takes_short and coding.fits_short(probes)
+        dtype = np.dtype(np.int16 if short else coding.algebra.dtype)
+        apply = recaller.bind(dtype, self.n_jobs)
+        out = np.empty((len(values), recaller.store.shape[1]), coding.algebra.dtype)
+
+        def recall_batch(rows: slice) -> None:
+            coded = coding.inputs(values[rows], short)
+            self._settle(out[rows], values[rows], coded, apply(coded))
+            if not coding.linear and np.isinf(out[rows]).any():
+                row, column = np.argwhere(np.isinf(out[rows]))[0].tolist()
+                problem = (
+                    f"the recall of {self._outputs()[column]!r} overflows float64. Check the row "
+                    "for a wild value, or fit with a larger offset."
+                )
+                raise CellError(rows.start + row, None, problem)
+
+        batches = recaller.batches(len(values), dtype.itemsize, self.n_jobs)
+        run(recall_batch, batches, self.n_jobs if recaller.is_held(dtype.itemsize) else 1)
+        return out
+
+    def noise_limit(self, Y: ArrayLike) -> np.ndarray:
+        """For each target, the highest (side W) or lowest (side M) value that each input may take.
+
+        A probe past a limit cannot recall its target (Theorem 5 of the LEMAM paper). The sum,
+        product and power algebras reverse the direction. An input that nothing limits gets the end
+        of its domain, which may be infinite.
+
+        Returns
+        -------
+        ndarray of shape (n_targets, n_inputs), in the inputs' units
+        """
+        self._require_real("noise_limit")
+        targets = self._coding.outputs(self._read_wanted(Y).values)
+        return self._coding.to_inputs(coded_limits(self._recaller, targets, self.n_jobs))
+
+    def diagnose(self, Z: ArrayLike, Y: ArrayLike) -> list[Diagnosis]:
+        """Say whether each probe recalls its target and, if not, why not.
+
+        By Theorems 2 and 5 of the LEMAM paper, it does exactly when no input passes its
+        `noise_limit` and every output is held at its target by some input.
+        """
+        self._require_real("diagnose")
+        probes, targets = self._read_checked(Z, "probe"), self._read_wanted(Y)
+        margins = self._margins(probes, targets)
+        return margins.records(probes.values, self._coding, self._input_names(), self._outputs())
+
+    def describe(self) -> list[str]:
+        algebra, (inputs, outputs) = self._coding.algebra, self._store.shape
+        rises = self._coding.input_sign == -1
+        lines = [
+            f"{algebra.literature}, side {self.side}: each weight is the "
+            f"{'least' if self.side == 'W' else 'greatest'} {algebra.pair} over "
+            f"{count(self.n_samples_seen_, 'stored row')}.",
+            f"{count(inputs, 'input')}, {count(outputs, 'output')}. "
+            f"It tolerates {'raised' if rises else 'lowered'} values.",
+        ]
+        if self._coding.offset:
+            lines.append(f"Every value is offset by {number(self.offset)}.")
+        if self.minima_ is None:
+            lines.append("It keeps its rows, because they take less room than its weights.")
+        return lines
+
+    # What differs between the two memories
+
+    def _settle(
+        self, out: np.ndarray, probes: np.ndarray, coded: np.ndarray, raised: np.ndarray
+    ) -> None:
+        """Fill `out` with the answer, given the probes, their coded form and its product."""
+        raise NotImplementedError
+
+    def _outputs(self) -> list[str]:
+        raise NotImplementedError
+
+    def _read_wanted(self, Y: ArrayLike) -> Table:
+        """Check the targets of a question about recall."""
+        raise NotImplementedError
+
+    # Shared steps
+
+    @derived
+    def _coding(self) -> Coding:
+        return Coding(self.algebra, self.side, self.offset)
+
+    @derived
+    def _recaller(self) -> Recaller:
+        return Recaller(self._store, auto=self._auto, linear=self._coding.linear)
+
+    @property
+    def _store(self) -> Store:
+        self._check_fitted()
+        return Store(
+            self.minima_, self.kept_inputs_, self.kept_outputs_, self.n_samples_seen_, self.whole_
+        )
+
+    def _hold(self, store: Store) -> None:
+        self.minima_, self.kept_inputs_, self.kept_outputs_ = (
+            store.minima,
+            store.inputs,
+            store.outputs,
+        )
+        self.n_samples_seen_, self.whole_ = store.n_rows, store.whole
+
+    def _absorb(self, X: Table, Y: Table | None, *, reset: bool) -> None:
+        coding, tables = self._coding, [X] if Y is None else [X, Y]
+        short = all(map(coding.fits_short, tables))
+        store = Store.of(
+            coding,
+            X.values,
+            None if Y is None else Y.values,
+            whole=short or all(map(coding.is_whole, tables)),
+            short=short,
+            n_jobs=self.n_jobs,
+        )
+        self._hold(store if reset else self._store | store)
+
+    def _read_checked(self, X: Any, role: Role, *, reset: bool = False) -> Table:
+        coding = self._coding
+        table = self._read(X, reset=reset, dtype=np.complex128 if coding.complex else None)
+        coding.check(table, role)
+        return table
+
+    def _margins(self, probes: Table, targets: Table) -> Margins:
+        check_same_length(len(probes.values), len(targets.values))
+        return Margins.measure(self._recaller, self._coding, probes, targets, self.n_jobs)
+
+    def _coded_weights(self) -> np.ndarray:
+        inputs, outputs = self._store.shape
+        ensure_room("The weight matrix", outputs, inputs, "Recall does not need it whole.", 16)
+        return self._recaller.weights(slice(None))
+
+    def _require_real(self, verb: str) -> None:
+        if self._coding.complex:
+            raise InputError(f"{verb} is defined for the real algebras only, not for complex.")
+
+    def _check_state(self) -> None:
+        for name in ("minima_", "kept_inputs_", "kept_outputs_"):
+            self.__dict__.setdefault(name, None)
+        store = self._store
+        arrays = [x for x in (store.minima, store.inputs, store.outputs) if x is not None]
+        if store.minima is not None:
+            valid = len(arrays) == 1 and not np.isnan(store.minima).any()
+        else:
+            valid = store.inputs is not None and (store.outputs is None) == self._auto
+        if not (
+            valid
+            and store.n_rows > 0
+            and all(x.size and x.dtype == self._coding.algebra.dtype for x in arrays)
+            and not (self._auto and store.shape[0] != store.shape[1])
+            and not (store.whole and (self._coding.complex or not self._coding.linear))
+        ):
+            raise InputError("the weights do not suit the memory's algebra and columns")

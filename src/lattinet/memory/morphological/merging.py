@@ -1,0 +1,76 @@
+"""The memory of several memories' rows."""
+
+import operator
+from copy import copy
+from functools import reduce
+from typing import TypeVar
+
+import numpy as np
+
+from lattinet.errors import InputError
+from lattinet.memory.morphological.base import MorphologicalMemory
+from lattinet.memory.morphological.store import Store
+
+Memory = TypeVar("Memory", bound=MorphologicalMemory)
+
+
+def merge(*memories: Memory) -> Memory:
+    """Give the memory of all their rows, identical to one fitted on them together.
+
+    They must agree in class, algebra, side, offset and columns. Named columns may come in any
+    order. The result takes the first memory's order and other parameters.
+
+    Examples
+    --------
+    >>> from lattinet import AutoassociativeMemory, merge
+    >>> first, second = AutoassociativeMemory().fit([[1, 5]]), AutoassociativeMemory().fit([[3, 4]])
+    >>> merge(first, second).weights_
+    array([[ 0., -4.],
+           [ 1.,  0.]])
+    """
+    if not memories:
+        raise InputError("Give at least one memory to merge.")
+    for memory in memories:
+        if not isinstance(memory, MorphologicalMemory):
+            raise InputError(
+                f"A {type(memory).__name__} cannot be merged; only the morphological memories can. "
+                "Fit it on all the rows instead."
+            )
+    first = memories[0]
+    stores = (_aligned(first, memory, place) for place, memory in enumerate(memories, 1))
+    merged = copy(first)
+    merged._hold(reduce(operator.or_, stores))
+    merged._mark_fitted()
+    return merged
+
+
+def _aligned(first: MorphologicalMemory, other: MorphologicalMemory, place: int) -> Store:
+    """The other memory's store, with its columns in the first one's order."""
+
+    def require(what: str, expected: object, found: object) -> None:
+        if expected != found:
+            raise InputError(
+                f"Memory {place} has {what} {found!r}, where the first has {expected!r}. "
+                "Fit them alike to merge them."
+            )
+
+    def order(what: str, expected: list[str], found: list[str]) -> np.ndarray:
+        if expected == found:
+            return np.arange(len(found))
+        strangers, absent = set(found) - set(expected), set(expected) - set(found)
+        require(what, sorted(absent)[:5], sorted(strangers)[:5])
+        places = {name: place for place, name in enumerate(found)}
+        return np.array([places[name] for name in expected])
+
+    require("the class", type(first).__name__, type(other).__name__)
+    store = other._store
+    for name in first._fixed_by_fit:
+        require(name, getattr(first, name), getattr(other, name))
+    require("inputs and outputs", first._store.shape, store.shape)
+    require("images of", getattr(first, "image_shape_", None), getattr(other, "image_shape_", None))
+    if (first._input_names(), first._outputs()) == (other._input_names(), other._outputs()):
+        return store
+    return store.reordered(
+        order("the columns", first._input_names(), other._input_names()),
+        order("the targets", first._outputs(), other._outputs()),
+    )

@@ -1,0 +1,122 @@
+"""The max-plus product of coded probes with a store's weights, by the quickest exact route."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from lattinet._base.validation import LARGEST
+from lattinet._kernels.compile import compiled
+from lattinet._kernels.product import Packed, product
+from lattinet._kernels.threads import run, shares, spans
+from lattinet._progress import progress
+from lattinet.memory.morphological import lexicographic
+from lattinet.memory.morphological.store import Store, differences
+
+# Weights up to this size are built once and kept. Larger ones are built tile by tile, every time.
+HELD_BYTES = 2**30
+_TILE_INPUTS, _TILE_BYTES = 128, 4096
+_BATCH_CELLS, _TILED_BATCH_CELLS, _LEAST_BATCH_ROWS = 1 << 15, 1 << 23, 192
+
+
+class Recaller:
+    """A store's weights, ready for use."""
+
+    def __init__(self, store: Store, *, auto: bool, linear: bool) -> None:
+        self.store, self.auto, self.linear = store, auto, linear
+        # One ulp down undoes any rounding up, so no weight can lift a cell of a stored row.
+        self.lowers = auto and not store.whole
+        self._packed: dict[np.dtype, Packed] = {}
+
+    @cached_property
+    def takes_short(self) -> bool:
+        return self.store.fits_short()
+
+    def weights(self, outputs: slice, lowered: bool = False) -> np.ndarray:
+        """Coded weights, inputs by some outputs. Those that bind nothing are minus infinity."""
+        weights = self._prepare(self.store.matrix(outputs).copy(), lowered)
+        if self.auto:
+            np.fill_diagonal(weights[outputs], 0)
+        return weights
+
+    def batches(self, n_rows: int, itemsize: int, n_jobs: int | None) -> list[slice]:
+        """Runs of probes that stay in the cache, yet repay a pass over the weights."""
+        inputs, outputs = self.store.shape
+        if not self.is_held(itemsize):
+            return spans(n_rows, max(1, _TILED_BATCH_CELLS // max(inputs, outputs)))
+        if n_rows < 24:
+            return [slice(0, n_rows)]
+        work = n_rows * (inputs * outputs * itemsize / 128 + 2 * (inputs + outputs))
+        even = shares(n_rows, work, n_jobs, 6)
+        most = max(_LEAST_BATCH_ROWS, _BATCH_CELLS // max(inputs, outputs))
+        if even[0].stop <= most:
+            return even
+        rounds = -(-even[0].stop // most)
+        return spans(n_rows, -(-even[0].stop // (6 * rounds)) * 6)
+
+    def is_held(self, itemsize: int) -> bool:
+        inputs, outputs = self.store.shape
+        return self.store.minima is not None or inputs * outputs * itemsize <= HELD_BYTES
+
+    def bind(self, dtype: np.dtype, n_jobs: int | None) -> Callable[[np.ndarray], np.ndarray]:
+        """The function that recalls coded probes of this type. Missing cells drop out."""
+        if dtype.kind == "c":
+            return self._complex
+        if not self.is_held(dtype.itemsize):
+            return lambda probes: self._tile_by_tile(probes, n_jobs)
+        if dtype not in self._packed:
+            self._packed[dtype] = Packed.from_bands(
+                self.store.shape, dtype, lambda outputs: self.weights(outputs, self.lowers)
+            )
+        packed = self._packed[dtype]
+        return lambda probes: product(probes, packed, "max_plus", n_jobs)
+
+    def _prepare(self, minima: np.ndarray, lowered: bool) -> np.ndarray:
+        if minima.dtype.kind == "c":
+            minima[minima.real == np.inf] = -np.inf
+        elif minima.dtype.kind == "f":
+            _to_weights(minima.reshape(-1), lowered, np.inf if self.linear else LARGEST / 2)
+        return minima
+
+    def _tile_by_tile(self, probes: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        inputs, outputs = (rows.astype(probes.dtype, copy=False) for rows in self.store.rows)
+        out = np.empty((len(probes), outputs.shape[1]), probes.dtype)
+        bands = spans(outputs.shape[1], _TILE_BYTES // probes.itemsize)
+
+        def recall_band(band: slice) -> None:
+            targets, best = np.ascontiguousarray(outputs[:, band]), None
+            for part in spans(inputs.shape[1], _TILE_INPUTS):
+                weights = self._prepare(differences(inputs[:, part], targets, 1), self.lowers)
+                best = product(probes[:, part], weights, "max_plus", 1, into=best)
+            out[:, band] = best
+            advance(1)
+
+        with progress("Recalling", len(bands)) as advance:
+            run(recall_band, bands, n_jobs)
+        return out
+
+    def _complex(self, probes: np.ndarray) -> np.ndarray:
+        out = np.empty((len(probes), self.store.shape[1]), complex)
+        for band in self.store.bands():
+            best = np.full((len(probes), band.stop - band.start), -np.inf, complex)
+            own = (
+                np.where(np.isnan(probes[:, band]), best, probes[:, band])
+                if self.auto
+                else best.copy()
+            )
+            lexicographic.raise_to_sums(best, probes, self.weights(band), own)
+            out[:, band] = best
+        return out
+
+
+@compiled
+def _to_weights(minima: np.ndarray, lowered: bool, endless: float) -> None:
+    """Turn minima into weights, in place. Those past `endless` stand for infinities."""
+    for cell in range(len(minima)):
+        least = weight = minima[cell]
+        if lowered and least != 0:
+            bits = np.float64(least).view(np.int64) + (1 if least < 0 else -1)
+            weight = np.int64(bits).view(np.float64)
+        if abs(least) >= endless:
+            weight = np.inf if 0 < least < np.inf else -np.inf
+        minima[cell] = weight
