@@ -6,7 +6,9 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import numpy as np
+import pyarrow as pa
 from typer import Typer
+from typer.core import TyperCommand
 from typer.main import get_command
 
 from lattinet._base.parameters import Parameter, check_parameters, parameters
@@ -23,6 +25,7 @@ from lattinet.cli.options import (
 )
 from lattinet.errors import InputError
 from lattinet.io.options import Roles
+from lattinet.io.tables.labels import as_classes
 
 _SIDE = (
     "W repairs values that were lowered, and M values that were raised. The wrong side spreads "
@@ -32,6 +35,16 @@ _SIDE = (
 _ALIASES = {"random_state": ("--seed",), "n_jobs": ("--jobs",)}
 # --target sets this one.
 _IMPLIED = "heteroassociative"
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Take `--shape 8 12` for `--shape 8x12`."""
+        pairs = {flag for each in self.params if each.metavar == "NxN" for flag in each.opts}
+        for index in reversed(range(len(args) - 2)):
+            if args[index] in pairs and "".join(args[index + 1 : index + 3]).isdecimal():
+                args[index + 1 : index + 3] = ["x".join(args[index + 1 : index + 3])]
+        return super().parse_args(ctx, args)
 
 
 def fit_command(kind: str) -> Any:
@@ -52,7 +65,7 @@ def fit_command(kind: str) -> Any:
     own = [_model_option(kind, parameter) for parameter in declared.values()]
     app = Typer(add_completion=False, rich_markup_mode=None)
     with_signature(command, [*_data_options(kind, classes[-1]), *own])
-    app.command(kind, help=entry.summary)(reads_tables(command))
+    app.command(kind, cls=_Command, help=entry.summary)(reads_tables(command))
     return get_command(app)
 
 
@@ -126,7 +139,9 @@ def _metavar(hint: Any) -> str:
     origin = get_origin(hint) or hint
     if origin is Literal:
         return "|".join(get_args(hint))
-    return {int: "N", tuple: "NxN", list: "X,X,...", np.ndarray: "X,X,..."}.get(origin, "X")
+    return {str: "TEXT", int: "N", tuple: "NxN", list: "X,X,...", np.ndarray: "X,X,..."}.get(
+        origin, "X"
+    )
 
 
 def _typed(default: Any) -> str:
@@ -140,6 +155,8 @@ def _parse(text: Any, hint: Any) -> Any:
     """Read an option as the first type that fits. The model refuses what fits none."""
     if not isinstance(text, str):
         return text
+    if str in _alternatives(hint):  # A label, which is read as the table's labels are.
+        return as_classes(pa.array([text])).tolist()[0]
     for choice in _alternatives(hint):
         origin, inner = get_origin(choice) or choice, get_args(choice) or (float,)
         if origin in (tuple, list, np.ndarray):

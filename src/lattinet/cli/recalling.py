@@ -1,5 +1,6 @@
 """`lattinet recall`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,19 @@ from lattinet.cli.applying import open_data
 from lattinet.cli.console import say
 from lattinet.cli.predicting import predict
 from lattinet.errors import InputError
+from lattinet.io.batch import Batch
 from lattinet.io.data import Data
 from lattinet.io.models import load
 from lattinet.io.options import ReadOptions, Roles
 from lattinet.io.tables.writer import open_writer
+
+
+@dataclass
+class _Strangers:
+    """The probes that match nothing stored."""
+
+    count: int = 0
+    first: str = ""
 
 
 def recall(
@@ -31,10 +41,11 @@ def recall(
         traits.require(model, "explain", "--explain")
     data, reader = open_data(model, path, name, output, reading, roles)
     n_cells = n_rows = 0
+    strangers = _Strangers()
     with _open_output(data, output) as writer:
         for batch in reader.batches():
             with batch.restating():
-                recalled = model.recall(batch.X)
+                recalled = _recall(model, batch, strangers)
                 records = model.explain(batch.X) if explain else []
             writer.write_recalled(batch, recalled)
             for record in records:
@@ -45,6 +56,22 @@ def recall(
     say(reader.summary())
     cell, row = ("value", "image") if data.are_images else ("cell", "row")
     say(f"Changed {count(n_cells, cell)}, in {n_rows:,} of {count(reader.n_rows, row)}.")
+    if strangers.count:
+        say(
+            f"Warning: nothing stored matches {count(strangers.count, row)} (first: "
+            f"{strangers.first}). Each was given the likeliest pattern. --explain lists them."
+        )
+
+
+def _recall(model: Any, batch: Batch, strangers: _Strangers) -> np.ndarray:
+    if not hasattr(model, "identify"):
+        return model.recall(batch.X)
+    indices, evidence = model.identify(batch.X)
+    unknown = np.flatnonzero(evidence <= 0)
+    if len(unknown):
+        strangers.first = strangers.first or batch.place(int(unknown[0]))
+        strangers.count += len(unknown)
+    return model.patterns_[indices].astype(np.float64)
 
 
 def _open_output(data: Data, output: Path | None) -> Any:

@@ -47,7 +47,7 @@ def takes_sequences(cls: Any) -> bool:
 
 def target_kind(model: Any) -> Literal["numbers", "labels", "either"]:
     """What the model takes as a target."""
-    if type(model).__name__ == "PairwiseMemory":
+    if type(model).__name__ in ("PairwiseMemory", "Counterpropagation"):
         return "either"
     return "labels" if is_classifier(model) else "numbers"
 

@@ -98,6 +98,8 @@ def tidy_numbers(text: pa.Array) -> pa.Array:
 
 def as_text(column: pa.Array) -> pa.Array:
     """Any column as text. Numbers get the fewest digits that give back the same value."""
+    if pa.types.is_string(column.type):
+        return column
     if pa.types.is_floating(column.type):
         # float32 is widened, so that the text holds the value that a model sees.
         values = column.cast(pa.float64()).to_numpy(zero_copy_only=False)

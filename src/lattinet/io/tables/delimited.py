@@ -28,6 +28,7 @@ from lattinet.io.tables.layout import (
     SAMPLE_ROWS,
     Layout,
     Row,
+    check_width,
     find_layout,
     is_comment,
     without_footer,
@@ -49,6 +50,8 @@ def open_delimited(stream: IO[bytes], file: str, options: ReadOptions) -> Source
         separator = find_separator(sample, options.decimal)
     else:
         separator = named_separator(options.separator)
+    if separator != " ":  # Before a line is split, which would take many times its size.
+        check_width(max((row.count(separator) + 1 for row in sample), default=0), file)
     rows, rest = _split(line, "\n".join([*sample, ""]), separator, file)
     if rest and len(rows) < 2:
         rows, rest = _split(line, head, separator, file)

@@ -20,6 +20,8 @@ from lattinet.io.tables.cells import mask, matches
 
 # A name, and the values as an Arrow or a NumPy array.
 Column = tuple[str, Any]
+# From here on, a whole number has more digits than a float64 keeps.
+_LONG = 2.0**53
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
 
 
@@ -59,13 +61,8 @@ class TableWriter:
         """Complete the file."""
 
     def _mend(self, batch: Batch, recalled: np.ndarray) -> Sequence[Any]:
-        origin, result = batch.source, list(np.ascontiguousarray(recalled.T))
-        for position, index in enumerate(origin.inputs):
-            if (np.abs(batch.X[:, position]) >= 2**53).any():
-                # Such whole numbers have more digits than a float64 keeps.
-                source, same = origin.chunk.column(index), result[position] == batch.X[:, position]
-                result[position] = source if same.all() else result[position]
-        return result
+        """The model's columns, in the form that this writer takes."""
+        return list(np.ascontiguousarray(recalled.T))
 
     def _add(self, names: list[str], arrays: list[Any], first: bool) -> None:
         raise NotImplementedError
@@ -106,6 +103,24 @@ def _arrow(values: Any) -> pa.Array:
     return pa.array(values, from_pandas=True)
 
 
+def _spelled(batch: Batch, recalled: np.ndarray) -> list[pa.Array]:
+    """Recalled columns as text. A plain cell that did not change keeps its own spelling."""
+    origin, (n_rows, width) = batch.source, recalled.shape
+    values = recalled.T.ravel()
+    same, long = values == batch.X.T.ravel(), np.abs(values) >= _LONG
+    plain = origin.plain and isinstance(origin.chunk.cells, list)
+    if plain or long.any():
+        text = pa.concat_arrays([cells.as_text(origin.chunk.column(i)) for i in origin.inputs])
+        if not plain:
+            text = cells.trimmed(text)
+            same &= matches(text, r"-?\d+")
+        if not same.all():
+            text = pc.replace_with_mask(text, ~same, cells.as_text(_arrow(values[~same])))
+    else:
+        text = cells.as_text(_arrow(values))
+    return [text[index * n_rows : (index + 1) * n_rows] for index in range(width)]
+
+
 class _Numerals:
     """Numbers that are already text, and need no quotes or disarming."""
 
@@ -119,19 +134,7 @@ class _Delimited(TableWriter):
         self.separator, self.for_terminal = separator, for_terminal
 
     def _mend(self, batch: Batch, recalled: np.ndarray) -> Sequence[Any]:
-        """Format all the columns in one go. A plain cell that did not change keeps its text."""
-        origin, (n_rows, width) = batch.source, recalled.shape
-        values = recalled.T.ravel()
-        if origin.plain and isinstance(origin.chunk.cells, list):
-            text = pa.concat_arrays([cells.as_text(origin.chunk.cells[i]) for i in origin.inputs])
-            redo = values != batch.X.T.ravel()
-            if redo.any():
-                text = pc.replace_with_mask(text, redo, cells.as_text(_arrow(values[redo])))
-        elif np.abs(batch.X).max(initial=0, where=batch.X == batch.X) >= 2**53:
-            return super()._mend(batch, recalled)
-        else:
-            text = cells.as_text(_arrow(values))
-        return [_Numerals(text[at * n_rows : (at + 1) * n_rows]) for at in range(width)]
+        return [_Numerals(text) for text in _spelled(batch, recalled)]
 
     def _add(self, names: list[str], arrays: list[Any], first: bool) -> None:
         if first:
@@ -175,6 +178,17 @@ def _harmless(cell: str) -> str:
 
 
 class _Parquet(TableWriter):
+    def _mend(self, batch: Batch, recalled: np.ndarray) -> Sequence[Any]:
+        """Columns become float64, unless that would round their whole numbers."""
+        mended = list(super()._mend(batch, recalled))
+        for position in np.flatnonzero((np.abs(batch.X) >= _LONG).any(axis=0)):
+            source = batch.source.chunk.column(batch.source.inputs[position])
+            if pa.types.is_integer(source.type):
+                changed = _arrow(np.rint(mended[position])).cast(source.type)
+                same = mended[position] == batch.X[:, position]
+                mended[position] = pc.if_else(same, source, changed)
+        return mended
+
     def _add(self, names: list[str], arrays: list[Any], first: bool) -> None:
         import pyarrow.parquet
 
@@ -236,6 +250,11 @@ class _Npy(TableWriter):
 
 class _Workbook(TableWriter):
     """Rows wait in memory, so that a failure leaves none of openpyxl's own drafts behind."""
+
+    def _mend(self, batch: Batch, recalled: np.ndarray) -> Sequence[Any]:
+        # A spelling such as ".5" would be taken for text.
+        long = (np.abs(recalled) >= _LONG).any()
+        return _spelled(batch, recalled) if long else super()._mend(batch, recalled)
 
     def _add(self, names: list[str], arrays: list[Any], first: bool) -> None:
         if first:

@@ -1,0 +1,131 @@
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+from lattinet.errors import InputError
+from lattinet.io.data import find_data
+from lattinet.io.images import ImageReader, open_image_writer
+from lattinet.io.needs import Needs
+
+GREY = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)
+COLOUR = np.dstack([GREY, GREY[::-1], 255 - GREY])
+CLEAR = np.dstack([COLOUR, GREY])
+
+
+@pytest.fixture
+def folder(tmp_path):
+    def folder(**images):
+        (path := tmp_path / "images").mkdir(exist_ok=True)
+        for name, pixels in images.items():
+            image = pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)
+            image.save(path / name.replace("_", "."))
+        return path
+
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("name", "pixels"),
+    [
+        ("a_png", GREY),
+        ("a_PNG", COLOUR),
+        ("a_png", CLEAR),
+        ("a_png", np.dstack([GREY, GREY[::-1]])),
+        ("a_bmp", COLOUR),
+        ("a_png", GREY.astype(np.uint16) * 250),
+        ("a_tif", (GREY.astype(np.uint16) * 250).astype(">u2")),
+        ("a_tiff", GREY / np.float32(7)),
+    ],
+)
+def test_images_go_in_and_come_out_under_their_names(read, folder, tmp_path, name, pixels):
+    paths = find_data(str(folder(**{name: pixels}))).paths
+    reader = ImageReader(paths, Needs())
+    (batch,) = reader.batches()
+    assert reader.image_shape == pixels.shape
+    assert batch.X.dtype == pixels.dtype.newbyteorder("=")
+    with open_image_writer(tmp_path / "out", paths) as writer:
+        writer.write_recalled(batch, batch.X.astype(float))
+    assert_array_equal(Image.open(tmp_path / "out" / name.replace("_", ".")), pixels)
+
+
+def test_one_picture_in_many_modes_gives_one_row(read, folder):
+    grey = Image.fromarray(GREY)
+    palette = Image.fromarray(GREY // 10).convert("P")
+    palette.putpalette([10 * index for index in range(24) for _ in "rgb"])
+    path = folder(a_png=grey, b_png=palette, c_bmp=grey.convert("RGB"), d_png=grey.convert("RGBA"))
+    (path / "notes.csv").write_text("a\n1\n")
+    (path / "._a.png").write_bytes(b"left by macOS")
+    batch, summary = read(path)
+    assert_array_equal(batch.X, [GREY.ravel()] * 4)
+    assert "4 images of 6 x 4 pixels; grey, 8-bit" in summary
+
+
+def test_grey_among_colour_becomes_colour(read, folder):
+    batch, _ = read(folder(a_png=GREY, b_png=COLOUR))
+    assert_array_equal(batch.X, [np.repeat(GREY, 3), COLOUR.ravel()])
+
+
+def test_a_photograph_is_turned_upright(read, folder):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(GREY).save(folder() / "a.jpg", exif=exif, quality=100)
+    assert np.abs(read(folder())[0].X[0] - np.rot90(GREY, -1).ravel().astype(int)).max() <= 2
+
+
+def test_recalled_values_are_clipped_not_wrapped(folder, tmp_path):
+    paths = find_data(str(folder(a_png=GREY))).paths
+    (batch,) = ImageReader(paths, Needs()).batches()
+    with open_image_writer(tmp_path / "out", paths) as writer:
+        writer.write_recalled(batch, batch.X * 2.0 - 30.4)
+    assert_array_equal(Image.open(tmp_path / "out/a.png"), np.clip(GREY * 2.0 - 30, 0, 255))
+
+
+@pytest.mark.parametrize(
+    ("other", "needs", "message"),
+    [
+        (GREY[:3], Needs(), r"b\.png is 6 x 3 pixels, unlike a\.png: 6 x 4"),
+        (GREY.astype(np.uint16), Needs(), r"b\.png is 16-bit, and a\.png is 8-bit"),
+        (COLOUR, Needs(width=24, image_shape=[4, 6]), r"b\.png is colour, unlike the model's"),
+        (GREY, Needs(width=24, image_shape=[6, 4]), r"a\.png is 6 x 4 pixels, unlike the model's"),
+        (GREY, Needs(width=5), "has 24 values, and the model takes 5"),
+    ],
+)
+def test_the_odd_file_is_named(read, folder, other, needs, message):
+    with pytest.raises(InputError, match=message):
+        read(folder(a_png=GREY, b_png=other), needs=needs)
+
+
+def test_a_damaged_file_is_named(read, folder):
+    path = folder(a_png=GREY, b_png=GREY)
+    (path / "b.png").write_bytes((path / "b.png").read_bytes()[:50])
+    with pytest.raises(InputError, match=r"b\.png is damaged"):
+        read(path)
+
+
+def test_deep_colour_is_not_cut_down_in_silence(read, folder):
+    def part(kind, data):
+        return struct.pack(f">I{len(data) + 4}sI", len(data), kind + data, zlib.crc32(kind + data))
+
+    header = part(b"IHDR", struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 0))
+    pixels = part(b"IDAT", zlib.compress(bytes(range(7))))
+    (folder() / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + pixels + part(b"IEND", b""))
+    with pytest.raises(InputError, match="16-bit colour"):
+        read(folder())
+
+
+def test_a_failure_leaves_no_images(folder, tmp_path):
+    paths = find_data(str(folder(a_png=GREY))).paths
+    (batch,) = ImageReader(paths, Needs()).batches()
+
+    def fail_midway():
+        with open_image_writer(tmp_path / "out", paths) as writer:
+            writer.write_recalled(batch, batch.X)
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fail_midway()
+    assert [path.name for path in tmp_path.iterdir()] == ["images"]
