@@ -8,12 +8,21 @@ import numpy as np
 from numba import types
 
 from lattinet._kernels.compile import array, compiled
-from lattinet._kernels.tiles import DOT_ROWS, TILE_DEPTH, copy_block, fold_dots, fold_tile
+from lattinet._kernels.tiles import (
+    DOT_ROWS,
+    STREAM_STEPS,
+    TILE_DEPTH,
+    copy_block,
+    fold_dots,
+    fold_stream,
+    fold_tile,
+)
 from lattinet._kernels.vector import VECTOR_BYTES
 
 # A block of the right operand stays in the second-level cache while every row passes over it.
 BLOCK_BYTES = 384 * 1024
 _STRIP_BYTES = 8 * TILE_DEPTH * 8
+_STREAM_BYTES = 16 * 1024
 _local = threading.local()
 
 
@@ -48,8 +57,7 @@ def tile_loop(name: str, dtype: np.dtype, rows: int, vectors: int) -> Any:
 
     @compiled(
         variant=f"{name}_{dtype}_{rows}x{vectors}",
-        signature=(array(dtype), array(dtype), array(dtype, writable=True), types.boolean)
-        + (types.intp,) * 4,
+        signature=(*_operands(dtype), types.boolean, *[types.intp] * 4),
     )
     def sweep(
         a: Any, b: Any, out: Any, fresh: bool, packed: int, strip: int, depth: int, span: int
@@ -88,10 +96,7 @@ def tile_loop(name: str, dtype: np.dtype, rows: int, vectors: int) -> Any:
 def dot_loop(name: str, dtype: np.dtype) -> Any:
     """The loop for a few long columns, which would leave most of a tile's lanes idle."""
 
-    @compiled(
-        variant=f"{name}_{dtype}",
-        signature=(array(dtype), array(dtype), array(dtype, writable=True)),
-    )
+    @compiled(variant=f"{name}_{dtype}", signature=_operands(dtype))
     def dots(a: Any, b: Any, out: Any) -> bool:
         odd = False
         for top in range(0, a.shape[0], DOT_ROWS):
@@ -100,3 +105,27 @@ def dot_loop(name: str, dtype: np.dtype) -> Any:
         return odd
 
     return dots
+
+
+@cache
+def stream_loop(name: str, dtype: np.dtype) -> Any:
+    """The loop for a few rows, which would not repay packing `b`. It reads `b` once, in order."""
+    run = _STREAM_BYTES // dtype.itemsize
+
+    @compiled(variant=f"{name}_{dtype}", signature=(*_operands(dtype), types.boolean))
+    def stream(a: Any, b: Any, out: Any, fresh: bool) -> bool:
+        (m, k), n = a.shape, out.shape[1]
+        odd, runs = False, max(1, n // run)
+        for place in range(runs):
+            left = place * run
+            width = run if place < runs - 1 else n - left
+            for step in range(0, k, STREAM_STEPS):
+                for row in range(m):
+                    odd |= fold_stream(name, a, b, out, row, step, left, width, fresh and step == 0)
+        return odd
+
+    return stream
+
+
+def _operands(dtype: np.dtype) -> tuple[Any, ...]:
+    return array(dtype), array(dtype), array(dtype, writable=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lattinet._kernels.loops import BLOCK_BYTES, aligned, dot_loop, scratch, tile_loop
+from lattinet._kernels.loops import BLOCK_BYTES, aligned, dot_loop, scratch, stream_loop, tile_loop
 from lattinet._kernels.threads import run, shares, spans
 from lattinet._kernels.tiles import TILE_DEPTH
 from lattinet._kernels.vector import VECTOR_BYTES, VECTOR_REGISTERS
@@ -12,8 +12,8 @@ from lattinet.algebra import OPERATIONS
 
 # Six rows of this many accumulators, with their operands, fill the vector registers.
 _WIDEST = VECTOR_REGISTERS // 8
-# With this few rows, packing is most of the work, so blocks are kept to the first-level cache.
-_FEW_ROWS, _SHALLOW_DEPTH, _SHALLOW_BYTES = 12, 8, 16 * 1024
+# With few rows, packing is most of the work, so blocks are kept to the first-level cache.
+_STREAMED_ROWS, _FEW_ROWS, _SHALLOW_DEPTH, _SHALLOW_BYTES = 5, 12, 16, 32 * 1024
 _SMALL_WORK = 400_000
 
 
@@ -114,35 +114,43 @@ def _tiles(
 ) -> tuple[np.ndarray, bool]:
     (m, k), n, itemsize = a.shape, b.shape[1], a.itemsize
     vectors = _tile_vectors(n, itemsize)
-    width = vectors * VECTOR_BYTES // itemsize
-    rows = 1 if m <= 3 else 6 if vectors == _WIDEST else 8
-    loop = tile_loop(name, a.dtype, rows, vectors)
+    width, rows = (
+        vectors * VECTOR_BYTES // itemsize,
+        1 if m <= 3 else 6 if vectors == _WIDEST else 8,
+    )
     packed, right = (b.address, a) if isinstance(b, Packed) else (0, b)
-    if m <= _FEW_ROWS and not packed and right.strides[1] == itemsize:
+    thin = m <= _FEW_ROWS and not packed and right.strides[1] == itemsize
+    order_free = OPERATIONS[name].order_free
+    depth, block = TILE_DEPTH, BLOCK_BYTES
+    if thin:
         depth = min(max(_SHALLOW_DEPTH, _SHALLOW_BYTES // (max(n, width) * itemsize)), TILE_DEPTH)
-        span = max(1, _SHALLOW_BYTES // (min(k, depth) * itemsize * width)) * width
-    else:
-        depth = TILE_DEPTH
-        span = BLOCK_BYTES // (min(k, depth) * itemsize * width) * width
+        block = _SHALLOW_BYTES
+    span = max(1, block // (min(k, depth) * itemsize * width)) * width
+
+    def sweep(a: np.ndarray, b: np.ndarray, out: np.ndarray, fresh: bool, packed: int) -> bool:
+        if thin and order_free and m <= _STREAMED_ROWS and out.shape[1] >= width:
+            return stream_loop(name, a.dtype)(a, b, out, fresh)
+        loop = tile_loop(name, a.dtype, rows, vectors)
+        return loop(a, b, out, fresh, packed, scratch(), depth, span)
+
     fresh = into is None
     out = np.empty((m, n), a.dtype) if into is None else into
     work = ((m + 3) * (k + 3) * -(-n // width) * vectors) // 2
     if work < _SMALL_WORK:
-        return out, loop(a, right, out, fresh, packed, scratch(), depth, span)
+        return out, sweep(a, right, out, fresh, packed)
 
     def by_rows(part: slice) -> bool:
-        return loop(a[part], right, out[part], fresh, packed, scratch(), depth, span)
+        return sweep(a[part], right, out[part], fresh, packed)
 
     def by_columns(part: slice) -> bool:
         panels = packed and packed + part.start * k * itemsize
-        return loop(a, right[:, part], out[:, part], fresh, panels, scratch(), depth, span)
+        return sweep(a, right[:, part], out[:, part], fresh, panels)
 
     def by_steps(part: slice) -> tuple[np.ndarray, bool]:
         partial = np.empty_like(out) if part.start else out
-        starts = fresh or partial is not out
-        return partial, loop(a[:, part], right[part], partial, starts, 0, scratch(), depth, span)
+        return partial, sweep(a[:, part], right[part], partial, fresh or partial is not out, 0)
 
-    if k > 4 * max(m, n) and m * n <= 65_536 and not packed and OPERATIONS[name].order_free:
+    if k > (64 * m if thin else 4 * max(m, n)) and m * n <= 65_536 and not packed and order_free:
         partials, odd = zip(*run(by_steps, shares(k, work, n_jobs), n_jobs), strict=True)
         reduce = np.maximum if OPERATIONS[name].reduce == "max" else np.minimum
         for partial in partials[1:]:

@@ -13,6 +13,7 @@ from lattinet.algebra import OPERATIONS, Operation
 # The most steps that a tile takes at once, which is also the row length of its left operand.
 TILE_DEPTH = 256
 DOT_ROWS = 4
+STREAM_STEPS = 4
 
 
 class _Watch:
@@ -116,8 +117,7 @@ def fold_tile(
         n_rows, n_vectors = rows.literal_value, vectors.literal_value
         top, left, strip, panel, depth, fresh = arguments[4:]
         corner, (down, _) = simd.locate(out, arguments[3], top, left)
-        shape = context.make_array(out)(context, builder, arguments[3]).shape
-        height, width = map(builder.sub, cgutils.unpack_tuple(builder, shape), (top, left))
+        height, width = map(builder.sub, simd.shape(out, arguments[3]), (top, left))
         totals = [
             [cgutils.alloca_once_value(builder, simd.identity(operation)) for _ in range(n_vectors)]
             for _ in range(n_rows)
@@ -165,28 +165,71 @@ def fold_dots(_: Any, name: Any, a: Any, b: Any, out: Any, top: Any, column: Any
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         simd, operation = Vectors(context, builder, out.dtype), OPERATIONS[name.literal_value]
         watch, (top, column) = _Watch(simd, operation), arguments[4:]
-        shape = context.make_array(a)(context, builder, arguments[1]).shape
-        height, depth = cgutils.unpack_tuple(builder, shape)
-        rows = [simd.step(top, row) for row in range(DOT_ROWS)]
-        rows = [builder.select(builder.icmp_signed("<", row, height), row, top) for row in rows]
+        height, depth = simd.shape(a, arguments[1])
+        rows = _clamped(simd, top, DOT_ROWS, height)
         lefts = [simd.locate(a, arguments[1], row)[0] for row in rows]
         right = simd.locate(b, arguments[2], index(0), column)[0]
         totals = [cgutils.alloca_once_value(builder, simd.identity(operation)) for _ in rows]
 
         def fold_at(offset: Any) -> None:
-            operand = watch(simd.load(simd.step(right, offset, simd.dtype.itemsize)))
+            operand = watch(simd.load(simd.step(right, offset)))
             for total, left in zip(totals, lefts, strict=True):
-                vector = watch(simd.load(simd.step(left, offset, simd.dtype.itemsize)))
+                vector = watch(simd.load(simd.step(left, offset)))
                 simd.fold(operation, total, vector, operand)
 
-        # The last vector ends with the row. It may repeat steps, which changes no max or min.
-        last = simd.step(depth, -simd.lanes)
-        with cgutils.for_range_slice(builder, index(0), last, index(simd.lanes)) as (offset, _):
-            fold_at(offset)
-        fold_at(last)
+        simd.cover(depth, fold_at)
         for row, total in zip(rows, totals, strict=True):
             result = simd.across(operation.reduce, builder.load(total))
             simd.store_one(result, simd.locate(out, arguments[3], row, column)[0])
         return watch.result()
 
     return types.boolean(name, a, b, out, types.intp, types.intp), generate
+
+
+@intrinsic(prefer_literal=True)
+def fold_stream(
+    _: Any,
+    name: Any,
+    a: Any,
+    b: Any,
+    out: Any,
+    row: Any,
+    step: Any,
+    left: Any,
+    width: Any,
+    fresh: Any,
+) -> Any:
+    """Fold `STREAM_STEPS` rows of `b`, read in place, into a run of one row of `out`.
+
+    The run must be at least a vector wide. Gives True as `copy_block` does.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        simd, operation = Vectors(context, builder, out.dtype), OPERATIONS[name.literal_value]
+        watch, (row, step, left, width, fresh) = _Watch(simd, operation), arguments[4:]
+        steps = _clamped(simd, step, STREAM_STEPS, simd.shape(b, arguments[2])[0])
+        factors = [
+            simd.spread(watch(simd.load_one(simd.locate(a, arguments[1], row, step)[0])))
+            for step in steps
+        ]
+        lines = [simd.locate(b, arguments[2], step, left)[0] for step in steps]
+        target = simd.locate(out, arguments[3], row, left)[0]
+        total = cgutils.alloca_once(builder, simd.type)
+
+        def fold_at(offset: Any) -> None:
+            cell = simd.step(target, offset)
+            builder.store(builder.select(fresh, simd.identity(operation), simd.load(cell)), total)
+            for factor, line in zip(factors, lines, strict=True):
+                simd.fold(operation, total, factor, watch(simd.load(simd.step(line, offset))))
+            simd.store(builder.load(total), cell)
+
+        simd.cover(width, fold_at)
+        return watch.result()
+
+    return types.boolean(name, a, b, out, *[types.intp] * 4, types.boolean), generate
+
+
+def _clamped(simd: Vectors, first: Any, count: int, end: Any) -> list[Any]:
+    """`count` indices from `first`. Any at or past `end` repeat the first, which does no harm."""
+    places = [simd.step(first, place) for place in range(count)]
+    return [simd.builder.select(simd.builder.icmp_signed("<", x, end), x, first) for x in places]

@@ -1,5 +1,6 @@
 """Explicit SIMD for Numba intrinsics, as wide as the processor that Numba compiles for."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -39,6 +40,20 @@ class Vectors:
         for place, stride in zip(position, strides, strict=False):
             address = self.step(address, place, stride)
         return address, strides
+
+    def shape(self, kind: Any, value: Any) -> list[Any]:
+        array = self.context.make_array(kind)(self.context, self.builder, value)
+        return cgutils.unpack_tuple(self.builder, array.shape)
+
+    def cover(self, length: Any, visit: Callable[[Any], None]) -> None:
+        """Visit the byte offsets of vectors that cover `length` elements, at least one vector's.
+
+        The last vector ends with the run, so it may repeat cells, which changes no max or min.
+        """
+        last = self.step(index(-VECTOR_BYTES), length, self.dtype.itemsize)
+        with cgutils.for_range_slice(self.builder, index(0), last, index(VECTOR_BYTES)) as loop:
+            visit(loop[0])
+        visit(last)
 
     def step(self, address: Any, count: Any, stride: Any = 1) -> Any:
         """`address + count * stride`, where either factor may be a Python int."""

@@ -1,0 +1,181 @@
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from lattinet._kernels.nearest import nearest
+from lattinet._kernels.product import Packed, product
+from lattinet._kernels.tiles import TILE_DEPTH
+from lattinet._kernels.vector import VECTOR_BYTES
+from lattinet.errors import InputError
+from lattinet.linalg import matmul
+from tests.oracles import morphological as oracle
+
+every_semiring = pytest.mark.parametrize("semiring", oracle.SEMIRINGS)
+
+
+def draw(rng, shape, dtype):
+    if np.dtype(dtype).kind != "f":
+        reach = min(np.iinfo(dtype).max, 2**30)
+        return rng.integers(max(np.iinfo(dtype).min, -reach), reach, shape, dtype, endpoint=True)
+    values = rng.normal(0, 10, shape).astype(dtype)
+    odd = rng.random(shape) < 1 / (4 + max(shape))
+    values[odd] = rng.choice([-np.inf, np.inf, 0], odd.sum())
+    return values
+
+
+def layouts(matrix):
+    spaced = np.repeat(np.repeat(matrix, 2, axis=0), 2, axis=1)[::2, ::2]
+    return [matrix, np.asfortranarray(matrix), spaced, matrix[::-1, ::-1].copy()[::-1, ::-1]]
+
+
+def around(*edges):
+    return sorted({edge + step for edge in edges for step in (-1, 0, 1)} - {0})
+
+
+@every_semiring
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int8", "int16", "int64"])
+def test_equals_the_oracle_around_every_tile_edge(semiring, dtype):
+    rng = np.random.default_rng(0)
+    lanes = VECTOR_BYTES // max(2, np.dtype(dtype).itemsize)
+    shapes = [(m, 5, n) for m in (1, 7) for n in around(lanes, 2 * lanes, 4 * lanes)]
+    shapes += [(m, 3, n) for m in around(3, 6, 8, 12) for n in (3, 4 * lanes + 1)]
+    shapes += [
+        (m, k, n) for k in around(2 * lanes, TILE_DEPTH) for m, n in ((5, 1), (1, 9), (4, 9))
+    ]
+    shapes += [(1, 1, 1), (2 * lanes + 1, 4, 2)]
+    for m, k, n in shapes:
+        a, b = draw(rng, (m, k), dtype), draw(rng, (k, n), dtype)
+        # Rounding is monotone, so rounding the exact result equals working in float32.
+        expected = np.array(oracle.matmul(a.tolist(), b.tolist(), semiring))
+        expected = expected.astype(dtype) if a.dtype.kind == "f" else expected
+        for left in layouts(a):
+            for right in layouts(b):
+                assert np.array_equal(matmul(left, right, semiring), expected), (m, k, n)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        (300, 600, 450),
+        (20, 300, 5000),
+        (9, 200_001, 7),
+        (100_001, 20, 9),
+        (1, 900, 9000),
+        (9001, 700, 1),
+    ],
+)
+def test_blocks_threads_and_packing_change_no_bit(shape):
+    (m, k, n), rng = shape, np.random.default_rng(1)
+    a, b = rng.normal(size=(m, k)), rng.normal(size=(k, n))
+    result = matmul(a, b, n_jobs=1)
+    for row in rng.integers(0, m, 20):
+        assert np.array_equal(result[row], (a[row, :, None] + b).max(axis=0))
+    assert np.array_equal(matmul(a, b, n_jobs=3), result)
+    assert np.array_equal(product(a, pickle.loads(pickle.dumps(Packed(b))), "max_plus", 3), result)
+    start = rng.normal(4, 2, (m, n))
+    assert np.array_equal(
+        product(a, b, "max_plus", 3, into=start.copy()), np.maximum(start, result)
+    )
+
+
+@pytest.mark.parametrize(
+    ("semiring", "zero", "other"),
+    [("max_plus", -np.inf, np.inf), ("min_plus", np.inf, -np.inf), ("max_times", 0, np.inf)],
+)
+def test_the_zero_wins_against_an_infinity(semiring, zero, other):
+    assert matmul([zero], [other], semiring) == zero
+    assert matmul([1.0], [other], semiring) == other
+
+
+def test_vectors_act_as_in_numpy():
+    matrix = np.array([[0.0, 3.0], [1.0, 0.0]])
+    assert matmul(matrix, [2.0, 1.0]).tolist() == [4, 3]
+    assert matmul([2.0, 1.0], matrix).tolist() == [2, 5]
+    assert matmul([2.0, 1.0], [0.0, 3.0]).shape == ()
+
+
+@every_semiring
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16", "int32", ">i2"])
+def test_whole_numbers_never_overflow(semiring, dtype):
+    ends = np.array([[np.iinfo(dtype).min], [np.iinfo(dtype).max]], dtype)
+    assert matmul(ends, ends.T, semiring).tolist() == oracle.matmul(
+        ends.tolist(), ends.T.tolist(), semiring
+    )
+
+
+def test_types():
+    one = np.ones((1, 1))
+    for dtype, semiring, expected in [
+        ("float32", "max_plus", "float32"),
+        ("float16", "max_plus", "float32"),
+        ("uint8", "max_plus", "int16"),
+        ("uint8", "max_min", "uint8"),
+        ("bool", "max_min", "bool"),
+    ]:
+        assert matmul(one.astype(dtype), one.astype(dtype), semiring).dtype == expected
+    assert matmul(one.astype("float32"), one).dtype == "float64"
+
+
+def test_empty_operands():
+    assert matmul(np.zeros((0, 3)), np.zeros((3, 2))).shape == (0, 2)
+    assert matmul(np.zeros((1, 0)), np.zeros((0, 1))).tolist() == [[-np.inf]]
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(1, 70, 90), (90, 70, 1), (30, 300, 50), (40, 3, 2)])
+def test_nan_is_refused_wherever_it_is(shape, order):
+    (m, k, n), rng = shape, np.random.default_rng(2)
+    for name in "ab" * 8:
+        operands = {"a": np.ones((m, k), order=order), "b": np.ones((k, n), order=order)}
+        row, column = (rng.choice([0, size // 2, size - 1]) for size in operands[name].shape)
+        operands[name][row, column] = np.nan
+        with pytest.raises(InputError, match=f"{name}, row {row}, column {column}: NaN"):
+            matmul(**operands)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([[1, 2]], [[1, 2]]), "Cannot multiply shapes"),
+        ((1, 2), "Cannot multiply shapes"),
+        (([1], [1], "plus_times"), "must be one of max_plus"),
+        (([1j], [1]), "real numbers"),
+        (([2**62], [2**62]), "overflow"),
+        ((np.ones((10**6, 1)), np.ones((1, 10**6))), "8,000.0 GB"),
+    ],
+)
+def test_refusals(arguments, message):
+    with pytest.raises(InputError, match=message):
+        matmul(*arguments)
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "chebyshev", "sqeuclidean"])
+def test_nearest_far_from_zero_with_ties_to_the_first(metric):
+    rng = np.random.default_rng(3)
+    rows, patterns = (1e9 + rng.integers(0, 3, (count, 5)) for count in (3000, 70))
+    table = cdist(rows, patterns, metric.replace("manhattan", "cityblock"))
+    indices, distances = nearest(rows, patterns, metric, 2)
+    assert np.array_equal(indices, table.argmin(axis=1))
+    assert np.array_equal(distances, table.min(axis=1))
+
+
+def test_a_processor_without_wide_vectors_gives_the_same_results():
+    script = """
+import hashlib, numpy as np, lattinet
+from lattinet.linalg import matmul
+a = np.random.default_rng(0).integers(2, 255, (150, 600))
+eroded = np.minimum(a, 200)
+results = [matmul(a / 7, a.T / 3), matmul(a / 7, a[0] / 3)]
+results += [lattinet.AutoassociativeMemory().fit(a * s).recall(eroded * s) for s in (1, 0.1)]
+print(hashlib.sha256(b"".join(result.tobytes() for result in results)).hexdigest())
+"""
+    host, generic = (
+        subprocess.check_output([sys.executable, "-c", script], env=os.environ | extra)
+        for extra in ({}, {"NUMBA_CPU_NAME": "generic"})
+    )
+    assert host == generic
