@@ -1,0 +1,65 @@
+"""Face values, and the cells that bound them.
+
+A face's value is held as a whole number of steps from 0 to `TOP`, with the centre of the data at
+`MIDDLE`. Both a difference of two values and its negation then fit in 16 bits.
+"""
+
+import numpy as np
+
+from lattinet._kernels.compile import compiled
+from lattinet.ensemble._lanes import FACES, widen
+
+TOP = 2**15 - 1
+MIDDLE = 2**14
+# Members are averaged on a log scale. Whole numbers make the sum the same in any order.
+LOG_UNIT = 2**16
+LOGS = np.rint(LOG_UNIT * np.log(np.arange(TOP + 1).clip(1))).astype(np.int32)
+
+_CHUNK = 1024
+
+
+@compiled
+def project(coordinates: np.ndarray, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Give one member's values, faces by rows, from `coordinates` by rows."""
+    n_rows = coordinates.shape[1]
+    values = np.empty((FACES, n_rows), np.int16)
+    total = np.empty(_CHUNK, np.float32)
+    for start in range(0, n_rows, _CHUNK):
+        size = min(_CHUNK, n_rows - start)
+        for face in range(FACES):
+            for row in range(size):
+                total[row] = MIDDLE + 0.5
+            for term in range(terms.shape[1]):
+                weight = weights[face, term]
+                if weight != 0:
+                    source = coordinates[terms[face, term], start:]
+                    for row in range(size):
+                        total[row] += weight * source[row]
+            target = values[face, start:]
+            for row in range(size):
+                value = total[row] if total[row] > 0 else np.float32(0)
+                target[row] = np.int32(value if value < TOP else np.float32(TOP))
+    return values
+
+
+@compiled
+def enclose(values: np.ndarray, cells: np.ndarray, n_cells: int) -> np.ndarray:
+    """Give each cell's low and high bounds on `values`, rows by faces. Cell -1 is no cell."""
+    bounds = np.empty((n_cells, 2, FACES), np.int16)
+    for cell in range(n_cells):
+        for face in range(FACES):
+            bounds[cell, 0, face], bounds[cell, 1, face] = TOP, 0
+    for row in range(len(cells)):
+        if cells[row] >= 0:
+            widen(bounds, cells[row], values, row)
+    return bounds
+
+
+def widths(bounds: np.ndarray) -> np.ndarray:
+    """Each cell's total width over its faces."""
+    return (bounds[..., 1, :] - bounds[..., 0, :]).sum(axis=-1, dtype=np.int32)
+
+
+def excesses(values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """How far each value lies outside its bounds. Inside them, it is negative."""
+    return np.maximum(bounds[..., 0, :] - values, values - bounds[..., 1, :])
