@@ -6,6 +6,7 @@ Run as `python -m benchmarks.competitive [SECTION ...]`.
 import io
 import sys
 from contextlib import redirect_stdout
+from functools import partial
 
 import numba
 import numpy as np
@@ -42,48 +43,59 @@ def map_errors(X, weights, side):
     distances = cdist(X, weights.reshape(side * side, -1))
     places = np.array(np.divmod(np.argsort(distances, axis=1)[:, :2], side))
     apart = np.abs(places[..., 0] - places[..., 1]).max(axis=0) > 1
-    return f"{distances.min(axis=1).mean():.3f} / {apart.mean():.3f}"
+    return distances.min(axis=1).mean(), apart.mean()
+
+
+def train_ours(X, side, seed):
+    return KohonenMap((side, side), EPOCHS, random_state=seed).fit(X).weights_
 
 
 @numba.njit
-def seed_numbasom():
-    np.random.seed(0)
+def seed_numbasom(seed):
+    np.random.seed(seed)
 
 
-def train_numbasom(X, side):
+def train_numbasom(X, side, seed):
     from numbasom import SOM
 
-    seed_numbasom()
+    seed_numbasom(seed)
     with redirect_stdout(io.StringIO()):
         return SOM((side, side)).train(X, EPOCHS * len(X))
 
 
-def train_minisom(X, side):
+def train_minisom(X, side, seed):
     from minisom import MiniSom
 
-    som = MiniSom(side, side, X.shape[1], sigma=min(3, side / 2), random_seed=0)
+    som = MiniSom(side, side, X.shape[1], sigma=min(3, side / 2), random_seed=seed)
     som.train(X, EPOCHS * len(X), random_order=True)
-    return som
+    return som.get_weights()
 
 
 def map_row(name, X, side):
-    weights = {}
-    trainers = {
-        "ours": lambda: KohonenMap((side, side), EPOCHS, random_state=0).fit(X).weights_,
-        "numbasom": lambda: train_numbasom(X, side),
-        "MiniSom": lambda: train_minisom(X, side).get_weights(),
-    }
-    calls = {key: lambda key=key: weights.update({key: trainers[key]()}) for key in trainers}
-    seconds = race(calls, rounds=3, budget=1)
-    ratios = [f"{seconds[peer] / seconds['ours']:.1f}x" for peer in ("numbasom", "MiniSom")]
-    errors = [map_errors(X, weights[key], side) for key in trainers]
-    return [shape_of(name, X), f"{side} x {side}", duration(seconds["ours"]), *ratios, *errors]
+    trained = {trainer: [] for trainer in (train_ours, train_numbasom, train_minisom)}
+
+    def train(trainer):
+        trained[trainer].append(trainer(X, side, seed=len(trained[trainer])))
+
+    calls = {trainer: partial(train, trainer) for trainer in trained}
+    ours, *peers = race(calls, rounds=3, budget=1).values()
+    errors = [
+        np.mean([map_errors(X, weights, side) for weights in runs[:3]], axis=0)
+        for runs in trained.values()
+    ]
+    return [
+        shape_of(name, X),
+        f"{side} x {side}",
+        duration(ours),
+        *(f"{seconds / ours:.1f}x" for seconds in peers),
+        *(f"{quantization:.3f} / {topographic:.3f}" for quantization, topographic in errors),
+    ]
 
 
 def maps(title, cases):
     data = datasets()
     print_table(
-        f"{title}: {EPOCHS} steps a row. Errors are quantization / topographic",
+        f"{title}: {EPOCHS} steps a row. Errors are quantization / topographic, over 3 seeds",
         ["Data", "Map", "Fit", "vs numbasom", "vs MiniSom", "Our errors", "numbasom", "MiniSom"],
         (map_row(name, data[name], side) for name, side in cases),
     )
@@ -99,8 +111,13 @@ def large_maps():
 
 
 def map_prediction():
+    from minisom import MiniSom
+
     def row(name, X, side):
-        ours, peer = KohonenMap((side, side), random_state=0).fit(X), train_minisom(X[:20], side)
+        ours, peer = (
+            KohonenMap((side, side), random_state=0).fit(X),
+            MiniSom(side, side, X.shape[1]),
+        )
         calls = {"ours": lambda: ours.quantization_error(X), "peer": lambda: peer.quantization(X)}
         seconds = race(calls)
         ratio = f"{seconds['peer'] / seconds['ours']:.1f}x"

@@ -31,7 +31,7 @@ class Counterpropagation(MultiOutputMixin, RegressorMixin, Model):
     ----------
     n_units : int, optional
         The units in the Kohonen layer. By default, 3 times the square root of the number of rows,
-        and at least 32. Units that win no row are dropped.
+        from 32 to 1,024. Units that win no row are dropped.
     n_epochs : int
         The passes that the Kohonen layer makes over the rows.
     standardize : bool
@@ -124,7 +124,7 @@ class Counterpropagation(MultiOutputMixin, RegressorMixin, Model):
         if self.standardize:
             deviations = (values - values[0]).std(axis=0)
             self.scale_ = np.where(deviations > 1 / LARGEST, deviations, 1)
-        n_units = min(self.n_units or max(32, isqrt(9 * n_rows)), n_rows)
+        n_units = min(self.n_units or min(max(32, isqrt(9 * n_rows)), 1024), n_rows)
         layer = KohonenMap(
             (1, n_units),
             self.n_epochs,

@@ -110,7 +110,7 @@ class KohonenMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         *,
         grid: Literal["square", "hexagonal"] = "square",
         radius: Radius | None = None,
-        final_radius: Radius = 0.65,
+        final_radius: Radius = 0.62,
         learning_rate: Rate = 0.2,
         final_learning_rate: Rate = 0.005,
         n_steps: Count | None = None,
@@ -190,9 +190,8 @@ class KohonenMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return [
             f"A {height} x {width} {self.grid} grid, with the {self.metric} metric, "
             f"trained for {count(self.n_steps_, 'step')}.",
-            f"{np.count_nonzero(hits):,} of its {count(len(hits), 'unit')} won any of the "
-            f"{count(int(hits.sum()), 'training row')}. Unit {busiest} won the most, "
-            f"{hits[busiest]:,}.",
+            f"The {count(int(hits.sum()), 'training row')} went to {np.count_nonzero(hits):,} of "
+            f"its {count(len(hits), 'unit')}. Unit {busiest} won the most, {hits[busiest]:,}.",
             f"Neighbouring units are {number(self.u_matrix().mean(), 3)} apart on average.",
         ]
 
@@ -205,9 +204,7 @@ class KohonenMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
             fewest = _LEAST_STREAMED_STEPS_A_UNIT * grid.size if one_pass else 1
             self.schedule_length_ = int(self.n_steps or max(self.n_epochs * len(rows), fewest))
             self.n_steps_, self.hits_ = 0, np.zeros(grid.size, np.int64)
-            self.weights_ = (
-                ordered_start(rows, grid, rng) if radius else scattered_start(rows, grid.size, rng)
-            )
+            self.weights_ = (ordered_start if radius else scattered_start)(rows, grid, rng)
         schedule = Schedule(
             self.schedule_length_,
             self.learning_rate,

@@ -41,7 +41,7 @@ _NEARLY_ZERO = 1e-130
 
 
 class Schedule(NamedTuple):
-    """Over `length` steps the rate falls in a line and the radius as a cube. Then both hold."""
+    """Over `length` steps the rate falls in a line and the radius as a square. Then both hold."""
 
     length: int
     first_rate: float
@@ -104,7 +104,7 @@ def _learn(
 
         left = max(1 - (done + step) / length, 0.0)
         rate = last_rate + (first_rate - last_rate) * left
-        reach = 1 + last_radius + (first_radius - last_radius) * left * left * left
+        reach = 1 + last_radius + (first_radius - last_radius) * left * left
         reach *= reach
         x, y = places[home, 0, lane], places[home, 1, lane]
         for group in range(len(boxes)):

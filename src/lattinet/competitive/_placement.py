@@ -8,10 +8,12 @@ from lattinet._kernels.compile import compiled
 from lattinet._kernels.nearest import nearest
 from lattinet._kernels.product import Packed, product
 from lattinet.competitive._grid import Grid
+from lattinet.competitive._lanes import WIDTH
 
 _ROWS_FOR_AXES = 256
 _POWER_ITERATIONS = 6
-_REVIVAL_ROUNDS = 12
+_REVIVAL_ROUNDS = 16
+_MOST_HOPS = 6
 # A revived unit stops once it is this much nearer to a row than the row's winner is.
 _UNDERCUT = 0.95
 
@@ -25,7 +27,7 @@ def generator(random_state: Any, step: int = 0) -> np.random.Generator:
 
 def unit_length(rows: np.ndarray) -> np.ndarray:
     """Scale rows to a length of 1. A row of zeros gives NaN."""
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", divide="ignore"):
         return rows / np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
 
 
@@ -46,18 +48,18 @@ def ordered_start(rows: np.ndarray, grid: Grid, rng: np.random.Generator) -> np.
     return sample[(chosen if grid.height >= grid.width else chosen.T).ravel()]
 
 
-def scattered_start(rows: np.ndarray, n_units: int, rng: np.random.Generator) -> np.ndarray:
+def scattered_start(rows: np.ndarray, grid: Grid, rng: np.random.Generator) -> np.ndarray:
     """Pick rows that lie far apart, by greedy k-means++ (Arthur and Vassilvitskii, 2007)."""
-    sample = rows[rng.permutation(len(rows))[: max(2048, 3 * n_units)]]
-    columns, chosen = Packed(sample.T), np.zeros(n_units, np.intp)
+    sample = rows[rng.permutation(len(rows))[: max(2048, 3 * grid.size)]]
+    columns, chosen = Packed(sample.T), np.zeros(grid.size, np.intp)
     squares = product(sample[:1], columns, "sqeuclidean", 1)[0]
-    for unit, draws in enumerate(rng.random((n_units - 1, 6)), start=1):
+    for unit, draws in enumerate(rng.random((grid.size - 1, 6)), start=1):
         totals = squares.cumsum()
         trials = np.minimum(totals.searchsorted(draws * totals[-1], "right"), len(sample) - 1)
         options = np.minimum(product(sample[trials], columns, "sqeuclidean", 1), squares)
         best = options.sum(axis=1).argmin()
         chosen[unit], squares = trials[best], options[best]
-    return sample[chosen]
+    return _gathered(sample[chosen])[grid.order.argsort()]
 
 
 def revive(
@@ -69,43 +71,38 @@ def revive(
     one, it goes to the row that is served worst. No row ends further from its winner.
     """
     labels, squares = nearest(rows, weights, "sqeuclidean", n_jobs)
+    # With few rows to spare, so many vacancies would travel that they would disorder the map.
+    most_hops = _MOST_HOPS if len(rows) >= 1.5 * len(weights) else 1
     for _ in range(_REVIVAL_ROUNDS if len(rows) >= len(weights) else 0):
         hits = np.bincount(labels, minlength=len(weights))
         if hits.all():
             break
         if grid is None:
-            units = np.flatnonzero(hits == 0)
-            taken = (-squares).argsort(kind="stable")[: min(len(units), np.count_nonzero(squares))]
-            units, moved = units[: len(taken)], rows[taken]
+            units = np.flatnonzero(hits == 0)[: np.count_nonzero(squares)]
+            weights[units] = rows[(-squares).argsort(kind="stable")[: len(units)]]
         else:
-            units, moved = _approach(rows, weights, grid, labels, squares, hits)
+            targets = np.full(len(weights), -1)
+            scratch = np.where(hits > 1, 0, most_hops), targets, np.empty(len(weights))
+            _approach(rows, weights, grid.neighbours, labels, squares, hits, most_hops, scratch)
+            [units] = (targets >= 0).nonzero()
         if not len(units):
             break
-        weights[units] = unit_length(moved) if spherical else moved
+        if spherical:
+            weights[units] = unit_length(weights[units])
         rivals, rival_squares = nearest(rows, weights[units], "sqeuclidean", n_jobs)
         rivals = units[rivals]
-        won = (rival_squares < squares) | ((rival_squares == squares) & (rivals < labels))
+        won = np.where(rivals < labels, rival_squares <= squares, rival_squares < squares)
         labels, squares = np.where(won, rivals, labels), np.minimum(squares, rival_squares)
     return labels
 
 
-def _approach(
-    rows: np.ndarray,
-    weights: np.ndarray,
-    grid: Grid,
-    labels: np.ndarray,
-    squares: np.ndarray,
-    hits: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Give the idle units that can take a spare row from a neighbour, and their new weights."""
-    targets, journeys = np.full(len(weights), -1), np.full(len(weights), np.inf)
-    stops = _UNDERCUT * np.sqrt(squares)
-    _choose_targets(rows, weights, grid.neighbours, labels, stops, hits, targets, journeys)
-    taken, units = np.unique(targets, return_index=True)
-    units = np.sort(units[taken >= 0])
-    taken = targets[units]
-    shares = journeys[units] / (journeys[units] + stops[taken])
-    return units, weights[units] + shares[:, None] * (rows[taken] - weights[units])
+def _gathered(units: np.ndarray) -> np.ndarray:
+    """Order units as the leaves of a k-d tree, so that the search can skip whole tiles."""
+    if len(units) <= WIDTH:
+        return units
+    ranked = units[units[:, units.var(axis=0).argmax()].argsort(kind="stable")]
+    middle = -(-len(units) // (2 * WIDTH)) * WIDTH
+    return np.vstack([_gathered(ranked[:middle]), _gathered(ranked[middle:])])
 
 
 def _spaced(length: int, number: int) -> np.ndarray:
@@ -113,28 +110,49 @@ def _spaced(length: int, number: int) -> np.ndarray:
 
 
 @compiled(_nrt=False)
-def _choose_targets(
+def _approach(
     rows: np.ndarray,
     weights: np.ndarray,
     neighbours: np.ndarray,
     labels: np.ndarray,
-    stops: np.ndarray,
+    squares: np.ndarray,
     hits: np.ndarray,
-    targets: np.ndarray,
-    journeys: np.ndarray,
+    most_hops: int,
+    scratch: tuple,
 ) -> None:
+    """Move each idle unit to the row that it can win soonest, and note that row in `targets`.
+
+    It takes only from a neighbour that is fewer `hops` than itself from a unit with rows to spare.
+    So a vacancy among units that have one row each is passed along until it can be filled.
+    """
+    hops, targets, journeys = scratch
+    for _ in range(most_hops - 1):
+        for unit in range(len(weights)):
+            for other in neighbours[unit]:
+                if hits[other]:
+                    hops[unit] = min(hops[unit], hops[other] + 1)
     for row in range(len(rows)):
-        if hits[labels[row]] < 2 or stops[row] == 0:
+        if squares[row] == 0:
             continue
         for unit in neighbours[labels[row]]:
-            if hits[unit] == 0:
+            if hits[unit] == 0 and hops[labels[row]] < hops[unit]:
                 square = 0.0
                 for column in range(rows.shape[1]):
                     gap = rows[row, column] - weights[unit, column]
                     square += gap * gap
-                journey = np.sqrt(square) - stops[row]
-                if journey < journeys[unit]:
+                journey = np.sqrt(square) - _UNDERCUT * np.sqrt(squares[row])
+                if targets[unit] < 0 or journey < journeys[unit]:
                     targets[unit], journeys[unit] = row, journey
+    for unit in range(len(weights)):
+        row = targets[unit]
+        if row < 0:
+            continue
+        for other in neighbours[labels[row]]:
+            if other != unit and targets[other] == row:
+                targets[other] = -1  # It must wait for the next round.
+        share = journeys[unit] / (journeys[unit] + _UNDERCUT * np.sqrt(squares[row]))
+        for column in range(rows.shape[1]):
+            weights[unit, column] += share * (rows[row, column] - weights[unit, column])
 
 
 @compiled(_nrt=False)
