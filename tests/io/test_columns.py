@@ -60,7 +60,7 @@ def test_a_slip_in_a_label_is_refused_unless_meant(read, slip):
 
 def test_a_known_category_is_recognised_in_another_case(read):
     needs = Needs(width=2, names=["a", "town"], categories={1: ["Oslo", "Rome"]})
-    batch, _ = read("town,a\nOSLO,1\nBern,2\n,3\n", needs=needs)
+    batch, _ = read("town,a\nOSLO,1\nBern,2\nNA,3\n", needs=needs)
     assert batch.X.to_pydict() == {"a": [1, 2, 3], "town": ["Oslo", "Bern", None]}
 
 

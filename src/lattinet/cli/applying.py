@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from lattinet.cli import traits
 from lattinet.io.data import Data, find_data
 from lattinet.io.files import check_output
 from lattinet.io.options import ReadOptions, Roles
+from lattinet.io.tables.writer import Column
 
 
 def open_data(
@@ -18,6 +20,12 @@ def open_data(
     data = find_data(name)
     check_output(output, [path, name, *data.paths])
     return data, data.reader(reading, roles, traits.needs(model))
+
+
+def outputs(model: Any, values: np.ndarray) -> list[Column]:
+    """A model's outputs, under the names of the targets that it was fitted to."""
+    columns = values.reshape(len(values), -1).T
+    return list(zip(model._output_names(len(columns)), columns, strict=True))
 
 
 def reasons(model: Any, rows: Any) -> pa.Array:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from lattinet._text import count
+from lattinet._text import count, printable
 from lattinet.cli import traits
 from lattinet.cli.applying import open_data, reasons
 from lattinet.cli.console import say
 from lattinet.io.batch import Batch
+from lattinet.io.data import Data
 from lattinet.io.models import load
 from lattinet.io.options import ReadOptions, Roles
 from lattinet.io.tables.writer import Column, open_writer
@@ -28,13 +29,14 @@ def check(
     model = load(path)
     if traits.verb(model) != "check":
         raise traits.wrong_command(model, path, "check")
-    _, reader = open_data(model, path, name, output, reading, roles)
+    data, reader = open_data(model, path, name, output, reading, roles)
     n_rows = n_flagged = 0
     with open_writer(output) as writer:
         for batch in reader.batches():
             with batch.restating():
                 flagged = np.flatnonzero(model.predict(batch.X) == -1)
-            writer.write([("row", n_rows + flagged + 1), *_findings(model, batch, flagged)])
+            where = _where(data, batch, flagged)
+            writer.write([("row", n_rows + flagged + 1), *where, *_findings(model, batch, flagged)])
             n_rows, n_flagged = n_rows + len(batch), n_flagged + len(flagged)
     if max_rate is None:
         limit = model.alarm_limit(n_rows)
@@ -45,6 +47,15 @@ def check(
     verdict = "Passed" if n_flagged <= limit else "Failed"
     say(f"{verdict}: {n_flagged:,} of {count(n_rows, 'row')} flagged, and {rule} up to {limit:,}.")
     return n_flagged <= limit
+
+
+def _where(data: Data, batch: Batch, flagged: np.ndarray) -> list[Column]:
+    """Each row's line in its file or sheet. An image has its name among the kept columns."""
+    if data.are_images:
+        return []
+    (places,) = batch.places
+    file = [("file", np.full(len(flagged), printable(places.file)))] if len(data.paths) > 1 else []
+    return [*file, ("line", places.marks[flagged])]
 
 
 def _findings(model: Any, batch: Batch, flagged: np.ndarray) -> list[Column]:

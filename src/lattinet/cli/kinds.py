@@ -102,7 +102,9 @@ def _model_option(kind: str, parameter: Parameter) -> inspect.Parameter:
     help = parameter.help.replace("`", "")
     if (kind, name) == ("memory", "side"):
         sides = Literal["W", "M"] | None
-        return option(name, sides, None, help=f"{_SIDE}  [required]", case_sensitive=False)
+        return option(
+            name, sides, None, help=f"{_SIDE}  [required]", case_sensitive=False, metavar="W|M"
+        )
     if parameter.default is not None:
         help += f"  [default: {_typed(parameter.default)}]"
     if choices == [bool]:

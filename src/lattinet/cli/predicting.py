@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from sklearn.base import is_clusterer
 
 from lattinet.cli import traits
-from lattinet.cli.applying import open_data, reasons
+from lattinet.cli.applying import open_data, outputs, reasons
 from lattinet.cli.console import say
 from lattinet.errors import InputError
 from lattinet.io.batch import Batch
@@ -24,10 +23,9 @@ def predict(
     roles: Roles,
     probabilities: bool = False,
     explain: bool = False,
-    model: Any = None,
 ) -> None:
-    """Write the model's answer for each row. `model` spares loading `path` a second time."""
-    model = load(path) if model is None else model
+    """Write the model's answer for each row."""
+    model = load(path)
     if traits.verb(model) == "recall":
         raise traits.wrong_command(model, path, "predict")
     if probabilities:
@@ -49,11 +47,10 @@ def predict(
 
 def _answers(model: Any, batch: Batch, probabilities: bool) -> list[Column]:
     extras = {} if batch.sequence is None else {"lengths": batch.lengths()}
-    predicted = np.asarray(model.predict(batch.X, **extras)).reshape(len(batch), -1)
+    predicted = model.predict(batch.X, **extras)
     if traits.verb(model) == "check":
-        return [("flagged", predicted[:, 0] == -1), ("p_value", model.p_values(batch.X))]
-    names = ["cluster"] if is_clusterer(model) else model._output_names(predicted.shape[1])
-    columns = list(zip(names, predicted.T, strict=True))
+        return [("flagged", predicted == -1), ("p_value", model.p_values(batch.X))]
+    columns = [("cluster", predicted)] if is_clusterer(model) else outputs(model, predicted)
     if probabilities:
         names = [f"p({label})" for label in model.classes_]
         columns += zip(names, model.predict_proba(batch.X).T, strict=True)

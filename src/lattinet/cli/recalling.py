@@ -8,9 +8,8 @@ import numpy as np
 
 from lattinet._text import count
 from lattinet.cli import traits
-from lattinet.cli.applying import open_data
+from lattinet.cli.applying import open_data, outputs
 from lattinet.cli.console import say
-from lattinet.cli.predicting import predict
 from lattinet.errors import InputError
 from lattinet.io.batch import Batch
 from lattinet.io.data import Data
@@ -30,16 +29,25 @@ class _Strangers:
 def recall(
     path: Path, name: str, output: Path | None, reading: ReadOptions, roles: Roles, explain: bool
 ) -> None:
-    """Write the data back, with the memory's recall in the place of the columns that it knows."""
+    """Write what a memory recalls for each row: the row itself repaired, or its targets."""
     model = load(path)
     if not hasattr(model, "recall"):
         raise traits.wrong_command(model, path, "recall")
-    if traits.verb(model) == "predict":
-        predict(path, name, output, reading, roles, explain=explain, model=model)
-        return
     if explain:
         traits.require(model, "explain", "--explain")
     data, reader = open_data(model, path, name, output, reading, roles)
+    if traits.verb(model) == "recall":
+        _repair(model, data, reader, output, explain)
+        return
+    with open_writer(output) as writer:
+        for batch in reader.batches():
+            with batch.restating():
+                writer.write([*batch.kept.items(), *outputs(model, model.recall(batch.X))])
+    say(reader.summary())
+
+
+def _repair(model: Any, data: Data, reader: Any, output: Path | None, explain: bool) -> None:
+    """Write the data back, with the recall in the place of the columns that the memory knows."""
     n_cells = n_rows = 0
     strangers = _Strangers()
     with _open_output(data, output) as writer:

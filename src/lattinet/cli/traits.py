@@ -20,19 +20,15 @@ def needs(model: Any) -> Needs:
     if not model.__sklearn_is_fitted__():
         return Needs(takes_text(type(model)), is_complex, target_kind(model))
     names = getattr(model, "feature_names_in_", None)
+    levels = getattr(model, "categories_", ()) if takes_text(type(model)) else ()
     return Needs(
         is_complex=is_complex,
         width=model.n_features_in_,
         names=None if names is None else list(names),
         target_names=list(getattr(model, "target_names_in_", ())),
-        categories=categories(model),
+        categories={index: known for index, known in enumerate(levels) if known is not None},
         image_shape=getattr(model, "image_shape_", None),
     )
-
-
-def categories(model: Any) -> dict[int, list[object]]:
-    """The known values of each text column, by its index."""
-    return {}
 
 
 def takes_text(cls: type) -> bool:

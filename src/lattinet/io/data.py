@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lattinet.errors import InputError
+from lattinet.io.files import IMAGE_SUFFIXES
 from lattinet.io.needs import Needs
 from lattinet.io.options import ReadOptions, Roles
 from lattinet.io.tables.reader import TableReader
@@ -14,7 +15,7 @@ from lattinet.io.tables.reader import TableReader
 if TYPE_CHECKING:
     from lattinet.io.images import ImageReader
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+# These are not read, and are listed so that they are refused by name and not passed over.
 _OTHER_IMAGES = (".gif", ".webp", ".heic", ".avif", ".pgm", ".ppm")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".npy", ".part")
 

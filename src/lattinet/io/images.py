@@ -18,7 +18,7 @@ from lattinet._text import count, printable
 from lattinet.errors import InputError
 from lattinet.io import limits
 from lattinet.io.batch import Batch, Places, join
-from lattinet.io.files import draft_name
+from lattinet.io.files import IMAGE_SUFFIXES, draft_name
 from lattinet.io.needs import Needs
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
@@ -182,15 +182,15 @@ def _read(path: Path) -> np.ndarray:
 
 
 class ImageWriter:
-    """Writes recalled images, under their own names, into a draft folder."""
+    """Writes recalled images into a draft folder, under their own names unless given one."""
 
-    def __init__(self, draft: Path) -> None:
-        self.draft = draft
+    def __init__(self, draft: Path, name: str | None) -> None:
+        self.draft, self.name = draft, name
 
     def write_recalled(self, batch: Batch, recalled: np.ndarray) -> None:
         """Round the rows to the images' own type, and save them."""
         origin = batch.source
-        for name, row in zip(origin.names, recalled, strict=True):
+        for name, row in zip([self.name] if self.name else origin.names, recalled, strict=True):
             if origin.dtype.kind != "f":
                 bounds = np.iinfo(origin.dtype)
                 row = np.clip(np.rint(np.nan_to_num(row.astype(float))), bounds.min, bounds.max)
@@ -203,17 +203,22 @@ class ImageWriter:
 
 
 @contextmanager
-def open_image_writer(folder: Path, inputs: Sequence[str]) -> Iterator[ImageWriter]:
-    """Yield a writer whose images reach `folder` only once they are all written."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give a folder for the recalled images.")
+def open_image_writer(output: Path, inputs: Sequence[str]) -> Iterator[ImageWriter]:
+    """Yield a writer whose images reach the folder `output` only once they are all written.
+
+    For a single image, `output` may be an image's name.
+    """
+    single = output.suffix.lower() in IMAGE_SUFFIXES and not output.is_dir()
+    if (single and len(inputs) > 1) or (not single and output.is_file()):
+        raise InputError(f"{output} names a file. Give a folder for the recalled images.")
+    folder, name = (output.parent, output.name) if single else (output, None)
     for path in map(Path, inputs):
-        if (folder / path.name).exists() and path.samefile(folder / path.name):
-            raise InputError(f"{path} would be replaced by its own recall. Give another folder.")
+        if (target := folder / (name or path.name)).exists() and path.samefile(target):
+            raise InputError(f"{path} would be replaced by its own recall. Write elsewhere.")
     draft = draft_name(folder if folder.exists() else folder.parent)
     draft.mkdir()
     try:
-        yield ImageWriter(draft)
+        yield ImageWriter(draft, name)
         if folder.exists():
             for image in draft.iterdir():
                 image.replace(folder / image.name)

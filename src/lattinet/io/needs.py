@@ -18,5 +18,5 @@ class Needs:
     width: int | None = None
     names: Sequence[str] | None = None
     target_names: Sequence[str] = ()
-    categories: Mapping[int, Sequence[object]] = field(default_factory=dict)
+    categories: Mapping[int, Sequence[str]] = field(default_factory=dict)
     image_shape: Sequence[int] | None = None

@@ -9,22 +9,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lattinet.errors import InputError
-from lattinet.io.tables.cells import SHEET_ERROR, as_text, clean_label, fold, matches
+from lattinet.io.tables.cells import SHEET_ERROR, as_text, clean_label, fold, is_missing, matches
 
 
-def read_labels(column: pa.Array, known: Sequence[object] = ()) -> pa.Array:
-    """Clean a column's text. A variant of one of the `known` values gets that one's spelling."""
+def read_labels(column: pa.Array, known: Sequence[str] = ()) -> pa.Array:
+    """Clean a column's text, and bring it into line with the values that a model has `known`."""
     coded = as_text(column).dictionary_encode()
-    labels = [clean_label(label) or None for label in coded.dictionary.to_pylist()]
-    exact = {value for value in known if isinstance(value, str)}
-    if any(label not in exact for label in labels if label) and exact:
-        loose = _spellings(sorted(exact))
-        variants = (loose.get(_essence(label or ""), ()) for label in labels)
-        labels = [
-            found[0] if label and len(found) == 1 else label
-            for label, found in zip(labels, variants, strict=True)
-        ]
-    return pa.array(labels, pa.string()).take(coded.indices)
+    labels = [clean_label(label) for label in coded.dictionary.to_pylist()]
+    if known and (strange := set(labels) - {"", *known}):
+        spellings = _spellings(known)
+        for index, label in enumerate(labels):
+            if label in strange:
+                found = spellings.get(_essence(label), ())
+                labels[index] = found[0] if len(found) == 1 else "" if is_missing(label) else label
+    return pa.array([label or None for label in labels], pa.string()).take(coded.indices)
 
 
 def refuse_slips(labels: pa.Array, place: Callable[[int], str]) -> None:

@@ -129,7 +129,10 @@ class TableReader:
             selection = columns.match(source, ahead.judge, self.roles, self.needs)
         elif self._first is None:
             selection = columns.choose(source, ahead.judge, self.roles, self.needs)
-            self.image_shape = source.row_shape if len(selection.left_out) == 0 else None
+            shape = source.row_shape or ()
+            is_image = len(shape) == 2 or (len(shape) == 3 and shape[2] in (3, 4))
+            whole = len(selection.inputs) == len(source.names)
+            self.image_shape = shape if is_image and whole else None
         else:
             selection = columns.follow(source, *self._first)
         self._first = self._first or (source, selection)

@@ -1,0 +1,152 @@
+"""The command line as a user meets it: start-up, streams, and every KIND on two sizes of file.
+
+Each time is that of a whole process, with Numba's cache warm.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from benchmarks.harness import duration, print_table, race
+
+WIDTH = 16
+# The options of each fit, the file that it learns from, and the command that applies it.
+KINDS = [
+    ("robust --drop y", "graded", "recall"),
+    ("classifier --target y", "graded", "predict"),
+    ("detector --drop y", "graded", "check --max-rate 1"),
+    ("memory --side W --drop y", "graded", "recall"),
+    ("memory --side W --target y", "graded", "predict"),
+    ("kernel --drop y", "keys", "recall"),
+    ("empirical-kernel --drop y", "graded", "recall"),
+    ("pairwise --target y", "graded", "predict"),
+    ("hopfield --drop y", "bits", "recall"),
+    ("perceptron --target y", "graded", "predict"),
+    ("instar --target y", "graded", "predict"),
+    ("outstar --target y", "graded", "predict"),
+    ("kohonen --drop y", "graded", "predict"),
+    ("counterpropagation --target y", "graded", "predict"),
+    ("art1 --drop y", "bits", "predict"),
+    ("fuzzy-art --drop y", "graded", "predict"),
+]
+
+
+def python(*arguments):
+    """Run Python, and give the seconds that it took and its peak memory in bytes."""
+    start = time.perf_counter()
+    command = [sys.executable, *arguments]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    messages = process.stderr.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{' '.join(arguments)} failed: {messages.decode()}")
+    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def lattinet(command):
+    return python("-m", "lattinet", *command.split())
+
+
+def write(path, X):
+    """Write the columns of `X`, and a label that the first of them decides."""
+    columns = {f"c{index}": column for index, column in enumerate(X.T)}
+    pyarrow.csv.write_csv(pa.table(columns | {"y": (X[:, 0] > 0.5).astype(int)}), path)
+
+
+def graded(n_rows, seed=0):
+    """Rows in [0, 1] around twenty centres."""
+    random = np.random.default_rng(seed)
+    centres = np.random.default_rng(0).uniform(0.1, 0.9, (20, WIDTH))
+    noise = random.normal(0, 0.03, (n_rows, WIDTH))
+    return (centres[random.integers(20, size=n_rows)] + noise).clip(0, 1).round(5)
+
+
+def start_up():
+    write("small.csv", graded(150))
+    bare, heavy = "import typer, rich.console", "import numba, sklearn"
+    pairs = [
+        ("--help", bare),
+        ("fit memory small.csv -o model --side W", heavy),
+        ("recall model small.csv", heavy),
+    ]
+
+    def rows():
+        for command, imports in pairs:
+            ours, floor = partial(lattinet, command), partial(python, "-c", imports)
+            best = race({"ours": ours, "floor": floor}, rounds=7, budget=8)
+            times = (duration(best["ours"]), f"`{imports}`", duration(best["floor"]))
+            yield f"`lattinet {command}`", *times, f"{best['ours'] / best['floor']:.2f}"
+
+    print_table("Start-up", ["Command", "Time", "Beside", "Time", "Ratio"], rows())
+
+
+def streams(n_bytes=10**9):
+    block = pa.BufferOutputStream()
+    table = pa.table({f"c{index}": column for index, column in enumerate(graded(100_000).T)})
+    pyarrow.csv.write_csv(table, block)
+    header, body = block.getvalue().to_pybytes().split(b"\n", 1)
+    Path("small.csv").write_bytes(header + b"\n" + body)
+    with Path("large.csv").open("wb") as file:
+        file.write(header + b"\n")
+        while file.tell() < n_bytes:
+            file.write(body)
+    lattinet("fit memory small.csv -o model --side W")
+    lattinet("recall model small.csv")
+    arrow = "import pyarrow.csv\nfor batch in pyarrow.csv.open_csv('large.csv'): pass"
+    runs = {
+        "PyArrow's streaming reader alone": python("-c", arrow),
+        "`lattinet fit memory`": lattinet("fit memory large.csv -o model --side W"),
+        "`lattinet recall`": lattinet("recall model large.csv"),
+    }
+    floor = next(iter(runs.values()))[0]
+    print_table(
+        f"A CSV of {Path('large.csv').stat().st_size / 1e9:.2f} GB, with {WIDTH} columns",
+        ["Job", "Time", "Ratio", "Peak memory"],
+        [
+            (job, duration(seconds), f"{seconds / floor:.2f}", f"{peak / 1e6:.0f} MB")
+            for job, (seconds, peak) in runs.items()
+        ],
+    )
+    Path("large.csv").unlink()
+
+
+def kinds(chosen=KINDS, sizes=(200, 50_000)):
+    for size in sizes:
+        for role, seed in (("fit", 1), ("new", 2)):
+            X = graded(size, seed)
+            write(f"graded-{role}-{size}.csv", X)
+            write(f"bits-{role}-{size}.csv", X.round())
+            # A kernel exists for no more patterns than there are columns.
+            write(f"keys-{role}-{size}.csv", np.eye(WIDTH) if role == "fit" else X.round())
+
+    def times(options, data, verb, size):
+        fit = lattinet(f"fit {options} {data}-fit-{size}.csv -o model")[0]
+        return duration(fit), duration(lattinet(f"{verb} model {data}-new-{size}.csv")[0])
+
+    def rows():
+        for kind in chosen:
+            times(*kind, sizes[0])
+            yield f"`{kind[0]}`", *(cell for size in sizes for cell in times(*kind, size))
+
+    header = [f"{step}, {size:,} rows" for size in sizes for step in ("Fit", "Apply")]
+    print_table(f"Every KIND, on {WIDTH} columns", ["`lattinet fit`", *header], rows())
+
+
+def main(data=None):
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        start_up()
+        streams()
+        kinds()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""What only a real process shows: imports, pipes and signals."""
+
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from subprocess import PIPE
+
+import pytest
+
+LATTINET = [sys.executable, "-m", "lattinet"]
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes and signals")
+
+
+@pytest.fixture
+def many_rows(run):
+    run("fit memory iris.csv -o model --side W")
+    header, rows = Path("iris.csv").read_bytes().split(b"\n", 1)
+    return header + b"\n" + rows * 1000
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["fit", "--help"], ["recall", "-h"]])
+def test_help_loads_nothing_heavy(arguments):
+    command = [sys.executable, "-X", "importtime", *LATTINET[1:], *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "typer" in loaded
+    assert not loaded & {"numpy", "numba", "sklearn", "pyarrow", "matplotlib"}
+
+
+@posix
+def test_standard_input_to_a_closed_pipe(many_rows):
+    Path("many.csv").write_bytes(many_rows)
+    with Path("many.csv").open("rb") as source:
+        command = [*LATTINET, "recall", "model", "-"]
+        process = subprocess.Popen(command, stdin=source, stdout=PIPE, stderr=PIPE)
+    assert process.stdout.readline().startswith(b"tag,sepal")
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_a_workbook_through_a_pipe(run, iris):
+    run("fit memory iris.csv -o model --side W")
+    iris.to_excel("iris.xlsx", index=False)
+    command = [*LATTINET, "recall", "model", "-"]
+    done = subprocess.run(command, input=Path("iris.xlsx").read_bytes(), capture_output=True)
+    assert b"Read standard input: 150 rows" in done.stderr
+    assert done.stdout.splitlines()[1] == b"000,5.1,3.5,1.4,0.2,setosa"
+
+
+@posix
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_is_quiet_and_leaves_no_partial_file(many_rows, number):
+    Path("out.csv").write_text("earlier work")
+    command = [*LATTINET, "recall", "model", "-", "-o", "out.csv"]
+    with subprocess.Popen(
+        command,
+        stdin=PIPE,
+        stderr=PIPE,
+        # A test runner in the background passes on an ignored Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stdin.write(many_rows)
+        process.stdin.flush()
+        while process.poll() is None and not any(p.stat().st_size for p in Path().glob(".*.part")):
+            time.sleep(0.01)
+        process.send_signal(number)
+        process.stdin.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 128 + number)
+    assert sorted(path.name for path in Path().iterdir()) == ["iris.csv", "model", "out.csv"]
+    assert Path("out.csv").read_text() == "earlier work"
