@@ -1,6 +1,6 @@
 """Ritter's kernel method, which chains M and W to correct mixed noise."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,6 +71,10 @@ class KernelMemory(OneToOneFeatureMixin, TransformerMixin, Model):
     def __init__(self, heteroassociative: bool = False, *, n_jobs: Jobs = None) -> None:
         self.heteroassociative = heteroassociative
         self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, Y: ArrayLike | None = None) -> Self:
+        """Find a kernel of the rows of `X`, or say which row has none."""
+        return super().fit(X, Y)
 
     def recall(self, Z: ArrayLike) -> np.ndarray:
         """Give W(M_ZZ(z)) for each row z of `Z`."""

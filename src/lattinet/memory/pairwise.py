@@ -1,7 +1,7 @@
 """The memory that keeps every pair apart, and so recalls them all (FDSHMM)."""
 
 import warnings
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -65,6 +65,10 @@ class PairwiseMemory(MultiOutputMixin, RegressorMixin, Model):
 
     def __init__(self, *, n_jobs: Jobs = None) -> None:
         self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, Y: ArrayLike | None = None) -> Self:
+        """Store each row of `X` with its target in `Y`."""
+        return super().fit(X, Y)
 
     def recall(self, Z: ArrayLike) -> np.ndarray:
         """Give the target of the stored input nearest to each row of `Z`."""

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from lattinet._kernels.compile import compiled
+from lattinet.memory.robust.lanes import inner
 
 # On the standard scale: where values are clipped, and the least difference that counts.
 FARTHEST = 1e6
@@ -38,8 +39,10 @@ CELL = np.dtype(
 _STUCK = 0.05
 # A table's cell is trusted less past this many deviations.
 _WILD = 5.0
-# A histogram flatters the sample that it was made from, by about this factor a cell.
-_MODESTY = 0.9
+# A histogram flatters the sample that it was made from, by about this share a cell. Sharp peaks
+# are real, and are left as they are.
+_FLATTERY = 0.1
+_LEAST_TRUST = 0.005
 
 
 @compiled(_nrt=False)
@@ -49,14 +52,14 @@ def read_pixels(probes: np.ndarray, orders: np.ndarray, cells: np.ndarray) -> No
         _bin(probes[row], orders[row], cells[row])
 
 
-@compiled(_nrt=False)
+@inner
 def _bin(probe: np.ndarray, order: np.ndarray, cells: np.ndarray) -> None:
     """Bins hold about the square root of the number of cells. A value that fills one is alone."""
     seen = len(probe)
     while seen and probe[order[seen - 1]] == np.inf:
         seen -= 1
     full = int(math.sqrt(seen)) + 1
-    start = opened = 0
+    start = opened = np.intp(0)  # A literal 0 would compile the callee twice.
     while start < seen:
         value, stop = probe[order[start]], start + 1
         while stop < seen and probe[order[stop]] == value:
@@ -76,9 +79,20 @@ def _bin(probe: np.ndarray, order: np.ndarray, cells: np.ndarray) -> None:
             _share_out(probe, order, cells, opened, start if alone else stop, seen)
             opened = stop
         start = stop
+    crowded = max(1.0, 3 / (probe[order[seen - 1]] - probe[order[0]] + FINEST))
+    for rank in range(seen):
+        cell = cells[order[rank]]
+        width = cell.below + cell.above
+        if width < OPEN:
+            # A bin can straddle the foot of a peak, which the nearest few values reveal.
+            low, high = max(rank - 3, 0), min(rank + 3, seen - 1)
+            nearby = (high - low) / seen / (probe[order[high]] - probe[order[low]] + width)
+            density = max(cell.chance / width, 0.4 * nearby)
+            cell.trust = min(cell.trust, max((crowded / density) ** 3, _LEAST_TRUST))
+            cell.chance = density * width * (1 - _FLATTERY * min(1.0, density**-2))
 
 
-@compiled(_nrt=False)
+@inner
 def _share_out(
     probe: np.ndarray, order: np.ndarray, cells: np.ndarray, start: int, stop: int, seen: int
 ) -> None:
@@ -87,7 +101,7 @@ def _share_out(
         first, last = order[start], order[stop - 1]
         reach = probe[last] - probe[first]
         margins = max(cells[first].below + cells[last].above, reach / max(stop - start - 1, 1))
-        density = _MODESTY * (stop - start) / seen / (reach + margins)
+        density = (stop - start) / seen / (reach + margins)
         for rank in range(start, stop):
             cell = cells[order[rank]]
             cell.chance = density * (cell.below + cell.above)
@@ -116,7 +130,7 @@ def read_table(probes: np.ndarray, ranked: np.ndarray, cells: np.ndarray) -> Non
         cell.trust = (0.1 if blanked else 1.0) / max(1.0, abs(value) / _WILD)
 
 
-@compiled(_nrt=False)
+@inner
 def _rank(ranked: np.ndarray, column: int, value: float) -> int:
     """Count a column's values below `value`, without branches that could be mispredicted."""
     start, size = 0, ranked.shape[1]

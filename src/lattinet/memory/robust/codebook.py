@@ -11,7 +11,7 @@ from lattinet.memory.robust.cells import CELL, FARTHEST
 from lattinet.memory.robust.lanes import WIDTH
 
 # A probe with fewer cells than this says too little about its own distribution of values.
-_FEWEST_PIXELS = 32
+_FEWEST_PIXELS = 16
 
 
 class Codebook(NamedTuple):

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lattinet._kernels.compile import compiled
 from lattinet.memory.robust.cells import FINEST, Cell
 from lattinet.memory.robust.grid import blur
 from lattinet.memory.robust.lanes import (
@@ -18,6 +17,7 @@ from lattinet.memory.robust.lanes import (
     exp,
     highest,
     if_less,
+    inner,
     lanes,
     least,
     load,
@@ -29,9 +29,10 @@ from lattinet.memory.robust.lanes import (
 )
 
 # Cells come in random order, and each kind is first tried on this many. If it then trails the
-# best kind by `_HOPELESS` nats, it is not tried on the rest.
+# best kind, it is not tried on the rest. Until some kind is convincing, it may trail a little.
 _TRIAL = 128
-_HOPELESS = 12.0
+_CONVINCING = 30.0
+_DOUBT = 12.0
 # Past this many widths from the pattern, noise is no less likely.
 _TAIL = 25.0
 # A residual's weight fades at this many widths, or one deviation if that is more, so that
@@ -40,8 +41,8 @@ _REACH = 15.0
 
 # What a curve's two terms are: x and its square; x blurred a little and a lot; x times each axis.
 TONE, BLUR, LIGHT = range(3)
-# What the size of the noise follows: the column's spread, the cell's value, or the user's unit.
-SPREAD, VALUE, UNIT = range(3)
+# What the size of the noise follows: the column's spread, the value, its root, or the user's unit.
+SPREAD, VALUE, ROOT, UNIT = range(4)
 
 
 class Noise(NamedTuple):
@@ -51,6 +52,7 @@ class Noise(NamedTuple):
     rounds: int = 3
     share: float = 0.9  # The first guess at the share of cells that follow the pattern.
     width: float = 0.0  # The first guess at the noise's size. 0 takes it from the residuals.
+    wary: bool = False  # Whether distrusted cells are taken to be unrelated.
     follows: int = SPREAD
     curve: int = TONE
     offset: float = 0.0
@@ -62,7 +64,7 @@ class Noise(NamedTuple):
 NOISE = np.dtype(list(Noise.__annotations__.items()))
 
 
-@compiled(_nrt=False)
+@inner
 def weigh_lattice(cells: np.ndarray, values: np.ndarray, fit: np.ndarray) -> tuple[Lanes, float]:
     """Each cell is intact, or anywhere below the pattern, or anywhere above it, or unrelated.
 
@@ -105,7 +107,7 @@ def weigh_lattice(cells: np.ndarray, values: np.ndarray, fit: np.ndarray) -> tup
     return score, highest(trial)
 
 
-@compiled(_nrt=False)
+@inner
 def weigh_noise(
     cells: np.ndarray,
     values: np.ndarray,
@@ -124,11 +126,14 @@ def weigh_noise(
     offset, first, width = _first_guess(cells[:size], values, terms, noise)
     second = score = lanes(0)
     share, price = lanes(noise.share), lanes(noise.price)
+    trusted = 0.0
+    for cell in cells:
+        trusted += (cell.trust if noise.wary else 1.0) / len(cells)
     last = noise.rounds + 2 * (len(cells) > size)
     for done in range(last + 1):
         score = related = stretch = lanes(0)
         g0 = g1 = g2 = h00 = h01 = h02 = h11 = h12 = h22 = lanes(0)
-        sharpness = 1 / width
+        sharpness, eligible = 1 / width, 0.0
         for j in range(size):
             cell, x = cells[j], load(values, j)
             t, u = load(terms, 2 * j), load(terms, 2 * j + 1)
@@ -144,8 +149,10 @@ def weigh_noise(
             rise = span * (1 + 0.5 * span)
             a, b, c = 1 + exp(low), 1 + exp(0 - high), 1 + rise
             inverse = 1 / (a * b * c)
-            follows = inverse * rise * (share * (1 / cell.chance))
-            ratio = follows + (1 - share)
+            trust = cell.trust if noise.wary else np.float32(1)
+            eligible += trust
+            follows = inverse * rise * (share * (trust * trusted / cell.chance))
+            ratio = follows + (1 - share * trust)
             weight = follows / ratio
             over, under, rest = inverse * b * c, inverse * a * c, inverse * a * b
             if done >= noise.rounds:
@@ -158,7 +165,7 @@ def weigh_noise(
                 far = residual * least(sharpness * (1 / _REACH), 1)
                 relative = sharpness * width / (1 + far * far)
                 store(fit, 2 * j, residual)
-                store(fit, 2 * j + 1, most(weight, cell.trust) * relative * relative)
+                store(fit, 2 * j + 1, most(weight, cell.trust) * trust * relative * relative)
                 continue
             related += weight
             stretch += weight * (low * (1 - over) - high * (1 - under) - rest)
@@ -170,8 +177,8 @@ def weigh_noise(
         if done == last:
             break
         if done == noise.rounds:
-            trial = highest(score - price * (size / len(cells)))
-            if trial < bar - _HOPELESS:
+            trial = highest(score - price)
+            if trial < bar - _DOUBT * (bar < _CONVINCING):
                 return lanes(-np.inf), first, bar
             bar = max(bar, trial)
         if curved:
@@ -191,21 +198,24 @@ def weigh_noise(
         growth = least(most(1 + stretch / (related + 0.5), 0.02), 3)
         width = most(width * if_less(growth, 1, sqrt(growth), growth), FINEST)
         # Left alone, the share would only creep towards 1 when no cell is unrelated.
-        unrelated = most(size - related, 0)
-        unrelated *= if_less(unrelated, size * (1 - share), if_less(0.8, share, 0.5, 1), 1)
-        share = 1 - (unrelated + 0.1) / (size + 1)
+        unrelated = most(eligible - related, 0)
+        unrelated *= if_less(unrelated, eligible * (1 - share), if_less(0.8, share, 0.5, 1), 1)
+        share = 1 - (unrelated + 0.1) / (eligible + 1)
         if done == noise.rounds:
             size = len(cells)
     return score - price, first, bar
 
 
-@compiled(_nrt=False, forceinline=True)
+@inner(forceinline=True)
 def _breadth(cell: Cell, x: Lanes, noise: Noise) -> Lanes:
     """The size of the noise in one cell, relative to the fitted width."""
-    return magnitude(x - cell.zero) + 0.05 if noise.follows == VALUE else lanes(cell.unit)
+    if noise.follows == UNIT:
+        return lanes(cell.unit)
+    value = magnitude(x - cell.zero) + 0.05
+    return sqrt(value) if noise.follows == ROOT else value
 
 
-@compiled(_nrt=False, forceinline=True)
+@inner(forceinline=True)
 def _pivot(
     left: Lanes, whole: Lanes, variance: Lanes, prior: float, size: Lanes
 ) -> tuple[Lanes, Lanes]:
@@ -217,7 +227,7 @@ def _pivot(
     return pivot, 0.5 * log(least(pivot / variance * wide * wide / prior, 1e30))
 
 
-@compiled(_nrt=False)
+@inner
 def _first_guess(
     cells: np.ndarray, values: np.ndarray, terms: np.ndarray, noise: Noise
 ) -> tuple[Lanes, Lanes, Lanes]:
@@ -248,7 +258,7 @@ def _first_guess(
     return offset, first, most(0.85 * roots * roots / (trust * trust), FINEST)
 
 
-@compiled(_nrt=False)
+@inner
 def fill_terms(
     cells: np.ndarray,
     whole: np.ndarray,

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from lattinet._kernels.compile import compiled
 from lattinet.memory.robust.cells import FINEST
 from lattinet.memory.robust.lanes import (
     WIDTH,
@@ -10,6 +9,7 @@ from lattinet.memory.robust.lanes import (
     highest,
     if_less,
     in_lane,
+    inner,
     lanes,
     load,
     magnitude,
@@ -23,7 +23,7 @@ _BLEND_MEAN = 0.04
 _BLEND_VARIANCE = 0.02
 
 
-@compiled(_nrt=False)
+@inner
 def from_exact_cells(cells: np.ndarray, values: np.ndarray, winner: int, present: Lanes) -> float:
     """The Poisson log-likelihood ratio that the winner has 3 times any rival's exact matches."""
     matches = lanes(0)
@@ -33,7 +33,7 @@ def from_exact_cells(cells: np.ndarray, values: np.ndarray, winner: int, present
     return 1.1 * own - 2 * rival - 2
 
 
-@compiled(_nrt=False)
+@inner
 def against_blend(
     cells: np.ndarray,
     values: np.ndarray,

@@ -7,6 +7,7 @@ the same bits whatever its vector width. A scalar stands for itself in every lan
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -14,8 +15,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from lattinet._kernels.compile import compiled
+
 WIDTH = 16
 Lanes = Any
+# For functions that allocate nothing, and that only compiled code calls.
+inner = partial(compiled, _nrt=False, no_cpython_wrapper=True)
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)

@@ -2,9 +2,18 @@
 
 import numpy as np
 
-from lattinet._kernels.compile import compiled
 from lattinet.memory.robust.cells import FINEST, OPEN
-from lattinet.memory.robust.lanes import WIDTH, if_less, lanes, least, load, magnitude, most, store
+from lattinet.memory.robust.lanes import (
+    WIDTH,
+    if_less,
+    inner,
+    lanes,
+    least,
+    load,
+    magnitude,
+    most,
+    store,
+)
 
 # The rows of the table of costs. In each, lower is better.
 MANHATTAN, EUCLIDEAN, AGREEMENT, SHAPE, ERODED, DILATED, SOFTENED, BLURRED = range(8)
@@ -17,7 +26,7 @@ _NEAR = 0.15
 _WRONG_WAY = 30.0
 
 
-@compiled(_nrt=False)
+@inner
 def measure(
     cells: np.ndarray,
     blocks: np.ndarray,
@@ -81,7 +90,7 @@ def measure(
         store(costs, row + BLURRED, smeared if blurs else squared)
 
 
-@compiled(_nrt=False)
+@inner
 def shortlist(costs: np.ndarray, n_patterns: int, leaders: np.ndarray, chosen: np.ndarray) -> None:
     """Fill `chosen` with distinct patterns, letting the costs take turns at naming their best.
 
@@ -110,7 +119,7 @@ def shortlist(costs: np.ndarray, n_patterns: int, leaders: np.ndarray, chosen: n
                 taken |= chosen[earlier] == chosen[place]
 
 
-@compiled(_nrt=False)
+@inner
 def _pop(costs: np.ndarray, kind: int, leaders: np.ndarray) -> int:
     """Take the best pattern left under one cost, and find the next leader of its lane."""
     lane, lowest = 0, leaders[2 * kind, 0]

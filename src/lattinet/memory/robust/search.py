@@ -12,6 +12,7 @@ from lattinet.memory.robust.damage import (
     BLUR,
     LIGHT,
     NOISE,
+    ROOT,
     TONE,
     UNIT,
     VALUE,
@@ -28,6 +29,7 @@ from lattinet.memory.robust.lanes import (
     highest,
     if_less,
     in_lane,
+    inner,
     lanes,
     load,
     most,
@@ -40,10 +42,11 @@ from lattinet.memory.robust.screen import N_COSTS, measure, shortlist
 # Each kind of damage after the first, which is `weigh_lattice`'s, and what `explain` calls it.
 _PIXEL_NOISES = (
     ("added noise", Noise(price=0.0)),
-    ("added noise and replaced cells", Noise(width=0.05, share=0.3, rounds=4)),
+    ("added noise and replaced cells", Noise(width=0.05, share=0.4, rounds=4, wary=True)),
     ("an offset", Noise(offset=1.0)),
     ("a change of tone", Noise(offset=1.0, first=0.25, second=0.02, rounds=4)),
     ("noise in proportion to the value", Noise(follows=VALUE, rounds=2)),
+    ("shot noise", Noise(follows=ROOT, rounds=2)),
     ("blur", Noise(curve=BLUR, first=1.0, second=1.0)),
     ("uneven light", Noise(curve=LIGHT, offset=1.0, first=0.25, second=0.25)),
 )
@@ -57,6 +60,7 @@ _TABLE_NOISES = (
 )
 # A lead, in nats, that no further cells or kinds of damage are likely to overturn.
 DECISIVE = 30.0
+_GLANCE = 128
 # How many times the runner-up's score marks a pattern out as stored.
 _STANDS_OUT = 3.0
 
@@ -162,24 +166,30 @@ def _search(
         verdict.evidence = -choice
         if not seen:
             continue
-        blurs = seen == len(neighbours)
-        if blurs:
+        # A glance at a few cells finds a pattern that is largely intact. If not, screen them all.
+        glance = n_patterns >= 2 * _GLANCE and seen >= 3 * _GLANCE
+        for screened in (_GLANCE if glance else seen, seen):
+            blurs = screened == len(neighbours) and n_patterns > WIDTH
+            if blurs:
+                for j in range(seen):
+                    store(whole, j, lanes(cells[j].value))
+                blur(whole, neighbours, blurred)
+            measure(cells[:screened], blocks, blurs, blurred, energies, room.targets, room.costs)
+            shortlist(room.costs, n_patterns, room.leaders, verdict.shortlist)
+            for place in range(WIDTH):
+                block, lane = divmod(verdict.shortlist[place], WIDTH)
+                for column in range(len(whole)):
+                    whole[column, place] = blocks[block, column, lane]
             for j in range(seen):
-                store(whole, j, lanes(cells[j].value))
-            blur(whole, neighbours, blurred)
-        measure(cells, blocks, blurs, blurred, energies, room.targets, room.costs)
-        shortlist(room.costs, n_patterns, room.leaders, verdict.shortlist)
-        for place in range(WIDTH):
-            block, lane = divmod(verdict.shortlist[place], WIDTH)
-            for column in range(len(whole)):
-                whole[column, place] = blocks[block, column, lane]
-        for j in range(seen):
-            store(values, j, load(whole, cells[j].column))
+                store(values, j, load(whole, cells[j].column))
+            scores, bar = weigh_lattice(cells, values, fit)
+            scores += absent
+            settled = _settled(cells, values, scores)
+            if settled or screened == seen:
+                break
 
-        scores, bar = weigh_lattice(cells, values, fit)
-        scores += absent
         gain, curved = 1.0, len(neighbours) > 0
-        for kind in range(0 if _settled(cells, values, scores) else len(noises)):
+        for kind in range(0 if settled else len(noises)):
             noise = noises[kind]
             if noise.first or not kind:
                 fill_terms(cells, whole, neighbours, noise, blurred, room.terms)
@@ -207,18 +217,18 @@ def _search(
         verdict.evidence = min(unique, highest(scores) - choice)
 
 
-@compiled(_nrt=False, forceinline=True)
+@inner(forceinline=True)
 def _runner_up(scores: Lanes) -> float:
     return highest(in_lane(_leader(scores), -np.inf, scores))
 
 
-@compiled(_nrt=False, forceinline=True)
+@inner(forceinline=True)
 def _leader(scores: Lanes) -> int:
     """The first lane with the highest score."""
     return int(-highest(if_less(scores, highest(scores), 1 - WIDTH, 0 - numbers())))
 
 
-@compiled(_nrt=False)
+@inner
 def _settled(cells: np.ndarray, values: np.ndarray, scores: Lanes) -> bool:
     """Whether the leader has every cell intact, or many and a decisive lead."""
     leader = _leader(scores)
@@ -228,4 +238,4 @@ def _settled(cells: np.ndarray, values: np.ndarray, scores: Lanes) -> bool:
         intact += cell.trust * same
         changed += cell.trust * (not same)
     lead = highest(scores) - _runner_up(scores)
-    return not changed or (intact > changed / 3 and lead > DECISIVE)
+    return not changed or (intact > changed / 3 and lead > max(DECISIVE, highest(scores) / 3))
