@@ -91,6 +91,21 @@ def test_a_fitted_model_takes_no_other_columns(read, content, message):
         read(content, needs=FITTED)
 
 
+def test_a_fitted_model_knows_its_header_even_if_it_is_numbers(read):
+    needs = Needs(width=2, names=["7", "3"])
+    assert read("Run,1\n3,7\n5,6\n", needs=needs)[0].X.tolist() == [[6, 5]]
+
+
+def test_names_such_as_x1_are_names_too(read):
+    needs = Needs(width=2, names=["x1", "x2"], target_names=["y"])
+    for content in ("x1,y\n1,2\n", "1,2,3\n"):
+        with pytest.raises(InputError, match="x2"):
+            read(content, needs=needs)
+    needs = Needs(width=2, names=["x1", "x2"], target_names=["x0"])
+    assert read("9,1,2\n", needs=needs)[0].X.tolist() == [[1, 2]]
+    assert read("1,2\n", needs=needs)[0].X.tolist() == [[1, 2]]
+
+
 def test_a_model_without_names_takes_the_number_columns(read):
     assert read("who,a,b\nx,1,2\n", needs=Needs(width=2))[0].X.tolist() == [[1, 2]]
 

@@ -17,9 +17,9 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a draft file, which takes the place of `path` once it is whole and on disk."""
     path = Path(path)
-    if path.exists() and not path.is_file():
-        # A device or a pipe holds nothing to lose, and must not be renamed over.
-        with path.open("wb") as file:
+    if (path.exists() and not path.is_file()) or str(path).startswith(("/dev/std", "/dev/fd/")):
+        # A device, a pipe or a redirected stream must not be renamed over.
+        with path.open("ab") as file:
             yield file
         return
     target = path.resolve()

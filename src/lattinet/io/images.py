@@ -35,12 +35,17 @@ class Origin:
     dtype: np.dtype
 
 
+@dataclass(frozen=True)
 class _Pixels(Places):
     """Places whose rows are files, and whose columns are pixels."""
 
+    shape: tuple[int, ...]
+
     def name(self, row: int, column: str | None = None) -> str:
-        path = self.marks[row]
-        return str(path) if column is None else f"{path}, value {column.removeprefix('x')}"
+        if column is None or not column[1:].isdecimal():
+            return str(self.marks[row])
+        y, x, *_ = np.unravel_index(int(column[1:]), self.shape)
+        return f"{self.marks[row]}, pixel ({x}, {y})"
 
 
 class ImageReader:
@@ -68,7 +73,7 @@ class ImageReader:
                 rows = np.stack([self._conform(_read(path), path, shape) for path in paths])
                 self.n_rows += len(paths)
                 origin = Origin([path.name for path in paths], shape, first.dtype)
-                places = _Pixels(str(paths[0].parent), "image", paths)
+                places = _Pixels(str(paths[0].parent), "image", paths, shape)
                 kept = {"file": pa.array([printable(name) for name in origin.names])}
                 yield Batch(rows.reshape(len(paths), -1), [places], kept=kept, source=origin)
                 advance(len(paths))

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How the file is written. None leaves a choice to the reader."""
+    """How the file is written. None leaves a choice to the reader.
+
+    `names` are columns that the header is expected to have.
+    """
 
     encoding: str = "utf-8"
     separator: str | None = None
@@ -13,6 +16,7 @@ class ReadOptions:
     sheet: str | None = None
     skip_rows: int | None = None
     header: bool | None = None
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

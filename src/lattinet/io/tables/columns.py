@@ -10,7 +10,7 @@ from lattinet.errors import InputError
 from lattinet.io.needs import Needs
 from lattinet.io.options import Roles
 from lattinet.io.tables.cells import fold
-from lattinet.io.tables.chunk import Source
+from lattinet.io.tables.chunk import Source, default_names
 from lattinet.io.tables.kinds import Kind
 
 Judge = Callable[[Sequence[int]], dict[int, Kind]]
@@ -69,17 +69,17 @@ def match(source: Source, judge: Judge, roles: Roles, needs: Needs) -> Selection
     sequence = _sequence(source, roles)
     spare = {*find(source, roles.drop, "--drop"), sequence}
     free = [index for index in range(len(source.names)) if index not in spare]
-    names = list(needs.names or [f"x{index}" for index in range(needs.width or 0)])
-    made_up = all(re.fullmatch(r"x\d+", name) for name in names)
-    located = _locate(source.names, names)
-    if source.has_header and not made_up:
-        inputs = find(source, names, "The model")
-    elif not source.has_header and len(free) == needs.width:
-        inputs = free
-    elif None not in located and made_up and (needs.names or source.has_header):
-        inputs = find(source, names, "The model")
+    names = needs.names or default_names(needs.width or 0)
+    present = None not in _locate(source.names, names)
+    if source.has_header:
+        by_name = bool(needs.names) or present
     else:
-        inputs = _by_position(source, free, judge, needs)
+        # A model that was fitted on some columns of a file like this one knows them as x1, x2.
+        alike = all(re.fullmatch(r"x\d+", name) for name in needs.target_names)
+        by_name = bool(needs.names) and present and alike and len(free) != needs.width
+    inputs = (
+        find(source, names, "The model") if by_name else _by_position(source, free, judge, needs)
+    )
     used = {*inputs, sequence}
     left_out = {index: "" for index in range(len(source.names)) if index not in used}
     categories = frozenset(inputs[position] for position in needs.categories)

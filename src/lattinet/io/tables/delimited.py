@@ -24,14 +24,13 @@ from lattinet.io.options import ReadOptions
 from lattinet.io.tables.cells import mask, trim, trimmed
 from lattinet.io.tables.chunk import Chunk, Source
 from lattinet.io.tables.decoding import Lines
+from lattinet.io.tables.footer import without_footer
+from lattinet.io.tables.header import Row, is_comment
 from lattinet.io.tables.layout import (
     SAMPLE_ROWS,
     Layout,
-    Row,
     check_width,
     find_layout,
-    is_comment,
-    without_footer,
 )
 from lattinet.io.tables.separator import NAMES, find_separator, named_separator
 

@@ -45,7 +45,8 @@ class TableReader:
     def __init__(
         self, paths: Sequence[str], options: ReadOptions, roles: Roles, needs: Needs
     ) -> None:
-        self.paths, self.options, self.roles, self.needs = paths, options, roles, needs
+        self.paths, self.roles, self.needs = paths, roles, needs
+        self.options = replace(options, names=tuple(needs.names or ()))
         self.n_rows = self.n_missing = 0
         self.image_shape: Sequence[int] | None = None
         self._first: tuple[Source, Selection] | None = None

@@ -20,9 +20,12 @@ from lattinet.io.batch import Places
 from lattinet.io.options import ReadOptions
 from lattinet.io.tables.cells import fold, is_number, trim
 from lattinet.io.tables.chunk import Chunk, Source
-from lattinet.io.tables.layout import SAMPLE_ROWS, Layout, Row, find_layout, without_footer
+from lattinet.io.tables.footer import without_footer
+from lattinet.io.tables.header import Row
+from lattinet.io.tables.layout import SAMPLE_ROWS, Layout, find_layout
 
 _CHUNK_CELLS = 200_000
+_LONGEST = limits.CELL_CHARACTERS
 
 
 class _Typed(str):
@@ -143,9 +146,6 @@ class _Book:
                     f"{self.file}, cell {cell.coordinate} holds a formula with no saved result. "
                     "Open the workbook in a spreadsheet program, and save it again."
                 )
-
-
-_LONGEST = limits.CELL_CHARACTERS
 
 
 def _cells(sheet: Any) -> Iterator[tuple[Any, ...]]:

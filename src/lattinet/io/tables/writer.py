@@ -71,7 +71,7 @@ class TableWriter:
 @contextmanager
 def open_writer(path: Path | None) -> Iterator[TableWriter]:
     """Yield a writer for the format that `path` ends in, or for CSV on standard output."""
-    if path is None:
+    if path is None or str(path) == "-":
         yield _Delimited(sys.stdout.buffer, ",", for_terminal=True)
         sys.stdout.buffer.flush()
         return
