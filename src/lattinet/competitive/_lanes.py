@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Vector = Any  # It exists only inside compiled code.
 
@@ -197,11 +197,10 @@ def prefetch(typing: Any, rows: Any, row: Any, column: Any) -> Any:
 
 
 def _define_operator(symbol: Callable[..., Any], instruction: str) -> None:
-    apply = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b))
-
-    @overload(symbol, jit_options={"forceinline": True})
-    def choose(a, b):  # type: ignore[no-untyped-def]
-        return (lambda a, b: apply(a, b)) if _LANES in (a, b) else None
+    type_callable(symbol)(lambda context: lambda a, b: _LANES if _LANES in (a, b) else None)
+    generate = _generator(lambda builder, a, b: getattr(builder, instruction)(a, b))
+    for kinds in [(_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)]:
+        lower_builtin(symbol, *kinds)(generate)
 
 
 _define_operator(operator.add, "fadd")

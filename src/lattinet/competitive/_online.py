@@ -100,7 +100,8 @@ def _learn(
         for column in range(0, min(rows.shape[1], 128), 8):
             prefetch(rows, order[min(step + 2, len(order) - 1)], column)
         row = rows[order[step]]
-        home, lane = _winner(row, tiles, balls, use_balls)
+        winner = _winner(row, tiles, balls, use_balls)
+        home, lane = winner // WIDTH, winner % WIDTH
 
         left = max(1 - (done + step) / length, 0.0)
         rate = last_rate + (first_rate - last_rate) * left
@@ -128,19 +129,14 @@ def _learn(
 
 
 @compiled(_nrt=False, forceinline=True)
-def _winner(
-    row: np.ndarray, tiles: np.ndarray, balls: np.ndarray, use_balls: bool
-) -> tuple[int, int]:
-    """Give the tile and the lane of the nearest unit."""
+def _winner(row: np.ndarray, tiles: np.ndarray, balls: np.ndarray, use_balls: bool) -> int:
+    """Give the nearest unit's place among the tiles, starting from the likeliest tile."""
     width, first, nearest = len(row), 0, np.inf
     for group in range(len(balls) if use_balls else 0):
         distances = root(_squared_distances(row, balls, group))
         store(balls, group, width + 1, distances)
-        if least(distances) < nearest:
-            nearest = least(distances)
-            first = group * WIDTH + trailing_zeros(at_most(distances, nearest))
-    best, home = _squared_distances(row, tiles, first), first
-    lowest = least(best)
+        nearest, first = _keep_least(nearest, first, distances, group)
+    lowest, winner = _keep_least(np.inf, first, _squared_distances(row, tiles, first), first)
     for group in range(len(balls)):
         if use_balls:
             limit = (load(balls, group, width) + np.sqrt(lowest)) * _ROUNDING
@@ -152,9 +148,16 @@ def _winner(
             rivals &= rivals - 1
             if tile != first:
                 squares = _squared_distances(row, tiles, tile)
-                if least(squares) < lowest:
-                    best, home, lowest = squares, tile, least(squares)
-    return home, trailing_zeros(at_most(best, lowest))
+                lowest, winner = _keep_least(lowest, winner, squares, tile)
+    return winner
+
+
+@compiled(_nrt=False, forceinline=True)
+def _keep_least(lowest: float, place: int, values: Vector, tile: int) -> tuple[float, int]:
+    """Update a running minimum and its place, with no branch: one would be unpredictable."""
+    low = least(values)
+    here = tile * WIDTH + trailing_zeros(at_most(values, low))
+    return min(low, lowest), place + ((here - place) & -np.int64(low < lowest))
 
 
 @compiled(_nrt=False, forceinline=True)
