@@ -91,7 +91,7 @@ class LatticeClassifier(ClassifierMixin, Ensemble):
         "sharpness_": Value(float),
         "feature_importances_": Array("float64", ("inputs",)),
     }
-    _block_rows = 8192
+    _block_rows = 8128  # Whole tiles. A power of two would make rows collide in the cache.
 
     def __init__(
         self, n_members: Count = 60, *, random_state: Seed = None, n_jobs: Jobs = None

@@ -13,9 +13,10 @@ from lattinet.ensemble._lanes import FACES, TILE, nearer_by_sum
 STEPS = 128  # To a standard deviation.
 _UNIT = STEPS * FACES / 3
 
-_ROWS, _CELLS, _SHARE, _PER, _PEN, _FLOOR, _PP, _PC = 512, 64, 0.5, 8, 0.1, 0.3, 0.15, 99
+_ROWS, _CELLS, _SHARE, _PER, _PEN, _FLOOR, _PP, _PC = 512, 64, 0.7, 8, 0.1, 0.3, 0.15, 99
 _PM, _PROWS, _PPER, _PLEAST, _PPEN, _PCW = 12, 128, 8, 6, 0.2, 0.1
 _ROUNDS = 2
+_P0, _CW, _PSH = 0, 0, 0.5
 
 
 class Members(NamedTuple):
@@ -53,7 +54,7 @@ def cluster_members(
     """
     n_rows = coordinates.shape[1]
     coarse, _, sizes = _cluster(
-        rng, coordinates, chances, _PM, min(_PROWS, -(-n_rows // 2)), _PPER, n_jobs
+        rng, coordinates, chances, _PM, min(_PROWS, int(np.ceil(n_rows * _PSH))), _PPER, n_jobs
     )[:3]
     largest = sizes.max(axis=1, keepdims=True)
     penalties = _PPEN / 3 * widths(coarse.bounds) + _UNIT * (
@@ -62,7 +63,7 @@ def cluster_members(
     coarse = _penalised(coarse, penalties, sizes >= np.minimum(_PLEAST, largest))
     rating = np.exp(coarse.log_residuals(coordinates) / LOG_UNIT).mean(axis=0)
     low, median, high = np.quantile(rating, [0.25, 0.5, 0.75])
-    oddness = ((rating - median) / max(high - low, 0.01 * _UNIT)).clip(0, _PC)
+    oddness = ((rating - median) / max(high - low, 0.01 * _UNIT)).clip(_P0, _PC) - _P0
 
     n_seen = min(_ROWS, int(np.ceil(n_rows * _SHARE)))
     members, seen, sizes, owners = _cluster(
@@ -70,7 +71,7 @@ def cluster_members(
     )
     owners = owners + np.arange(n_members)[:, None] * sizes.shape[1]
     odd = np.bincount(owners.ravel(), oddness[seen].ravel(), sizes.size) / sizes.ravel().clip(1)
-    penalties = _PEN / 3 * widths(members.bounds) + _UNIT * (_FLOOR + _PP * odd)
+    penalties = _PEN / 3 * widths(members.bounds) + _UNIT * (_FLOOR + _PP * odd + _CW * np.log(sizes.max(axis=1, keepdims=True) / sizes.clip(1)).ravel())
     return _penalised(members, penalties, sizes > 0), seen
 
 

@@ -7,24 +7,26 @@ import numpy as np
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.compile import compiled
 from lattinet.ensemble._columns import Categories
+from lattinet.ensemble._relations import MOST_ROWS, Relations, relate
 
 # A coordinate's kind. One that is not negative is the code of the category that it indicates.
 LINEAR, SQUASHED, MISSING = -1, -2, -3
 
 _MOST_LEVELS = 128
 _INDICATOR_SCALE = 0.25  # The least. A rare category must not outweigh everything else.
-_LONG_TAIL = 4.0  # In robust standard deviations from the median.
+_LONG_TAIL = 5.0  # In robust standard deviations from the median.
 _KNEE = 1.0
 _WINSOR = 0.002
 _LIMIT = 1e4
-_HELPERS, _NEIGHBOURHOOD, _SWEEPS, _RIDGE = 6, 128, 4, 0.1
+_SWEEPS, _WILDEST_GUESS = 3, 5.0
+_CHUNK = 64
 
 
 class Coordinates(NamedTuple):
     """Coordinate i is `(f(x[columns[i]]) - offsets[i]) / scales[i]`.
 
     For a `SQUASHED` one, f is `asinh((x - centres[i]) / knees[i])`. A missing number is estimated
-    from the coordinates `helpers[i]`, with the regression weights `slopes[i]`.
+    from the `relations`.
     """
 
     columns: np.ndarray
@@ -35,11 +37,16 @@ class Coordinates(NamedTuple):
     scales: np.ndarray
     helpers: np.ndarray
     slopes: np.ndarray
+    spreads: np.ndarray
+
+    @property
+    def relations(self) -> Relations:
+        return Relations(self.helpers, self.slopes, self.spreads)
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """Give coordinates by rows."""
         ensure_room("The coordinates", len(self.kinds), len(values), "Use fewer rows.", 4)
-        return _encode(values, *self)
+        return _encode(values, *self[:-1])
 
 
 def choose_coordinates(
@@ -49,15 +56,15 @@ def choose_coordinates(
 
     Only a classifier squashes long tails and marks gaps: to a detector, the tails are the point.
     """
-    by_column = np.ascontiguousarray(sample.T)
-    ordered = np.sort(by_column, axis=1)
+    ordered = sample.T.copy()
+    ordered.sort(axis=1)
     present = (~np.isnan(ordered)).sum(axis=1)
 
     def quantile(share: float) -> np.ndarray:
         return ordered[np.arange(len(ordered)), np.rint(share * (present - 1).clip(0)).astype(int)]
 
     low, median, high = quantile(0), np.nan_to_num(quantile(0.5)), quantile(1)
-    spread = (quantile(0.9) - quantile(0.1)) / 2.56
+    spread = (quantile(0.9) - quantile(0.1)) / 2.56  # As for a normal distribution.
     reach = np.maximum(high - median, median - low)
     squashed = supervised & (reach > _LONG_TAIL * spread)
     pairs = []
@@ -77,8 +84,10 @@ def choose_coordinates(
         np.where(inner[0] < inner[1], *pair) for pair in zip(inner, (low, high), strict=True)
     )
     unit = np.where(floor < ceiling, ceiling - floor, 1)
-    scaled = (by_column.clip(floor[:, None], ceiling[:, None]) - median[:, None]) / unit[:, None]
-    mean, deviation = _moments(scaled)
+    ordered.clip(floor[:, None], ceiling[:, None], out=ordered)
+    ordered -= median[:, None]
+    ordered /= unit[:, None]
+    mean, deviation = _moments(ordered)
     offsets, scales = (median + mean * unit)[columns], (deviation * unit)[columns]
     centres, knees = (
         median[columns],
@@ -88,18 +97,14 @@ def choose_coordinates(
 
     bent, marks = kinds == SQUASHED, (kinds >= 0) | (kinds == MISSING)
     offsets[bent | marks], scales[bent | marks] = 0, 1
-    helpers, slopes = (
-        np.zeros((len(kinds), _HELPERS), np.int32),
-        np.zeros((len(kinds), _HELPERS), np.float32),
-    )
-    draft = Coordinates(columns, kinds, centres, knees, offsets, scales, helpers, slopes)
+    unrelated = np.zeros((len(kinds), 0), np.int32), np.zeros((len(kinds), 0), np.float32), scales
+    draft = Coordinates(columns, kinds, centres, knees, offsets, scales, *unrelated)
     if (bent | marks).any():
         raw = Coordinates(*(part[bent | marks] for part in draft)).of(sample)
         offsets[bent | marks], scales[bent | marks] = _moments(raw.astype(np.float64))
     scales[marks] = scales[marks].clip(_INDICATOR_SCALE)
     scales[~(scales > 0)] = 1
-    helpers[:], slopes[:] = _regressions(draft.of(sample[:2048]))
-    return draft
+    return Coordinates(*draft[:6], *relate(draft.of(sample[:MOST_ROWS]), columns))
 
 
 def _common_levels(codes: np.ndarray) -> np.ndarray:
@@ -109,36 +114,14 @@ def _common_levels(codes: np.ndarray) -> np.ndarray:
 
 
 def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give each row's mean and standard deviation, overwriting it."""
     gaps = np.isnan(rows)
-    count = (~gaps).sum(axis=1).clip(1)
-    mean = np.where(gaps, 0, rows).sum(axis=1) / count
-    deviations = np.where(gaps, 0, rows - mean[:, None])
-    return mean, np.sqrt(np.einsum("ij,ij->i", deviations, deviations) / count)
-
-
-def scatter(deviations: np.ndarray) -> np.ndarray:
-    """Give `deviations @ deviations.T`. Rounding first makes it exact, on any number of threads."""
-    rounded = np.rint(deviations * 1024).astype(np.float64)
-    return rounded @ rounded.T / 1024**2
-
-
-def _regressions(coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Regress each coordinate on those near it in the table that it is most correlated with."""
-    helpers = np.zeros((len(coordinates), _HELPERS), np.int32)
-    slopes = np.zeros(helpers.shape, np.float32)
-    for start in range(0, len(coordinates), _NEIGHBOURHOOD):
-        block = coordinates[start : start + _NEIGHBOURHOOD].clip(-5, 5)
-        covariance, size = scatter(block) / block.shape[1], min(_HELPERS, len(block) - 1)
-        strength = np.abs(covariance)
-        np.fill_diagonal(strength, -1)
-        chosen = np.argsort(-strength, axis=1, kind="stable")[:, :size]
-        among = covariance[chosen[:, :, None], chosen[:, None]] + _RIDGE * np.eye(size)
-        toward = np.take_along_axis(covariance, chosen, axis=1)
-        helpers[start : start + len(block), :size] = start + chosen
-        slopes[start : start + len(block), :size] = np.linalg.solve(among, toward[..., None])[
-            ..., 0
-        ]
-    return helpers, slopes
+    count = (rows.shape[1] - np.count_nonzero(gaps, axis=1)).clip(1)
+    rows[gaps] = 0
+    mean = rows.sum(axis=1) / count
+    rows -= mean[:, None]
+    rows[gaps] = 0
+    return mean, np.sqrt(np.einsum("ij,ij->i", rows, rows) / count)
 
 
 @compiled
@@ -154,25 +137,27 @@ def _encode(
     slopes: np.ndarray,
 ) -> np.ndarray:
     out = np.empty((len(kinds), len(values)), np.float32)
-    gaps = np.empty(len(kinds), np.int64)
-    for row in range(len(values)):
-        n_gaps = 0
+    for start in range(0, len(values), _CHUNK):
+        stop, n_gaps = min(start + _CHUNK, len(values)), 0
         for place in range(len(kinds)):
-            value, kind = values[row, columns[place]], kinds[place]
-            if kind >= 0:
-                value = 1.0 if value == kind else 0.0
-            elif kind == MISSING:
-                value = 1.0 if value != value else 0.0
-            elif value != value:
-                gaps[n_gaps], value = place, offsets[place]
-                n_gaps += 1
-            elif kind == SQUASHED:
-                value = np.arcsinh((value - centres[place]) / knees[place])
-            out[place, row] = min(max((value - offsets[place]) / scales[place], -_LIMIT), _LIMIT)
-        for _ in range(_SWEEPS):
-            for gap in range(n_gaps):
-                place, estimate = gaps[gap], 0.0
-                for helper in range(helpers.shape[1]):
-                    estimate += slopes[place, helper] * out[helpers[place, helper], row]
-                out[place, row] = min(max(estimate, -_LIMIT), _LIMIT)
+            column, kind, offset, scale = columns[place], kinds[place], offsets[place], scales[place]
+            for row in range(start, stop):
+                value = values[row, column]
+                if kind >= 0:
+                    value = 1.0 if value == kind else 0.0
+                elif kind == MISSING:
+                    value = 1.0 if value != value else 0.0
+                elif value != value:
+                    value, n_gaps = offset, n_gaps + 1
+                elif kind == SQUASHED:
+                    value = np.arcsinh((value - centres[place]) / knees[place])
+                out[place, row] = min(max((value - offset) / scale, -_LIMIT), _LIMIT)
+        for _ in range(_SWEEPS if n_gaps else 0):
+            for place in range(len(kinds)):
+                for row in range(start, stop if MISSING < kinds[place] < 0 else start):
+                    if np.isnan(values[row, columns[place]]):
+                        guess = 0.0
+                        for helper in range(helpers.shape[1]):
+                            guess += slopes[place, helper] * out[helpers[place, helper], row]
+                        out[place, row] = min(max(guess, -_WILDEST_GUESS), _WILDEST_GUESS)
     return out

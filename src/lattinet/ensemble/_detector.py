@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.stats import hypergeom
 from sklearn.base import OutlierMixin
 
-from lattinet._base import Array, Jobs, Range, Seed
+from lattinet._base import Array, Jobs, Range, Seed, Value
 from lattinet._base.state import Field
 from lattinet._text import count, number
 from lattinet.ensemble._blame import broken_bounds, reliefs
@@ -23,10 +23,12 @@ from lattinet.ensemble._ensemble import ENSEMBLE_STATE, Ensemble, require
 from lattinet.ensemble._envelope import Envelope, enclose_columns
 from lattinet.ensemble._explanations import Bound, Finding
 from lattinet.ensemble._lanes import FACES
+from lattinet.ensemble._relations import held_out_strains
 from lattinet.ensemble._wording import cell_text, span_text
 from lattinet.errors import InputError
 
 _SAMPLE_ROWS, _SAMPLE_ALARMS = 8192, 80
+_STRAINED, _STRAIN_WEIGHT, _STRAIN_BLAME, _LEAST_STRAIN = 0.0125, 3.0, 0.15, 3.0
 _CONFIDENCE = 0.999
 _BELOW_EVERY_SCORE = -1e4
 _EXPLAINED_AT_ONCE = 512
@@ -95,11 +97,12 @@ class LatticeDetector(OutlierMixin, Ensemble):
         | _ENVELOPE_STATE
         | {
             "member_centres_": Array("int32", ("members",)),
+            "strain_limit_": Value(float),
             "calibration_": Array("float64", ("calibration",)),
         }
     )
     _fixed_by_fit = ("false_alarm_rate",)
-    _block_rows = 4096
+    _block_rows = 4032  # Whole tiles. A power of two would make rows collide in the cache.
 
     def __init__(
         self,
@@ -223,6 +226,9 @@ class LatticeDetector(OutlierMixin, Ensemble):
         totals = ((logs - self.member_centres_[:, None]) * unseen).sum(axis=0)
         judges = unseen.sum(axis=0)
         oddness = totals / (LOG_UNIT * judges.clip(1)) + left_out.worst(sample)
+        strains = held_out_strains(coordinates, columns)
+        self.strain_limit_ = max(float(np.quantile(strains, 1 - _STRAINED)), _LEAST_STRAIN)
+        oddness += self._overstrain(strains)
         self.calibration_ = np.sort(-oddness[judges > 0])
         if not self._rank:
             warnings.warn(self._too_few_rows(), stacklevel=4)
@@ -255,11 +261,17 @@ class LatticeDetector(OutlierMixin, Ensemble):
 
     def _scores(self, values: np.ndarray) -> np.ndarray:
         def score(rows: slice) -> np.ndarray:
-            logs = self._members.log_residuals(self._coordinates.of(values[rows]))
-            totals = logs.sum(axis=0) - self.member_centres_.sum()
-            return -(totals / (LOG_UNIT * len(logs)) + self._envelope.worst(values[rows]))
+            known = self._coordinates
+            coordinates = known.of(values[rows])
+            logs = self._members.log_residuals(coordinates)
+            oddness = (logs.sum(axis=0) - self.member_centres_.sum()) / (LOG_UNIT * len(logs))
+            oddness += self._envelope.worst(values[rows])
+            return -(oddness + self._overstrain(known.relations.worst(coordinates)))
 
         return np.concatenate(self._by_blocks("Scoring", len(values), score))
+
+    def _overstrain(self, strains: np.ndarray) -> np.ndarray:
+        return _STRAIN_WEIGHT * np.log((strains / self.strain_limit_).clip(1))
 
     def _p_values(self, scores: np.ndarray) -> np.ndarray:
         return (1 + np.searchsorted(self.calibration_, scores, "right")) / (
@@ -269,7 +281,12 @@ class LatticeDetector(OutlierMixin, Ensemble):
     def _blame(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give the blame, and the part of it that comes from the envelope."""
         known = self._coordinates
-        blame = reliefs(self._members, known.of(values), known.columns, values.shape[1])
+        coordinates = known.of(values)
+        blame = reliefs(self._members, coordinates, known.columns, values.shape[1])
+        places, strains = known.relations.strains(coordinates)
+        strained = np.zeros(values.shape[::-1])
+        np.maximum.at(strained, known.columns[places], strains / self.strain_limit_)
+        blame += _STRAIN_BLAME * strained.T
         blame[np.isnan(values) & (self._envelope.scales > 0)] = 0
         rows, columns, scores = self._envelope.surprises(values)
         surprises = np.zeros(values.shape)

@@ -28,6 +28,7 @@ _COORDINATE_STATE: dict[str, Field] = {
     "coordinate_scales_": Array("float64", ("coordinates",)),
     "coordinate_helpers_": Array("int32", ("coordinates", "helpers")),
     "coordinate_slopes_": Array("float32", ("coordinates", "helpers")),
+    "coordinate_spreads_": Array("float32", ("coordinates",)),
 }
 ENSEMBLE_STATE: dict[str, Field] = _COORDINATE_STATE | {
     "categories_": Value(list),
@@ -116,7 +117,7 @@ class Ensemble(Model):
         require(within(self.face_terms_, 0, len(coordinates.kinds)), "face_terms_")
         require(within(self.cell_bounds_, 0, TOP + 1), "cell_bounds_")
         require(within(self.cell_penalties_, 0, TOP + 1), "cell_penalties_")
-        require((coordinates.scales > 0).all() and (coordinates.knees > 0).all(), "a scale")
+        require(min(coordinates.scales.min(), coordinates.knees.min(), coordinates.spreads.min()) > 0, "a scale")
         require(self.face_weights_[..., 0].all(), "face_weights_")
         for name in (*_COORDINATE_STATE, "face_weights_"):
             require(np.isfinite(getattr(self, name)).all(), name)

@@ -5,8 +5,8 @@ Arrays are members by faces by terms. The first weight is never zero, and unused
 
 import numpy as np
 
-from lattinet.ensemble._coordinates import scatter
 from lattinet.ensemble._lanes import FACES
+from lattinet.ensemble._relations import scatter
 
 _SINGLES, _PAIRS = 10, 6
 _BLEND_TERMS = 16
@@ -14,6 +14,7 @@ _BLEND_POOL = 256
 _RIDGE = 0.005
 _MIX = 0.5
 _PLAIN = 0.35
+_ALT = 2
 
 
 def even_draws(rng: np.random.Generator, chances: np.ndarray, size: int) -> np.ndarray:
@@ -32,7 +33,7 @@ def signed_faces(
     weights = rng.choice([-1.0, 1.0], terms.shape)
     weights[:, 0] = 1
     weights[np.arange(size) % FACES < min(len(chances), _PLAIN * FACES), 1:] = 0
-    weights[(terms[:, 2] == terms[:, 1]) | (np.arange(size) % 2 == 0), 2] = 0
+    weights[(terms[:, 2] == terms[:, 1]) | (np.arange(size) % _ALT == 0), 2] = 0
     weights[:, 1:][terms[:, 1:] == terms[:, :1]] = 0
     weights /= np.linalg.norm(weights, axis=1, keepdims=True)
     return terms.reshape(n_members, FACES, 3), weights.reshape(n_members, FACES, 3)

@@ -66,11 +66,8 @@ def _nearer(summed: bool) -> Any:
                 values = emit.load(0, face, lanes=TILE)
                 low, high = emit.spread(1, cell, 0, face), emit.spread(1, cell, 1, face)
                 if summed:
-                    below, above = (
-                        emit.call("usub.sat", low, values),
-                        emit.call("usub.sat", values, high),
-                    )
-                    excess, fold = builder.or_(below, above), "sadd.sat"
+                    above, below = emit.call("smax", values, low), emit.call("smin", values, high)
+                    excess, fold = builder.sub(above, below), "sadd.sat"
                 else:
                     below, above = builder.sub(low, values), builder.sub(values, high)
                     excess, fold = emit.call("smax", below, above), "smax"
