@@ -82,6 +82,7 @@ def test_recall_repairs_in_place_and_says_why(run, table, iris):
     assert "Changed 1 cell, in 1 of 150 rows." in result.stderr
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 def test_chunks_change_nothing(run, table, iris, monkeypatch):
     monkeypatch.setattr("lattinet.io.tables.decoding._READ_BYTES", 500)
     monkeypatch.setattr("lattinet.io.tables.decoding._LEAST_LINES", 10)
@@ -91,8 +92,9 @@ def test_chunks_change_nothing(run, table, iris, monkeypatch):
     assert run("recall model iris.csv").stdout == Path("iris.csv").read_text()
     iris.loc[140, "petal"] = -1
     iris.to_csv("iris.csv", index=False)
-    assert "line 142, column 'petal': -1" in run("recall model iris.csv -o out.csv", 2).stderr
-    assert not Path("out.csv").exists()
+    for output in ("out.csv", "out.parquet", "out.xlsx"):
+        assert "line 142, column 'petal': -1" in run(f"recall model iris.csv -o {output}", 2).stderr
+        assert not Path(output).exists()
 
 
 def test_a_heteroassociative_fit_counts_its_pairs(run, table, iris):
@@ -100,7 +102,8 @@ def test_a_heteroassociative_fit_counts_its_pairs(run, table, iris):
     recalled = lattinet.load("model").recalls(iris[INPUTS[:2]], iris[INPUTS[2:]]).sum()
     assert f"recalls {recalled} of 150 stored pairs" in result.stderr
     assert "pairwise" in result.stderr
-    assert list(table(run("predict model iris.csv"))) == INPUTS[2:]
+    found = table(run("predict model iris.csv --keep petal"))
+    assert list(found) == ["petal (given)", *INPUTS[2:]]
 
 
 def test_merge(run, iris):

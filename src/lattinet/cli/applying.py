@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from lattinet.cli import traits
+from lattinet.io.batch import Batch
 from lattinet.io.data import Data, find_data
 from lattinet.io.files import check_output
 from lattinet.io.options import ReadOptions, Roles
@@ -20,6 +21,15 @@ def open_data(
     data = find_data(name)
     check_output(output, [path, name, *data.paths])
     return data, data.reader(reading, roles, traits.needs(model))
+
+
+def with_kept(batch: Batch, columns: list[Column], rows: Any = None) -> list[Column]:
+    """Put the kept columns, or these `rows` of them, before a result's own."""
+    taken = {name for name, _ in columns}
+    return [
+        (f"{name} (given)" if name in taken else name, cells if rows is None else cells.take(rows))
+        for name, cells in batch.kept.items()
+    ] + columns
 
 
 def outputs(model: Any, values: np.ndarray) -> list[Column]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lattinet._text import count, printable
 from lattinet.cli import traits
-from lattinet.cli.applying import open_data, reasons
+from lattinet.cli.applying import open_data, reasons, with_kept
 from lattinet.cli.console import say
 from lattinet.io.batch import Batch
 from lattinet.io.data import Data
@@ -35,8 +35,8 @@ def check(
         for batch in reader.batches():
             with batch.restating():
                 flagged = np.flatnonzero(model.predict(batch.X) == -1)
-            where = _where(data, batch, flagged)
-            writer.write([("row", n_rows + flagged + 1), *where, *_findings(model, batch, flagged)])
+            columns = [("row", n_rows + flagged + 1), *_where(data, batch, flagged)]
+            writer.write(with_kept(batch, columns + _findings(model, batch, flagged), flagged))
             n_rows, n_flagged = n_rows + len(batch), n_flagged + len(flagged)
     if max_rate is None:
         limit = model.alarm_limit(n_rows)
@@ -59,8 +59,7 @@ def _where(data: Data, batch: Batch, flagged: np.ndarray) -> list[Column]:
 
 
 def _findings(model: Any, batch: Batch, flagged: np.ndarray) -> list[Column]:
-    columns = [(name, values.take(flagged)) for name, values in batch.kept.items()]
     if not len(flagged):
-        return [*columns, ("p_value", np.empty(0)), ("reason", np.empty(0, str))]
+        return [("p_value", np.empty(0)), ("reason", np.empty(0, str))]
     rows = batch.X[flagged] if isinstance(batch.X, np.ndarray) else batch.X.take(flagged)
-    return [*columns, ("p_value", model.p_values(rows)), ("reason", reasons(model, rows))]
+    return [("p_value", model.p_values(rows)), ("reason", reasons(model, rows))]

@@ -28,7 +28,8 @@ def fit(
     if scheduler is not None:
         from lattinet.cli.cluster import fit_on_cluster
 
-        model, first = fit_on_cluster(model, reader, scheduler)
+        model, first = fit_on_cluster(model, data, reader, scheduler)
+        say(reader.summary(counted=False))
     elif type(model).__name__ in _STREAMING:
         first = _fit_in_chunks(model, reader)
         say(reader.summary())
@@ -40,7 +41,7 @@ def fit(
             model.fit(first.named(), first.Y, **extras)
     _name_columns(model, first, reader.image_shape)
     if hasattr(model, "recalls"):
-        _report_pairs(model, first, len(first) == reader.n_rows)
+        _report_pairs(model, first, scheduler is None and len(first) == reader.n_rows)
     save(model, output)
     say(f"Saved {type(model).__name__} to {output}.")
 

@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.base import is_clusterer
 
 from lattinet.cli import traits
-from lattinet.cli.applying import open_data, outputs, reasons
+from lattinet.cli.applying import open_data, outputs, reasons, with_kept
 from lattinet.cli.console import say
 from lattinet.errors import InputError
 from lattinet.io.batch import Batch
@@ -41,7 +41,7 @@ def predict(
             with batch.restating():
                 columns = _answers(model, batch, probabilities)
                 columns += [("reason", reasons(model, batch.X))] if explain else []
-            writer.write([*batch.kept.items(), *columns])
+            writer.write(with_kept(batch, columns))
     say(reader.summary())
 
 

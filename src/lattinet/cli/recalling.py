@@ -8,7 +8,7 @@ import numpy as np
 
 from lattinet._text import count
 from lattinet.cli import traits
-from lattinet.cli.applying import open_data, outputs
+from lattinet.cli.applying import open_data, outputs, with_kept
 from lattinet.cli.console import say
 from lattinet.errors import InputError
 from lattinet.io.batch import Batch
@@ -42,7 +42,7 @@ def recall(
     with open_writer(output) as writer:
         for batch in reader.batches():
             with batch.restating():
-                writer.write([*batch.kept.items(), *outputs(model, model.recall(batch.X))])
+                writer.write(with_kept(batch, outputs(model, model.recall(batch.X))))
     say(reader.summary())
 
 

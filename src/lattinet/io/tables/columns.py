@@ -115,7 +115,9 @@ def _by_position(source: Source, free: list[int], judge: Judge, needs: Needs) ->
     inputs = [i for i, kind in judge(free).items() if kind in usable and i not in targets]
     if len(inputs) != needs.width:
         remedy = "Give the same columns in the same order, and --drop any others."
-        if needs.names and not source.has_header:
+        if len(source.names) == 1:
+            remedy = "Put each sample in a row. If the columns have run together, pass --separator."
+        elif needs.names and not source.has_header:
             remedy = f"Give a header row that names {listed(needs.names)}."
         raise InputError(
             f"{source.file} has {count(len(inputs), 'column')} of numbers, and the model takes "

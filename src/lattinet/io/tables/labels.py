@@ -47,6 +47,17 @@ def refuse_slips(labels: pa.Array, place: Callable[[int], str]) -> None:
             )
 
 
+def refuse_measurements(labels: pa.Array, name: str) -> None:
+    """Refuse, as classes, a column of many different fractions."""
+    distinct = labels.unique()
+    if len(distinct) > 20 and 2 * matches(distinct, r"-?\d*[.,]\d*[1-9]\d*").sum() > len(distinct):
+        raise InputError(
+            f"Column {name!r} holds measurements, not classes: it has {len(distinct):,} different "
+            "numbers. Choose a model that predicts numbers, such as counterpropagation, or pass "
+            "--use with the column's name to take each as a class."
+        )
+
+
 def as_classes(labels: pa.Array) -> np.ndarray:
     """Labels for a model. They are whole numbers only if those print back as the same text."""
     if matches(labels, r"0|-?[1-9]\d{0,14}").all():

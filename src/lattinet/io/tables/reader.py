@@ -21,7 +21,7 @@ from lattinet.io.tables.chunk import Chunk, Source
 from lattinet.io.tables.columns import Selection, listed
 from lattinet.io.tables.formats import open_source
 from lattinet.io.tables.kinds import Kind, column_kinds
-from lattinet.io.tables.labels import as_classes, read_labels, refuse_slips
+from lattinet.io.tables.labels import as_classes, read_labels, refuse_measurements, refuse_slips
 from lattinet.io.tables.layout import NoRowsError
 from lattinet.io.tables.numbers import NumberReader
 
@@ -75,6 +75,8 @@ class TableReader:
         for index, labels in text.items():
             if self.needs.width is None and index not in as_is:
                 refuse_slips(labels, partial(batch.place, column=source.names[index]))
+                if index in selection.targets:
+                    refuse_measurements(labels, source.names[index])
         return replace(batch, Y=as_classes(pa.array(batch.Y))) if selection.labelled else batch
 
     def for_partition(self, path: str) -> "TableReader":
@@ -82,7 +84,7 @@ class TableReader:
         assert self._first is not None
         reader = TableReader([path], self.options, self.roles, self.needs)
         source, selection = self._first
-        reader._first = replace(source, chunks=iter(())), selection
+        reader._first = replace(source, chunks=iter([])), selection
         return reader
 
     def summary(self, counted: bool = True) -> str:

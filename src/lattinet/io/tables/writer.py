@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -29,7 +29,7 @@ class TableWriter:
     """The base of each format's writer."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self.file = file
+        self.file, self.cleanup = file, ExitStack()
         self.names: list[str] | None = None
 
     def write(self, columns: Sequence[Column]) -> None:
@@ -89,8 +89,9 @@ def open_writer(path: Path | None) -> Iterator[TableWriter]:
     with replacing(path) as file:
         separator = "\t" if suffix == ".tsv" else ","
         writer = binary[suffix](file) if suffix in binary else _Delimited(file, separator)
-        yield writer
-        writer.finish()
+        with writer.cleanup:
+            yield writer
+            writer.finish()
 
 
 def _arrow(values: Any) -> pa.Array:
@@ -195,10 +196,8 @@ class _Parquet(TableWriter):
         table = pa.table([_arrow(values) for values in arrays], names)
         if first:
             self.parquet = pyarrow.parquet.ParquetWriter(self.file, table.schema)
+            self.cleanup.callback(self.parquet.close)
         self.parquet.write_table(table.cast(self.parquet.schema))
-
-    def finish(self) -> None:
-        self.parquet.close()
 
 
 class _Npy(TableWriter):
