@@ -55,8 +55,8 @@ def capacity() -> Report:
     panels = dict(zip(("Undamaged probes", "5% of the bits flipped"), rates, strict=True))
     notes = (
         "Hopfield's network collapses near 0.14 patterns a unit, while W and M return every stored "
-        "pattern. The kernel method needs a private bit in each pattern, which random patterns soon "
-        f"lack; a set without a kernel counts as not recalled. {_ALGEBRAS}",
+        "pattern. The kernel method needs a private bit in each pattern, which random patterns "
+        f"soon lack; a set without a kernel counts as not recalled. {_ALGEBRAS}",
         f"W and M each correct one direction of noise only. {_PAIRWISE}",
     )
     loads = [size / _UNITS for size in _SIZES]

@@ -60,7 +60,8 @@ def demo() -> Report:
         f"Eroded: {_SHARE:.0%} of the pixels turn black. Dilated: they turn white. Mixed: both. "
         "Faded: less contrast, added noise and a patch covered. Recovered means a root-mean-square "
         f"error under {_CLOSE:g} of 255 levels. W repairs lowered values and M raised ones; "
-        "RobustMemory is not told which it faces.",
+        "RobustMemory is not told which it faces. Photographs: danielbuechele and vultilion, "
+        "CC BY 2.0, as shipped with scikit-learn.",
     )
     return Report([section], {"lattinet-demo": partial(_picture, images, probes, recalled)})
 

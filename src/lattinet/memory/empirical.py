@@ -72,11 +72,12 @@ class EmpiricalKernelMemory(OneToOneFeatureMixin, TransformerMixin, Model):
                 repaired = product(distances, self._weights, "min_plus", self.n_jobs)
                 winners = nearest(repaired, self._maps, "sqeuclidean", self.n_jobs)[0]
                 # Rounding must not hand a stored pattern to its near duplicate.
-                stored = distances.min(axis=1) == 0
-                winners[stored] = distances[stored].argmin(axis=1)
+                if not distances.all():
+                    stored = distances.min(axis=1) == 0
+                    winners[stored] = distances[stored].argmin(axis=1)
                 found[part] = winners
                 advance(len(winners))
-        return self.patterns_[found]
+        return self.patterns_.take(found, axis=0)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The same as `recall`."""
@@ -104,11 +105,15 @@ class EmpiricalKernelMemory(OneToOneFeatureMixin, TransformerMixin, Model):
 
     @derived
     def _columns(self) -> Packed:
-        return Packed(self._rescaled(self.patterns_).T)
+        return Packed(self._rows.T)
+
+    @derived
+    def _rows(self) -> np.ndarray:
+        return self.patterns_ if self._unit == 1 else self._rescaled(self.patterns_)
 
     @derived
     def _distances(self) -> np.ndarray:
-        return product(self._rescaled(self.patterns_), self._columns, "sqeuclidean", self.n_jobs)
+        return product(self._rows, self._columns, "sqeuclidean", self.n_jobs)
 
     @derived
     def _maps(self) -> Packed:

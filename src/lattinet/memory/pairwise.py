@@ -83,8 +83,8 @@ class PairwiseMemory(MultiOutputMixin, RegressorMixin, Model):
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: Any = None) -> float:
         """Give the accuracy if the target is one label or integer, and R^2 otherwise."""
         self._check_fitted()
-        if self.flat_ and self.targets_.dtype.kind == "i":
-            right = self.recall(X) == np.asarray(y).ravel()
+        if self.targets_.shape[1] == 1 and self.targets_.dtype.kind == "i":
+            right = self.recall(X).ravel() == np.asarray(y).ravel()
             return float(np.average(right, weights=sample_weight))
         return float(super().score(X, y, sample_weight))
 
@@ -121,7 +121,7 @@ class PairwiseMemory(MultiOutputMixin, RegressorMixin, Model):
     def _nearest(self, probes: np.ndarray) -> np.ndarray:
         size, width = self.patterns_.shape
         # A tree pays when it can split every column several times, and has enough probes to serve.
-        if width > 8 or size < 2000 * 2**width or len(probes) < 1000:
+        if width > 8 or size < 200 * 2**width or len(probes) < 1000:
             return nearest(probes, self._packed, "chebyshev", self.n_jobs)[0]
         distances, found = self._tree.query(probes, 2, p=np.inf, workers=thread_count(self.n_jobs))
         found, tied = found[:, 0], distances[:, 0] == distances[:, 1]

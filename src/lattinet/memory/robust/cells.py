@@ -32,6 +32,7 @@ CELL = np.dtype(
         ("below", np.float32),  # The interval is [value - below, value + above].
         ("above", np.float32),
         ("chance", np.float32),
+        ("discount", np.float32),  # The share taken off the chance, for the histogram's flattery.
         ("trust", np.float32),  # A first guess, in (0, 1], at how much the cell tells.
     ]
 )
@@ -89,7 +90,8 @@ def _bin(probe: np.ndarray, order: np.ndarray, cells: np.ndarray) -> None:
             nearby = (high - low) / seen / (probe[order[high]] - probe[order[low]] + width)
             density = max(cell.chance / width, 0.4 * nearby)
             cell.trust = min(cell.trust, max((crowded / density) ** 3, _LEAST_TRUST))
-            cell.chance = density * width * (1 - _FLATTERY * min(1.0, density**-2))
+            cell.discount = _FLATTERY * min(1.0, density**-2)
+            cell.chance = density * width * (1 - cell.discount)
 
 
 @inner
@@ -111,7 +113,8 @@ def _share_out(
 def read_table(probes: np.ndarray, ranked: np.ndarray, cells: np.ndarray) -> None:
     """Take chances from each column's stored values, and from a long-tailed law between them."""
     size = ranked.shape[1]
-    for column, row in np.ndindex(probes.shape[::-1]):
+    for index in range(probes.size):
+        column, row = divmod(index, len(probes))
         value, cell = probes[row, column], cells[row, column]
         start = _rank(ranked, column, value - FINEST / 2)
         width, share = FINEST, 0.0

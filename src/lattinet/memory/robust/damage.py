@@ -126,14 +126,16 @@ def weigh_noise(
     offset, first, width = _first_guess(cells[:size], values, terms, noise)
     second = score = lanes(0)
     share, price = lanes(noise.share), lanes(noise.price)
-    trusted = 0.0
-    for cell in cells:
-        trusted += (cell.trust if noise.wary else 1.0) / len(cells)
+    trusted = np.float32(not noise.wary)
+    if noise.wary:
+        for cell in cells:
+            trusted += cell.trust
+        trusted /= np.float32(len(cells))
     last = noise.rounds + 2 * (len(cells) > size)
     for done in range(last + 1):
         score = related = stretch = lanes(0)
         g0 = g1 = g2 = h00 = h01 = h02 = h11 = h12 = h22 = lanes(0)
-        sharpness, eligible = 1 / width, 0.0
+        sharpness, eligible = 1 / width, np.float32(0)
         for j in range(size):
             cell, x = cells[j], load(values, j)
             t, u = load(terms, 2 * j), load(terms, 2 * j + 1)

@@ -1,5 +1,7 @@
 """Tests of whether a probe is the winning pattern, or a new one that merely resembles it."""
 
+import math
+
 import numpy as np
 
 from lattinet.memory.robust.cells import FINEST
@@ -14,6 +16,7 @@ from lattinet.memory.robust.lanes import (
     load,
     magnitude,
     most,
+    numbers,
     store,
     total,
 )
@@ -21,16 +24,55 @@ from lattinet.memory.robust.lanes import (
 # The prior on each rival's weight in a blend.
 _BLEND_MEAN = 0.04
 _BLEND_VARIANCE = 0.02
+# Nats given up because a blend is only a rough model of a new pattern.
+_CAUTION = 2.5
+# How many times the runner-up's score, or exact matches, marks a pattern out as stored.
+_STANDS_OUT = 3.0
+
+
+@inner(forceinline=True)
+def leader(scores: Lanes) -> int:
+    """The first lane with the highest score."""
+    return int(-highest(if_less(scores, highest(scores), 1 - WIDTH, 0 - numbers())))
+
+
+@inner(forceinline=True)
+def runner_up(scores: Lanes) -> float:
+    """The second highest score."""
+    return highest(in_lane(leader(scores), -np.inf, scores))
+
+
+@inner(inline="always")
+def price_of_choice(n_patterns: int, n_cells: int) -> float:
+    """What the best of many patterns and kinds of damage scores by luck, as cells agree in runs."""
+    return math.log(n_patterns) + 2 + n_cells / 100
 
 
 @inner
-def from_exact_cells(cells: np.ndarray, values: np.ndarray, winner: int, present: Lanes) -> float:
-    """The Poisson log-likelihood ratio that the winner has 3 times any rival's exact matches."""
-    matches = lanes(0)
+def evidence(
+    cells: np.ndarray,
+    values: np.ndarray,
+    scores: Lanes,
+    present: Lanes,
+    blend: float,
+    n_patterns: int,
+) -> float:
+    """The leader must beat chance, and pass one of three tests that a lookalike would fail."""
+    winner, luck = leader(scores), price_of_choice(n_patterns, len(cells))
+    against_chance = highest(scores) - luck
+    matches, discount = lanes(0), 0.0
     for j, cell in enumerate(cells):
         matches += if_less(magnitude(load(values, j) - cell.value), FINEST, cell.trust, 0)
+        discount += cell.discount
+    # It has far more exact cells than any rival: a likelihood ratio of Poisson counts.
     own, rival = total(in_lane(winner, matches, 0)), highest(in_lane(winner, 0, matches * present))
-    return 1.1 * own - 2 * rival - 2
+    best = own * math.log(_STANDS_OUT) - rival * (_STANDS_OUT - 1) - 2
+    # Or it beats a blend. Wide noise fits any probe, and gets little of the discount on chance.
+    best = max(best, min(blend, against_chance - 0.7 * discount))
+    if n_patterns > WIDTH:
+        # Or it is far ahead, which the best of many matches to a stranger is not.
+        best = max(best, against_chance - _STANDS_OUT * max(runner_up(scores) - luck, 0.0) - 2)
+    return min(best, against_chance)
 
 
 @inner
@@ -105,4 +147,4 @@ def against_blend(
             store(gram, later, load(gram, later) - pivot_row * (gram[later, row] / pivot))
     if left < 0:  # Only by rounding, which means that the winner left next to nothing.
         left = alone
-    return 0.5 * (size * np.log((left + 1e-12) / alone) + np.log(occam)) - 1
+    return 0.5 * (size * np.log((left + 1e-12) / alone) + np.log(occam)) - _CAUTION

@@ -69,15 +69,14 @@ class Index:
         """Settle a close call on the probe's cells in which the leaders differ most."""
         scores, seen = verdict["scores"][0], np.flatnonzero(probe == probe)
         close = np.unique(verdict["shortlist"][0, scores > scores.max() - DECISIVE])
-        if not seen.size or len(close) == 1:
-            return
-        seen = seen[_shuffled(len(seen))]
-        if np.count_nonzero(probe[self.book.columns] == probe[self.book.columns]) < _SAMPLE / 8:
+        sampled = np.count_nonzero(~np.isnan(probe[self.book.columns]))
+        if sampled < min(len(seen), _SAMPLE / 8):
             # The sample met few of the probe's cells, so its shortlist means little.
-            book = codebook.build(self.patterns, self.book.rows, seen[:_SAMPLE], self.book.pixels)
+            columns = seen[_shuffled(len(seen))[:_SAMPLE]]
+            book = codebook.build(self.patterns, self.book.rows, columns, self.book.pixels)
             verdict[:] = search(book, probe[None])
         elif len(close) > 1:
-            leaders = self.patterns[close]
+            leaders, seen = self.patterns[close], seen[_shuffled(len(seen))]
             spread = np.subtract(np.fmax.reduce(leaders), np.fmin.reduce(leaders), dtype=float)
             chosen = np.sort(np.argsort(-spread[seen], kind="stable")[:_SECOND_SAMPLE])
             book = codebook.build(self.patterns, close, seen[chosen], self.book.pixels)

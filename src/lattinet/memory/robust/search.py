@@ -1,6 +1,5 @@
 """From probes to a verdict on each: shortlist, weigh every kind of damage, and test the winner."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +20,13 @@ from lattinet.memory.robust.damage import (
     weigh_lattice,
     weigh_noise,
 )
-from lattinet.memory.robust.evidence import against_blend, from_exact_cells
+from lattinet.memory.robust.evidence import (
+    against_blend,
+    evidence,
+    leader,
+    price_of_choice,
+    runner_up,
+)
 from lattinet.memory.robust.grid import blur
 from lattinet.memory.robust.lanes import (
     WIDTH,
@@ -61,8 +66,6 @@ _TABLE_NOISES = (
 # A lead, in nats, that no further cells or kinds of damage are likely to overturn.
 DECISIVE = 30.0
 _GLANCE = 128
-# How many times the runner-up's score marks a pattern out as stored.
-_STANDS_OUT = 3.0
 
 VERDICT = np.dtype(
     [
@@ -78,11 +81,13 @@ VERDICT = np.dtype(
 class _Room(NamedTuple):
     """Working arrays, so that the compiled code allocates nothing."""
 
-    cells: np.ndarray
+    cells: np.ndarray  # The probe's cells that are not missing.
     targets: np.ndarray
     costs: np.ndarray
     leaders: np.ndarray
-    tables: np.ndarray
+    whole: np.ndarray  # The shortlist, in every column.
+    values: np.ndarray  # The shortlist, in the columns of `cells`.
+    spare: np.ndarray
     terms: np.ndarray
     fits: np.ndarray
     gram: np.ndarray
@@ -90,16 +95,14 @@ class _Room(NamedTuple):
 
 def damage_names(book: Codebook) -> list[str]:
     """What each `kind` of a verdict is called."""
-    noises = _PIXEL_NOISES if book.pixels else _TABLE_NOISES
-    return ["changed cells", *(name for name, _ in noises)]
+    return ["erosion, dilation or replaced cells", *(name for name, _ in _noises(book))]
 
 
 def search(book: Codebook, probes: np.ndarray) -> np.ndarray:
     """Give a `VERDICT` on each probe. Its patterns are numbered as they were stored."""
-    values = book.standardised(probes)
-    size = len(book.columns)
+    values, size = book.standardised(probes), len(book.columns)
     cells = np.tile(book.cells, (len(values), 1))
-    # Only the reader that is needed gets compiled.
+    cells["value"] = values
     if book.pixels:
         read_pixels(values, values.argsort(), cells)
     else:
@@ -109,133 +112,116 @@ def search(book: Codebook, probes: np.ndarray) -> np.ndarray:
         targets=np.empty((size, 5), np.float32),
         costs=aligned((len(book.blocks), N_COSTS, WIDTH)),
         leaders=aligned((2 * N_COSTS, WIDTH)),
-        tables=aligned((5, size, WIDTH)),
+        whole=aligned((size, WIDTH)),
+        values=aligned((size, WIDTH)),
+        spare=aligned((3, size, WIDTH)),
         terms=aligned((2 * size, WIDTH)),
         fits=aligned((2, 2 * size, WIDTH)),
         gram=aligned((WIDTH + 1, WIDTH)),
     )
-    noises = [
-        noise
-        for _, noise in (_PIXEL_NOISES if book.pixels else _TABLE_NOISES)
-        if noise.curve == TONE or book.neighbours.size
-    ]
+    noises = np.array([noise for _, noise in _noises(book)], NOISE)
     verdicts = np.zeros(len(values), VERDICT)
-    table = np.array(noises, NOISE)
-    _search(
-        values,
-        cells,
-        book.blocks,
-        len(book.rows),
-        book.neighbours,
-        book.energies,
-        table,
-        room,
-        verdicts,
-    )
+    _search(cells, book, noises, room, verdicts)
     for field in "pattern", "shortlist":
         verdicts[field] = book.rows[verdicts[field]]
     return verdicts
 
 
+def _noises(book: Codebook) -> list[tuple[str, Noise]]:
+    kinds = _PIXEL_NOISES if book.pixels else _TABLE_NOISES
+    return [(name, noise) for name, noise in kinds if noise.curve == TONE or book.neighbours.size]
+
+
 @compiled(_nrt=False)
 def _search(
-    probes: np.ndarray,
-    readings: np.ndarray,
-    blocks: np.ndarray,
-    n_patterns: int,
-    neighbours: np.ndarray,
-    energies: np.ndarray,
-    noises: np.ndarray,
-    room: _Room,
-    verdicts: np.ndarray,
+    probes: np.ndarray, book: Codebook, noises: np.ndarray, room: _Room, verdicts: np.ndarray
 ) -> None:
-    whole, values, fit, spare = room.tables[0], room.tables[1], room.fits[0], room.fits[1]
-    blurred = room.tables[2:]
+    n_patterns, values, fit, other_fit = len(book.rows), room.values, room.fits[0], room.fits[1]
     present = if_less(numbers(), n_patterns, 1, 0)
     absent = if_less(numbers(), n_patterns, 0, -np.inf)
     for row in range(len(probes)):
         seen = 0
-        for column in range(probes.shape[1]):
-            room.cells[seen] = readings[row, column]
-            room.cells[seen].value = probes[row, column]
-            seen += probes[row, column] != np.inf
+        for cell in probes[row]:
+            room.cells[seen] = cell
+            seen += cell.value != np.inf
         cells, verdict = room.cells[:seen], verdicts[row]
-        # The price of having picked the best of many patterns and kinds of damage, and of cells
-        # that agree by chance in runs.
-        choice = math.log(n_patterns) + 2 + seen / 100
-        verdict.evidence = -choice
         if not seen:
+            verdict.evidence = -price_of_choice(n_patterns, seen)
             continue
+
         # A glance at a few cells finds a pattern that is largely intact. If not, screen them all.
         glance = n_patterns >= 2 * _GLANCE and seen >= 3 * _GLANCE
         for screened in (_GLANCE if glance else seen, seen):
-            blurs = screened == len(neighbours) and n_patterns > WIDTH
-            if blurs:
-                for j in range(seen):
-                    store(whole, j, lanes(cells[j].value))
-                blur(whole, neighbours, blurred)
-            measure(cells[:screened], blocks, blurs, blurred, energies, room.targets, room.costs)
-            shortlist(room.costs, n_patterns, room.leaders, verdict.shortlist)
-            for place in range(WIDTH):
-                block, lane = divmod(verdict.shortlist[place], WIDTH)
-                for column in range(len(whole)):
-                    whole[column, place] = blocks[block, column, lane]
-            for j in range(seen):
-                store(values, j, load(whole, cells[j].column))
+            _draw_up_shortlist(cells, screened, book, room, verdict.shortlist)
             scores, bar = weigh_lattice(cells, values, fit)
             scores += absent
             settled = _settled(cells, values, scores)
             if settled or screened == seen:
                 break
 
-        gain, curved = 1.0, len(neighbours) > 0
-        for kind in range(0 if settled else len(noises)):
-            noise = noises[kind]
-            if noise.first or not kind:
-                fill_terms(cells, whole, neighbours, noise, blurred, room.terms)
-            found, first, bar = weigh_noise(cells, values, room.terms, spare, noise, bar)
-            found += absent
-            if highest(found) > highest(scores):
-                verdict.kind, fit, spare = kind + 1, spare, fit
-                gain = 1.0 + (noise.curve == TONE) * total(in_lane(_leader(found), first, 0))
-                curved = len(neighbours) > 0 or noise.offset + noise.first > 0
-            scores = most(found, scores)
-        store(verdict.scores, 0, scores)
-        winner = _leader(scores)
-        verdict.pattern = verdict.shortlist[winner]
-
-        unique = from_exact_cells(cells, values, winner, present)
-        if unique < DECISIVE:
+        gain, curved, blend = 1.0, False, -np.inf
+        for kind in range(len(noises) + 1):
+            last = settled or kind == len(noises)
+            if last:
+                curved |= not book.ranked.size
+            else:
+                noise = noises[kind]
+                if noise.first or not kind:
+                    fill_terms(cells, room.whole, book.neighbours, noise, room.spare, room.terms)
+                found, first, bar = weigh_noise(cells, values, room.terms, other_fit, noise, bar)
+                improved = highest(found + absent) > highest(scores)
+                scores = most(found + absent, scores)
+                if not improved:
+                    continue
+                verdict.kind, fit, other_fit = kind + 1, other_fit, fit
+                gain = 1.0 + (noise.curve == TONE) * total(in_lane(leader(scores), first, 0))
+                curved = noise.offset + noise.first > 0
+                if highest(scores) - runner_up(scores) < DECISIVE or n_patterns <= WIDTH:
+                    continue
             blend = against_blend(
-                cells, values, fit, winner, present, gain, curved, whole, room.gram
+                cells, values, fit, leader(scores), present, gain, curved, room.spare[0], room.gram
             )
-            unique = max(unique, blend)
-        if n_patterns > WIDTH:
-            # Among many patterns, the best match to a stranger is not far ahead of the next.
-            rival = max(_runner_up(scores) - choice, 0.0)
-            unique = max(unique, highest(scores) - choice - _STANDS_OUT * rival - 2)
-        verdict.evidence = min(unique, highest(scores) - choice)
+            # If no rival explains what the leader leaves over, no further kind would promote one.
+            if last or blend > DECISIVE / 3:
+                break
+
+        store(verdict.scores, 0, scores)
+        verdict.pattern = verdict.shortlist[leader(scores)]
+        verdict.evidence = evidence(cells, values, scores, present, blend, n_patterns)
 
 
-@inner(forceinline=True)
-def _runner_up(scores: Lanes) -> float:
-    return highest(in_lane(_leader(scores), -np.inf, scores))
-
-
-@inner(forceinline=True)
-def _leader(scores: Lanes) -> int:
-    """The first lane with the highest score."""
-    return int(-highest(if_less(scores, highest(scores), 1 - WIDTH, 0 - numbers())))
+@inner(inline="always")
+def _draw_up_shortlist(
+    cells: np.ndarray, screened: int, book: Codebook, room: _Room, chosen: np.ndarray
+) -> None:
+    """Choose sixteen patterns by the first `screened` cells, and bring their values into `room`."""
+    whole, blocks = room.whole, book.blocks
+    if len(book.rows) > WIDTH:
+        blurs = screened == len(book.neighbours)
+        if blurs:
+            for j in range(screened):
+                store(whole, j, lanes(cells[j].value))
+            blur(whole, book.neighbours, room.spare)
+        measure(
+            cells[:screened], blocks, blurs, room.spare, book.energies, room.targets, room.costs
+        )
+    shortlist(room.costs, len(book.rows), room.leaders, chosen)
+    for place in range(WIDTH):
+        block, lane = divmod(chosen[place], WIDTH)
+        for column in range(len(whole)):
+            whole[column, place] = blocks[block, column, lane]
+    for j in range(len(cells)):
+        store(room.values, j, load(whole, cells[j].column))
 
 
 @inner
 def _settled(cells: np.ndarray, values: np.ndarray, scores: Lanes) -> bool:
     """Whether the leader has every cell intact, or many and a decisive lead."""
-    leader = _leader(scores)
+    first = leader(scores)
     intact = changed = 0.0
     for j, cell in enumerate(cells):
-        same = abs(values[j, leader] - cell.value) < FINEST
+        same = abs(values[j, first] - cell.value) < FINEST
         intact += cell.trust * same
         changed += cell.trust * (not same)
-    lead = highest(scores) - _runner_up(scores)
+    lead = highest(scores) - runner_up(scores)
     return not changed or (intact > changed / 3 and lead > max(DECISIVE, highest(scores) / 3))
