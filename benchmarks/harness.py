@@ -2,6 +2,7 @@
 
 import math
 import time
+from pathlib import Path
 
 
 def race(contenders, rounds=5, budget=6.0):
@@ -21,6 +22,12 @@ def race(contenders, rounds=5, budget=6.0):
         for name, call in contenders.items():
             best[name] = min(best[name], _seconds(call, batch[name]))
     return best
+
+
+def peak_bytes():
+    """This process's peak resident memory, on Linux. `ru_maxrss` would include its parent's."""
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
 
 
 def duration(seconds):

@@ -67,7 +67,8 @@ def read_table(
         columns = column_names(data)
         data = _convert(data, name, columns, flat, dtype)
     if dtype is None:
-        dtype = data.dtype if data.dtype.kind in "iu" or data.dtype == np.float32 else np.float64
+        keeps = data.dtype.isnative and (data.dtype.kind in "iu" or data.dtype == np.float32)
+        dtype = data.dtype.type if keeps else np.float64
     values = np.ascontiguousarray(data.reshape(len(data), -1), dtype)
     parts = values.view(np.float64) if values.dtype.kind == "c" else values
     low, high = float(parts.min()), float(parts.max())
@@ -96,6 +97,10 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     if absent.any():
         problem = "the label is missing (NaN). Fill it in, or drop the row."
         raise CellError(int(absent.argmax()), None, problem, "y")
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise CellError(
+            int(np.isinf(labels).argmax()), None, "the label is infinite. Correct it.", "y"
+        )
     check_classification_targets(labels)
     classes, codes = np.unique(labels, return_inverse=True)
     return classes, codes

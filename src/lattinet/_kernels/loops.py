@@ -1,5 +1,6 @@
 """The loops that sweep tiles over a product on one thread, each compiled when first needed."""
 
+import math
 import threading
 from functools import cache
 from typing import Any
@@ -28,7 +29,7 @@ _local = threading.local()
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)

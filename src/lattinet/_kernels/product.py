@@ -1,6 +1,7 @@
 """One product for every operation. It chooses the loop, the tile and the parallel axis by shape."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from lattinet.algebra import OPERATIONS
 _WIDEST = VECTOR_REGISTERS // 8
 # With few rows, packing is most of the work, so blocks are kept to the first-level cache.
 _STREAMED_ROWS, _FEW_ROWS, _SHALLOW_DEPTH, _SHALLOW_BYTES = 5, 12, 16, 32 * 1024
+_BAND = 128  # Columns packed at once: a multiple of every panel's width.
 _SMALL_WORK = 400_000
 
 
@@ -21,26 +23,39 @@ class Packed:
     """A right operand laid out once in the order that tiles read it, for use in many products."""
 
     def __init__(self, b: np.ndarray) -> None:
-        self._fill(b.shape, b.dtype, lambda columns: b[:, columns])
+        self._fill(b.shape, b.dtype, lambda columns: b[:, columns], None)
 
     @classmethod
     def from_bands(
-        cls, shape: tuple[int, int], dtype: np.dtype, band: Callable[[slice], np.ndarray]
+        cls,
+        shape: tuple[int, int],
+        dtype: np.dtype,
+        band: Callable[[slice], np.ndarray],
+        visit: Callable[[int, np.ndarray], None] | None,
     ) -> "Packed":
-        """Pack a matrix that is never held whole. `band` gives any run of its columns."""
+        """Pack a matrix that is never held whole. `band` gives any run of its columns.
+
+        `visit` is shown each band with its first column's index, and then the last band is filled
+        out to full width with copies of the last column.
+        """
         packed = cls.__new__(cls)
-        packed._fill(shape, dtype, band)
+        packed._fill(shape, dtype, band, visit)
         return packed
 
-    def _fill(
-        self, shape: tuple[int, ...], dtype: np.dtype, band: Callable[[slice], np.ndarray]
-    ) -> None:
-        self.shape, self.dtype = shape, dtype
-        width = _tile_vectors(shape[1], dtype.itemsize) * VECTOR_BYTES // dtype.itemsize
-        self.panels = aligned((-(-shape[1] // width), shape[0], width), dtype)
+    def _fill(self, shape: Any, dtype: np.dtype, band: Any, visit: Any) -> None:
+        self.shape, self.dtype, (k, n) = shape, dtype, shape
+        width = _tile_vectors(n, dtype.itemsize) * VECTOR_BYTES // dtype.itemsize
+        multiple = max(width, _BAND // 2) if visit else width
+        self.panels = aligned((-(-n // multiple) * multiple // width, k, width), dtype)
         self.address = self.panels.ctypes.data
-        for panel, columns in zip(self.panels, spans(shape[1], width), strict=True):
-            panel[:, : columns.stop - columns.start] = band(columns)
+        for columns in spans(n, _BAND):
+            values = band(columns).astype(dtype, copy=False)
+            if spare := -values.shape[1] % multiple:
+                values = np.hstack([values, values[:, -1:].repeat(spare, axis=1)])
+            panels = values.reshape(k, -1, width).swapaxes(0, 1)
+            self.panels[columns.start // width :][: len(panels)] = panels
+            if visit:
+                visit(columns.start, values)
 
     def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
         # Neither the address nor the layout holds in another process.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
@@ -14,6 +14,10 @@ from lattinet.algebra import Operation
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 VECTOR_BYTES = 64 if "+avx512bw" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
 VECTOR_REGISTERS = 32 if VECTOR_BYTES == 64 or "+neon" in _FEATURES else 16
+# Zen 5 adds and compares on the same two pipes, and leaves its two multipliers idle meanwhile.
+_ADDS_ON_MULTIPLIERS = (
+    VECTOR_BYTES == 64 and (config.CPU_NAME or binding.get_host_cpu_name()) == "znver5"
+)
 
 index = ir.IntType(64)
 _lane = ir.IntType(32)
@@ -29,6 +33,7 @@ class Vectors:
         self.lanes = VECTOR_BYTES // self.dtype.itemsize
         self.scalar = context.get_data_type(element)
         self.type = ir.VectorType(self.scalar, self.lanes)
+        self.name = f"v{self.lanes}{'f' if self.is_float else 'i'}{8 * self.dtype.itemsize}"
 
     # Addresses
 
@@ -69,14 +74,16 @@ class Vectors:
         pointer = self.pointer(address, self.type)
         if count is None:
             return self.builder.load(pointer, align=1)
-        return self._masked("load", self.type, pointer, _lane(1), self.mask(count), self.type(None))
+        name = f"llvm.masked.load.{self.name}.p0"
+        return self._call(name, self.type, pointer, _lane(1), self.mask(count), self.type(None))
 
     def store(self, value: Any, address: Any, count: Any = None) -> None:
         pointer = self.pointer(address, self.type)
         if count is None:
             self.builder.store(value, pointer, align=1)
         else:
-            self._masked("store", ir.VoidType(), value, pointer, _lane(1), self.mask(count))
+            name = f"llvm.masked.store.{self.name}.p0"
+            self._call(name, ir.VoidType(), value, pointer, _lane(1), self.mask(count))
 
     def load_one(self, address: Any) -> Any:
         return self.builder.load(self.pointer(address, self.scalar), align=1)
@@ -88,31 +95,41 @@ class Vectors:
         places = ir.VectorType(_lane, self.lanes)(list(range(self.lanes)))
         return self.builder.icmp_signed("<", places, self.spread(self.builder.trunc(count, _lane)))
 
-    def _masked(self, verb: str, result: Any, *arguments: Any) -> Any:
-        element = f"{'f' if self.is_float else 'i'}{8 * self.dtype.itemsize}"
+    def _call(self, name: str, result: Any, *arguments: Any) -> Any:
         kind = ir.FunctionType(result, [argument.type for argument in arguments])
-        name = f"llvm.masked.{verb}.v{self.lanes}{element}.p0"
         function = cgutils.get_or_insert_function(self.builder.module, kind, name)
         return self.builder.call(function, arguments)
 
     # Whole vectors
 
-    def spread(self, scalar: Any) -> Any:
+    def spread(self, scalar: Any, lanes: int | None = None) -> Any:
         """The scalar in every lane."""
-        first = self.builder.insert_element(
-            ir.VectorType(scalar.type, self.lanes)(None), scalar, _lane(0)
+        vector, zeros = (
+            ir.VectorType(kind, lanes or self.lanes)(None) for kind in (scalar.type, _lane)
         )
-        return self.builder.shuffle_vector(first, first, ir.VectorType(_lane, self.lanes)(None))
+        first = self.builder.insert_element(vector, scalar, _lane(0))
+        return self.builder.shuffle_vector(first, first, zeros)
 
     def identity(self, operation: Operation) -> Any:
         return self.type([operation.identity(self.dtype)] * self.lanes)
 
     def fold(self, operation: Operation, total: Any, left: Any, right: Any) -> None:
         """One step: reduce the combination of two vectors into the variable `total`."""
-        combined = getattr(self, operation.combine)(left, right)
+        if operation.combine == "plus" and self.is_float and _ADDS_ON_MULTIPLIERS:
+            combined = self._fused_plus(left, right)
+        else:
+            combined = getattr(self, operation.combine)(left, right)
         self.builder.store(
             getattr(self, operation.reduce)(combined, self.builder.load(total)), total
         )
+
+    def _fused_plus(self, a: Any, b: Any) -> Any:
+        """a * 1 + b, which is a + b to the bit. Empty assembly hides the 1 from the optimiser."""
+        hide = ir.FunctionType(self.type, [self.type])
+        one = self.builder.asm(hide, "", "=v,0", [self.type([1.0] * self.lanes)], False)
+        one.attributes.add("readnone")
+        one.attributes.add("nounwind")
+        return self._call(f"llvm.fma.{self.name}", self.type, a, one, b)
 
     def across(self, reduce: str, vector: Any) -> Any:
         """Reduce the lanes to one scalar."""

@@ -115,16 +115,17 @@ class AutoassociativeMemory(OneToOneFeatureMixin, TransformerMixin, Morphologica
         self, out: np.ndarray, probes: np.ndarray, coded: np.ndarray, raised: np.ndarray
     ) -> None:
         # A cell that did not move is the input itself, never a decoded copy.
-        coding = self._coding
-        out[:] = probes
+        coding, fill = self._coding, bool(self.fill_missing)
         repaired = coding.to_outputs(raised)
         if coding.complex:
-            moved = (raised.real > -np.inf) & (self.fill_missing | ~np.isnan(probes))
-            out[moved] = repaired[moved]
+            out[:] = np.where(
+                (raised.real > -np.inf) & (fill | ~np.isnan(probes)), repaired, probes
+            )
             return
         absolute = 0.0 if coding.linear else _LEAST_LOG_MOVE
         relative = _LEAST_RELATIVE_MOVE if coding.linear and not self.whole_ else 0.0
-        _take_moves(out, coded, raised, repaired, absolute, relative, bool(self.fill_missing))
+        cells = (cells.reshape(-1) for cells in (out, probes, coded, raised, repaired))
+        _take_moves(*cells, absolute, relative, fill)
 
     def _outputs(self) -> list[str]:
         return self._input_names()
@@ -143,6 +144,7 @@ class AutoassociativeMemory(OneToOneFeatureMixin, TransformerMixin, Morphologica
 @compiled
 def _take_moves(
     out: np.ndarray,
+    probes: np.ndarray,
     coded: np.ndarray,
     raised: np.ndarray,
     repaired: np.ndarray,
@@ -150,9 +152,9 @@ def _take_moves(
     relative: float,
     fill: bool,
 ) -> None:
-    for row in range(len(out)):
-        for column in range(out.shape[1]):
-            before, after = np.float64(coded[row, column]), np.float64(raised[row, column])
-            moved = (after - before > absolute) & (not after - before <= relative * abs(before))
-            filled = fill & (before != before) & (after > -np.inf)
-            out[row, column] = repaired[row, column] if moved | filled else out[row, column]
+    for cell in range(len(out)):
+        before, after = np.float64(coded[cell]), np.float64(raised[cell])
+        moved = (after - before > absolute) & (not after - before <= relative * abs(before))
+        filled = fill & (before != before) & (after > -np.inf)
+        kept, changed = np.float64(probes[cell]), np.float64(repaired[cell])
+        out[cell] = changed if moved | filled else kept

@@ -60,11 +60,13 @@ class MorphologicalMemory(Incremental):
         values = probes.values
         short = recaller.takes_short and coding.fits_short(probes)
         dtype = np.dtype(np.int16 if short else coding.algebra.dtype)
-        apply = recaller.bind(dtype, self.n_jobs)
         out = np.empty((len(values), recaller.store.shape[1]), coding.algebra.dtype)
 
+        def code(rows: slice) -> np.ndarray:
+            return coding.inputs(values[rows], short)
+
         def recall_batch(rows: slice) -> None:
-            coded = coding.inputs(values[rows], short)
+            coded = code(rows)
             self._settle(out[rows], values[rows], coded, apply(coded))
             if not coding.linear and np.isinf(out[rows]).any():
                 row, column = np.argwhere(np.isinf(out[rows]))[0].tolist()
@@ -74,6 +76,7 @@ class MorphologicalMemory(Incremental):
                 )
                 raise CellError(rows.start + row, None, problem)
 
+        apply = recaller.bind(dtype, code, len(values), self.n_jobs)
         batches = recaller.batches(len(values), dtype.itemsize, self.n_jobs)
         run(recall_batch, batches, self.n_jobs if recaller.is_held(dtype.itemsize) else 1)
         return out

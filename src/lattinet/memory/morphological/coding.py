@@ -11,7 +11,7 @@ from lattinet.algebra import ALGEBRAS, LINEAR, LOG_LOG, Scale
 Role = Literal["input", "probe", "target"]
 
 # Whole numbers up to the first add and subtract exactly in float64, and up to the second in int16.
-LARGEST_WHOLE, LARGEST_SHORT = 2**51, 2**13 - 1
+LARGEST_WHOLE, LARGEST_SHORT = 2**51, 2**12 - 1
 
 
 class Coding:

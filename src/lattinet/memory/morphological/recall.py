@@ -7,7 +7,8 @@ import numpy as np
 
 from lattinet._base.validation import LARGEST
 from lattinet._kernels.compile import compiled
-from lattinet._kernels.product import Packed, product
+from lattinet._kernels.product import product
+from lattinet._kernels.pruning import Pruned
 from lattinet._kernels.threads import run, shares, spans
 from lattinet._progress import progress
 from lattinet.memory.morphological import lexicographic
@@ -16,7 +17,7 @@ from lattinet.memory.morphological.store import Store, differences
 # Weights up to this size are built once and kept. Larger ones are built tile by tile, every time.
 HELD_BYTES = 2**30
 _TILE_INPUTS, _TILE_BYTES = 128, 4096
-_BATCH_CELLS, _TILED_BATCH_CELLS, _LEAST_BATCH_ROWS = 1 << 15, 1 << 23, 192
+_BATCH_CELLS, _TILED_BATCH_CELLS, _LEAST_BATCH_ROWS = 1 << 16, 1 << 23, 192
 
 
 class Recaller:
@@ -26,7 +27,7 @@ class Recaller:
         self.store, self.auto, self.linear = store, auto, linear
         # One ulp down undoes any rounding up, so no weight can lift a cell of a stored row.
         self.lowers = auto and not store.whole
-        self._packed: dict[np.dtype, Packed] = {}
+        self._held: dict[np.dtype, Pruned] = {}
 
     @cached_property
     def takes_short(self) -> bool:
@@ -58,18 +59,24 @@ class Recaller:
         inputs, outputs = self.store.shape
         return self.store.minima is not None or inputs * outputs * itemsize <= HELD_BYTES
 
-    def bind(self, dtype: np.dtype, n_jobs: int | None) -> Callable[[np.ndarray], np.ndarray]:
-        """The function that recalls coded probes of this type. Missing cells drop out."""
+    def bind(
+        self, dtype: np.dtype, coded: Callable[[slice], np.ndarray], n_rows: int, n_jobs: int | None
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """The function that best recalls batches of these probes. Missing cells drop out."""
         if dtype.kind == "c":
             return self._complex
         if not self.is_held(dtype.itemsize):
             return lambda probes: self._tile_by_tile(probes, n_jobs)
-        if dtype not in self._packed:
-            self._packed[dtype] = Packed.from_bands(
-                self.store.shape, dtype, lambda outputs: self.weights(outputs, self.lowers)
+        if dtype not in self._held:
+            self._held[dtype] = Pruned(
+                self.store.shape,
+                dtype,
+                lambda outputs: self.weights(outputs, self.lowers),
+                self.auto,
             )
-        packed = self._packed[dtype]
-        return lambda probes: product(probes, packed, "max_plus", n_jobs)
+        held = self._held[dtype]
+        prune = held.pays(coded, n_rows)
+        return lambda probes: held.multiply(probes, prune, n_jobs)
 
     def _prepare(self, minima: np.ndarray, lowered: bool) -> np.ndarray:
         if minima.dtype.kind == "c":

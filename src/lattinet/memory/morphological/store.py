@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from lattinet._base.validation import LARGEST
-from lattinet._kernels.budget import allowance
+from lattinet._kernels.budget import allowance, ensure_room
 from lattinet._kernels.product import product
 from lattinet._kernels.threads import run, shares, spans
 from lattinet.memory.morphological import lexicographic
@@ -56,6 +56,7 @@ class Store:
 
         shape = X.shape[1], (X if Y is None else Y).shape[1]
         if _keeps_rows(shape, len(X)):
+            _ensure_room_for_rows(len(X), max(shape))
             inputs, outputs = code(slice(None), False)
             return cls(
                 None, inputs.copy(), None if outputs is None else outputs.copy(), len(X), whole
@@ -92,6 +93,7 @@ class Store:
         """The store of both sets of rows."""
         n_rows, whole = self.n_rows + other.n_rows, self.whole and other.whole
         if self.minima is None and other.minima is None and _keeps_rows(self.shape, n_rows):
+            _ensure_room_for_rows(n_rows, max(self.shape))
             inputs = np.vstack([self.rows[0], other.rows[0]])
             outputs = None if self.outputs is None else np.vstack([self.outputs, other.rows[1]])
             return Store(None, inputs, outputs, n_rows, whole)
@@ -149,3 +151,7 @@ def _keeps_rows(shape: tuple[int, int], n_rows: int) -> bool:
     cells = shape[0] * shape[1]
     smaller = n_rows * sum(shape) < 2 * cells
     return 8 * cells > DENSE_BYTES and (smaller or 8 * cells > allowance() // 2)
+
+
+def _ensure_room_for_rows(n_rows: int, width: int) -> None:
+    ensure_room("The stored rows", n_rows, width, "Store fewer rows, or cut them into patches.")

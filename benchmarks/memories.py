@@ -1,0 +1,180 @@
+"""The morphological memories, through their public methods."""
+
+import subprocess
+import sys
+from unittest import mock
+
+import numpy as np
+from sklearn.datasets import load_sample_images
+from sklearn.feature_extraction.image import extract_patches_2d
+
+from benchmarks.harness import duration, print_table, race
+from benchmarks.products import tropical
+from lattinet import AutoassociativeMemory, HeteroassociativeMemory
+from lattinet._kernels import pruning
+
+
+def patches(side, count):
+    """Grey 8-bit patches of scikit-learn's two photographs."""
+    greys = [image.mean(axis=2).round().astype(np.uint8) for image in load_sample_images().images]
+    cut = [
+        extract_patches_2d(grey, (side, side), max_patches=count // 2, random_state=0)
+        for grey in greys
+    ]
+    return np.vstack(cut).reshape(count, -1)
+
+
+def eroded(X, count):
+    rng = np.random.default_rng(0)
+    probes = X[rng.integers(0, len(X), count)]
+    return np.where(rng.random(probes.shape) < 0.3, X.min(), probes)
+
+
+# Each formula is (pair, apply), broadcast over one row at a time.
+FORMULAS = {
+    "difference": (np.subtract, np.add),
+    "ratio": (np.divide, np.multiply),
+    "log": (lambda y, x: np.log(y) / np.log(x), lambda w, z: z**w),
+    "complex": (np.subtract, np.add),
+    "sum": (np.add, np.subtract),
+    "product": (np.multiply, np.divide),
+    "power": (lambda y, x: x**y, lambda w, z: np.log(w) / np.log(z)),
+}
+
+
+def in_numpy(algebra, X, Y):
+    pair, apply = FORMULAS[algebra]
+    weights = pair(Y[0, :, None], X[0])
+    for x, y in zip(X, Y, strict=True):
+        np.minimum(weights, pair(y[:, None], x), out=weights)
+    return np.array([apply(weights, z).max(axis=1) for z in X])
+
+
+def beside_the_formulas():
+    def row(algebra, shape):
+        X, Y, imaginary = np.random.default_rng(0).uniform(2, 50, (3, *shape))
+        X = X + 1j * imaginary if algebra == "complex" else X
+        if algebra in ("sum", "product", "power"):
+            memory = HeteroassociativeMemory(algebra)
+        else:
+            memory, Y = AutoassociativeMemory(algebra), X
+        ours, peer = race(
+            {"ours": lambda: memory.fit(X, Y).recall(X), "peer": lambda: in_numpy(algebra, X, Y)},
+            budget=1,
+        ).values()
+        return (
+            algebra,
+            f"{shape[0]:,} x {shape[1]}",
+            duration(ours),
+            duration(peer),
+            f"{peer / ours:.1f}x",
+        )
+
+    rows = (row(algebra, shape) for algebra in FORMULAS for shape in ((100, 16), (2000, 256)))
+    print_table("Training plus recall", ["Algebra", "Rows", "lattinet", "NumPy", "Speed-up"], rows)
+
+
+def one_probe():
+    def row(algebra):
+        X = np.random.default_rng(0).uniform(2, 50, (100, 256))
+        memory, probe = AutoassociativeMemory(algebra).fit(X), X[:1] * 0.9
+        weights, apply = memory.weights_, FORMULAS[algebra][1]
+        ours, peer = race(
+            {
+                "ours": lambda: memory.recall(probe),
+                "peer": lambda: apply(weights, probe).max(axis=1),
+            }
+        ).values()
+        return algebra, duration(ours), duration(peer), f"{peer / ours:.1f}x"
+
+    header = ["Algebra", "lattinet", "Bare NumPy", "Speed-up"]
+    print_table("One probe of 256 inputs", header, map(row, ("difference", "ratio", "log")))
+
+
+def correlated():
+    """`recall` beside tropical-gemm's bare product, and beside itself with pruning switched off."""
+    rng = np.random.default_rng(0)
+    stores = {
+        "24 x 24 patches": patches(24, 100),
+        "32 x 32 patches": patches(32, 1000),
+        "62 x 62 patches": patches(62, 200),
+        "random walks": rng.normal(size=(300, 2000)).cumsum(axis=1),
+        "eight factors": rng.normal(size=(300, 8)) @ rng.normal(size=(8, 1000)),
+    }
+
+    def row(name, X):
+        memory, probes = AutoassociativeMemory().fit(X), eroded(X, 2_000_000 // X.shape[1])
+        types = ("float32", "int32") if X.dtype == np.uint8 else ("float64",)
+        operands = {t: (probes.astype(t), memory.weights_.T.astype(t, order="C")) for t in types}
+
+        def dense():
+            with mock.patch.object(pruning, "_LEAST_WORK", np.inf):
+                memory.recall(probes)
+
+        peers = {t: lambda t=t: tropical(*operands[t]) for t in types}
+        ours, unpruned, *theirs = race(
+            {"ours": lambda: memory.recall(probes), "dense": dense} | peers, budget=1.5
+        ).values()
+        shape = f"{len(probes):,} x {X.shape[1]:,}"
+        return (
+            name,
+            X.dtype,
+            shape,
+            duration(ours),
+            f"{unpruned / ours:.2f}x",
+            f"{min(theirs) / ours:.1f}x",
+        )
+
+    rows = (
+        row(name, form)
+        for name, X in stores.items()
+        for form in ([X / 255, X] if X.dtype == np.uint8 else [X])
+    )
+    header = ["Stored", "Type", "Probes", "lattinet", "Gain from pruning", "Over tropical-gemm"]
+    print_table("Recall of correlated data, with 30% of cells eroded", header, rows)
+
+
+JOBS = {
+    "Recall 20,000 x 200 (32 MB), past imports and compiling": """
+X = np.random.default_rng(0).uniform(2, 50, (20_000, 200))
+memory = AutoassociativeMemory("log").fit(X[:500])
+memory.recall(X[:500])
+base, start = peak(), time.perf_counter()
+memory.recall(X)
+""",
+    "Store and recall ten 256 x 256 photographs, 8-bit, whole process": """
+X = patches(256, 10)
+base, start = 0, time.perf_counter()
+assert np.array_equal(AutoassociativeMemory().fit(X).recall(X), X)
+""",
+    "The same in the log algebra": """
+X = patches(256, 10)
+base, start = 0, time.perf_counter()
+assert np.array_equal(AutoassociativeMemory("log", offset=2).fit(X).recall(X), X)
+""",
+}
+
+
+def footprint():
+    def row(name):
+        script = f"""
+import time
+from benchmarks.harness import peak_bytes as peak
+from benchmarks.memories import AutoassociativeMemory, np, patches
+{JOBS[name]}
+print(time.perf_counter() - start, peak() - base)"""
+        seconds, used = map(float, subprocess.check_output([sys.executable, "-c", script]).split())
+        return name, duration(seconds), f"{used / 1e6:.0f} MB"
+
+    print_table("Peak memory", ["Job", "Time", "Memory"], map(row, JOBS))
+
+
+def main(data=None):
+    beside_the_formulas()
+    one_probe()
+    correlated()
+    footprint()
+
+
+if __name__ == "__main__":
+    main()

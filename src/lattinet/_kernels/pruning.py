@@ -1,0 +1,146 @@
+"""A max-plus product that skips the steps which cannot win, and gives the dense result bit for bit.
+
+For one row z and one block of outputs, step j can raise output i only if z[j] + b[j, i] > out[i].
+With any centres c, that needs z[j] + max(b[j] - c) > min(out - c). The first maximum is stored for
+each step and block, so a vector of steps is ruled out at once. Centres bring a block's columns to
+one level. They round, so they decide and never compute.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from lattinet._kernels.compile import array, compiled
+from lattinet._kernels.loops import aligned
+from lattinet._kernels.product import Packed, product
+from lattinet._kernels.shortlists import BIT_PLACES, GROUP, shortlist, survey, take
+from lattinet._kernels.threads import run, shares
+from lattinet._kernels.vector import VECTOR_BYTES
+from lattinet.algebra import OPERATIONS
+
+_BLOCK = {2: 64, 8: 32}  # Outputs in a block, by item size.
+# The share of the steps under which pruning pays. A pruned step loads its weights for one row, and
+# a dense one for six, unless there are only a few rows to share them.
+_BREAK_EVEN = {2: 0.07, 8: 0.1} if VECTOR_BYTES == 64 else {2: 0.24, 8: 0.42}
+_FEW_ROWS, _FEW_ROWS_BREAK_EVEN = 3, 0.4
+_STEPS = range(400, 2**18)
+_LEAST_WORK = 150_000
+
+
+class Pruned:
+    """A float64 or int16 right operand, with the bounds that let a product skip steps.
+
+    `band` gives any run of its columns. `diagonal` says that it is square with zeros there, so that
+    a row is a floor under its own product. int16 weights must lie within 2**13, and rows 2**12.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        dtype: np.dtype,
+        band: Callable[[slice], np.ndarray],
+        diagonal: bool,
+    ) -> None:
+        self.block, self.diagonal = _BLOCK[dtype.itemsize], diagonal
+        self.blocks = (
+            -(-shape[1] // self.block) if shape[0] in _STEPS and shape[1] >= self.block else 0
+        )
+        self.centres = np.empty((self.blocks, self.block), dtype)
+        self.tops = np.empty((self.blocks, shape[0]), dtype)
+        self.packed = Packed.from_bands(shape, dtype, band, self._bound if self.blocks else None)
+
+    def pays(self, sample: Callable[[slice], np.ndarray], n_rows: int) -> bool:
+        """Try a few rows, which `sample` gives, on a few blocks."""
+        work = max(n_rows, _FEW_ROWS) * self.packed.panels.nbytes // VECTOR_BYTES
+        if not self.blocks or work < _LEAST_WORK:
+            return False
+        a = np.ascontiguousarray(sample(slice(None, None, max(16, n_rows // 8))))
+        trial = range(self.blocks // 8, self.blocks, max(self.blocks // 4, 32 // n_rows, 1))
+        break_even = _BREAK_EVEN[a.itemsize] if n_rows > _FEW_ROWS else _FEW_ROWS_BREAK_EVEN
+        return self._sweep(a, self._start(a), trial) < break_even
+
+    def multiply(self, a: np.ndarray, prune: bool, n_jobs: int | None) -> np.ndarray:
+        if not prune:
+            return product(a, self.packed, "max_plus", n_jobs)
+        a = np.ascontiguousarray(a)
+        out, blocks = self._start(a), range(self.blocks)
+        parts = shares(self.blocks, len(a) * self.packed.panels.nbytes / VECTOR_BYTES / 2, n_jobs)
+        run(lambda part: self._sweep(a, out, blocks[part]), parts, n_jobs)
+        return np.ascontiguousarray(out[:, : self.packed.shape[1]])
+
+    def _start(self, a: np.ndarray) -> np.ndarray:
+        lowest = OPERATIONS["max_plus"].identity(a.dtype)
+        out = np.empty((len(a), self.centres.size), a.dtype)
+        if self.diagonal:
+            out[:, : a.shape[1]] = np.fmax(a, lowest) if a.dtype.kind == "f" else a
+            out[:, a.shape[1] :] = out[:, a.shape[1] - 1, None]
+        else:
+            out[:] = lowest
+        return out
+
+    def _sweep(self, a: np.ndarray, out: np.ndarray, blocks: range) -> float:
+        """Finish some blocks of `out`, and give the share of their steps that was taken."""
+        promises = aligned((-(-a.shape[1] // GROUP) * GROUP,), a.dtype)
+        promises[a.shape[1] :] = OPERATIONS["max_plus"].identity(a.dtype)
+        picks = np.empty(len(promises) + 8, np.int32)
+        loop = _loop(a.dtype, self.packed.panels.shape[2] * a.itemsize // VECTOR_BYTES)
+        operands = a, self.tops, self.centres, BIT_PLACES, out, promises, picks
+        taken = loop(*operands, self.packed.address, blocks.start, blocks.stop, blocks.step)
+        return taken / (a.size * len(blocks))
+
+    def _bound(self, first: int, columns: np.ndarray) -> None:
+        for left in range(0, columns.shape[1], self.block):
+            if (block := (first + left) // self.block) < self.blocks:
+                weights = columns[:, left : left + self.block]
+                sample = weights[:: len(weights) // 48]
+                self.centres[block] = np.where(np.isfinite(sample), sample, 0).mean(axis=0)
+                tops = product(weights, -self.centres[block, :, None], "max_plus", 1)[:, 0]
+                self.tops[block] = np.nextafter(tops, np.inf) if tops.dtype.kind == "f" else tops
+
+
+@cache
+def _loop(dtype: np.dtype, panel_vectors: int) -> Any:
+    vectors, rounds = _BLOCK[dtype.itemsize] * dtype.itemsize // VECTOR_BYTES, dtype.kind == "f"
+    operands = *[array(dtype)] * 3, array(np.dtype(np.int32)), array(dtype, writable=True)
+    buffers = array(dtype, 1, writable=True), array(np.dtype(np.int32), 1, writable=True)
+
+    @compiled(
+        variant=f"{dtype}_{panel_vectors}", signature=(*operands, *buffers, *[types.intp] * 4)
+    )
+    def prune(
+        a: Any,
+        tops: Any,
+        centres: Any,
+        bit_places: Any,
+        out: Any,
+        promises: Any,
+        picks: Any,
+        panels: int,
+        start: int,
+        stop: int,
+        stride: int,
+    ) -> int:
+        taken = 0
+        for block in range(start, stop, stride):
+            for row in range(len(a)):
+                # The best steps go first, because a high floor rules out the most: each lane's
+                # best, then those in the upper half of what is left, then the rest.
+                count, high = survey(a, row, tops, block, promises, picks)
+                for stage in range(3):
+                    low = take(
+                        vectors, panel_vectors, panels, a, row, centres, out, block, picks, count
+                    )
+                    taken += count
+                    if rounds:
+                        low -= abs(low) * 2.0**-50 + 1e-300
+                    if stage == 2 or not high > low:
+                        break
+                    if stage == 0 and (not rounds or high - low < np.inf):
+                        low += (high - low) / 2 if rounds else (high - low) // 2
+                    count, high = shortlist(promises, low, high, bit_places, picks), low
+        return taken
+
+    return prune
