@@ -1,0 +1,151 @@
+"""The LEMAM paper's examples and classification results, beside ours."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from sklearn.dummy import DummyClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from lattinet._text import number
+from lattinet.experiments import lemam_data as data
+from lattinet.experiments.lemam_data import Split
+from lattinet.experiments.report import Report, Section
+from lattinet.memory import HeteroassociativeMemory
+
+MODELS = {"RMAM": "difference", "FMAM": "ratio", "LEMAM": "log"}
+_MEMORIES = list(product(MODELS, "WM"))
+_PUBLISHED_WINE = {"RMAM": "11 / 0", "FMAM": "76 / 31", "LEMAM": "83 / 33"}
+_WEAK = "These are weak classifiers, whose ranking depends on how the labels are coded."
+
+
+def examples() -> Report:
+    """Examples 1 to 4."""
+    X2, X3, (X4, y4) = data.EXAMPLE_2, data.EXAMPLE_3, data.EXAMPLE_4
+    clean_1, clean_2, clean_4 = (dict.fromkeys("WM", X) for X in (data.EXAMPLE_1[0], X2, X4))
+    cases = [
+        ("1: three pairs", *data.EXAMPLE_1, clean_1, (2, 2, 3)),
+        ("2: three patterns", X2, X2, clean_2, (3, 3, 3)),
+        (
+            "3: four patterns, eroded for W and dilated for M",
+            X3,
+            X3,
+            data.EXAMPLE_3_DAMAGED,
+            (3, 4, 4),
+        ),
+        ("4: four pairs", X4, y4, clean_4, (4, 4, 4)),
+    ]
+    sections = [
+        Section(
+            f"Example {title}",
+            ["Memory", "Recalled by W", "Recalled by M", "Published, each side"],
+            [
+                [
+                    model,
+                    *(int(_fit(model, side, X, Y).recalls(probes[side], Y).sum()) for side in "WM"),
+                    figure,
+                ]
+                for model, figure in zip(MODELS, published, strict=True)
+            ],
+        )
+        for title, X, Y, probes, published in cases
+    ]
+    return Report([*sections, _limits()])
+
+
+def iris() -> Report:
+    """Iris: 100 rows for training and 50 for testing."""
+    note = (
+        "The published scores were not available to us; ours agree with the published ranking. "
+        f"Five values of 1 mm are stored as 2. {_WEAK}"
+    )
+    return Report(_classification("Iris", data.iris_split(), {}, note))
+
+
+def wine() -> Report:
+    """Wine: 128 rows for training and 50 for testing."""
+    note = (
+        "The split is inferred: the first 43, 51 and 34 rows of the three classes give all six "
+        f"published counts, as 43/50/35 and 43/49/36 do. {_WEAK}"
+    )
+    return Report(_classification("Wine", data.wine_split(), _PUBLISHED_WINE, note))
+
+
+def counts(split: Split, model: str, labels: Sequence[int] = (1, 2, 3)) -> dict[str, list[int]]:
+    """Training and test rows right, for each side and decoder, with the label as the one output."""
+    y = np.take(labels, split.classes)
+    return {
+        f"{side}_{decode}": _right(_memory(model, side, decode), split, y)
+        for side, decode in product("WM", ("fix", "round"))
+    }
+
+
+def _memory(model: str, side: Any, decode: Any = None) -> HeteroassociativeMemory:
+    return HeteroassociativeMemory(MODELS[model], side, decode=decode)  # type: ignore[arg-type]
+
+
+def _fit(model: str, side: str, X: Any, Y: Any) -> HeteroassociativeMemory:
+    return _memory(model, side).fit(X, Y)
+
+
+def _right(estimator: Any, split: Split, y: np.ndarray) -> list[int]:
+    right = estimator.fit(split.X[split.training], y[split.training]).predict(split.X) == y
+    return [int(right[rows].sum()) for rows in (split.training, ~split.training)]
+
+
+def _best(split: Split, model: str, labels: Sequence[int] = (1, 2, 3)) -> tuple[str, str]:
+    """The side and decoder that do best on the training rows, and their counts."""
+    setting, right = max(counts(split, model, labels).items(), key=lambda item: item[1][0])
+    return setting.replace("_", ", "), "{} / {}".format(*right)
+
+
+def _classification(name: str, split: Split, published: dict[str, str], note: str) -> list[Section]:
+    baselines = {
+        "Majority class": DummyClassifier(),
+        "Nearest neighbour, standardised": make_pipeline(StandardScaler(), KNeighborsClassifier(1)),
+    }
+    rows = [[model, *_best(split, model), published.get(model, "")] for model in MODELS]
+    rows += [
+        [baseline, "", "{} / {}".format(*_right(estimator, split, split.classes)), ""]
+        for baseline, estimator in baselines.items()
+    ]
+    sizes = f"{split.training.sum()} training / {(~split.training).sum()} test rows"
+    codings = [
+        [", ".join(map(str, labels)), *(_best(split, model, labels)[1] for model in MODELS)]
+        for labels in ((1, 2, 3), (3, 2, 1), (2, 3, 4))
+    ]
+    return [
+        Section(
+            f"{name}: right, of {sizes}",
+            ["Model", "Side, decoder", "Ours", "Published"],
+            rows,
+            note,
+        ),
+        Section(f"{name}, with the classes coded in other ways", ["Labels", *MODELS], codings),
+    ]
+
+
+def _limits() -> Section:
+    X, y = (np.array(values, float) for values in data.EXAMPLE_4)
+    rows = []
+    for model, side in _MEMORIES:
+        memory, cells = _fit(model, side, X, y), []
+        for pattern, feature in data.EXAMPLE_4_CELLS:
+            # A cell that alone supports the output may not move in the tolerated direction either.
+            probe = X[[pattern]]
+            probe[0, feature] *= 0.75 if side == "W" else 1.5
+            free = memory.recalls(probe, y[[pattern]])[0]
+            relation = "=" if not free else "<=" if side == "W" else ">="
+            cells.append(f"{relation} {number(memory.noise_limit(y)[pattern, feature], 4)}")
+        rows.append([f"{model} {side}", *cells])
+    header = [f"x{j + 1}{pattern + 1} = {X[pattern, j]:g}" for pattern, j in data.EXAMPLE_4_CELLS]
+    note = (
+        "xJL is feature J of pattern L. The published table was not available to us; this one is "
+        "derived from Theorem 5. The paper calls LEMAM's two sides V and T."
+    )
+    return Section(
+        "Example 4: what one cell may be with recall intact", ["Memory", *header], rows, note
+    )
