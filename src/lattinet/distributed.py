@@ -1,0 +1,186 @@
+"""Fit and apply models on Dask collections, with whichever scheduler is current."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.base import clone
+
+from lattinet._base import Model
+from lattinet._base.parameters import check_parameters
+from lattinet._extras import require
+from lattinet._kernels.threads import single_threaded
+from lattinet._records import Record
+from lattinet.errors import CellError, InputError
+from lattinet.memory.morphological import merge
+from lattinet.memory.morphological.base import MorphologicalMemory
+
+require("dask")
+
+import dask  # noqa: E402
+import dask.array  # noqa: E402
+
+__all__ = ["fit", "map_rows"]
+
+Memory = TypeVar("Memory", bound=MorphologicalMemory)
+_FAN_IN = 4
+
+
+def fit(memory: Memory, X: Any, Y: Any = None) -> Memory:
+    """Fit a morphological memory on each partition, and join the results by a tree of merges.
+
+    The result equals `memory.fit(X, Y)` on one machine, bit for bit.
+
+    Parameters
+    ----------
+    memory : AutoassociativeMemory or HeteroassociativeMemory
+        Fitted in place, forgetting what it held, and returned. A failure leaves it as it was.
+    X, Y : Dask array, Dask data frame, or list of Delayed tables
+        Partitions may be uneven or empty. Arrays of known size are aligned; otherwise each
+        partition of `Y` must hold the targets of the same partition of `X`.
+    """
+    if not isinstance(memory, MorphologicalMemory):
+        raise InputError(
+            f"A {type(memory).__name__} cannot be fitted in parts: what it learns depends on the "
+            "order of the rows, or on all of them at once. Only the morphological memories merge "
+            "exactly. Fit it on one machine, on a sample if need be, and apply it with map_rows."
+        )
+    check_parameters(memory)
+    if memory._auto:
+        Y = None
+    elif (
+        isinstance(X, dask.array.Array)
+        and isinstance(Y, dask.array.Array)
+        and len({X.shape[0], Y.shape[0]}) == 1
+    ):
+        Y = Y if np.isnan(X.shape[0]) else Y.rechunk({0: X.chunks[0]})
+    inputs = _partitions(X, "X")
+    targets = [None] * len(inputs) if Y is None else _partitions(Y, "Y")
+    if len(inputs) != len(targets):
+        raise InputError(
+            f"X has {len(inputs)} partitions and Y has {len(targets)}. Partition them alike."
+        )
+    blank = clone(memory)
+    level = [
+        dask.delayed(_fit_partition)(blank, rows, wanted, place)
+        for place, (rows, wanted) in enumerate(zip(inputs, targets, strict=True))
+    ]
+    while len(level) > 1:
+        level = [
+            dask.delayed(_merge)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)
+        ]
+    fitted = level[0].compute() if level else None
+    if fitted is None:
+        raise InputError("Every partition is empty, so there is nothing to store.")
+    memory.__dict__ = vars(fitted)
+    return memory
+
+
+def map_rows(method: Callable[[Any], Any], X: Any) -> Any:
+    """Apply a fitted model's method, such as `memory.recall`, lazily to each partition of `X`.
+
+    A Dask array gives a Dask array. A data frame gives a data frame or a series with the same
+    index. The method runs once now, on the first row, to learn the result's shape and type.
+    """
+    model = getattr(method, "__self__", None)
+    if isinstance(model, Model):
+        model._check_fitted()
+    first = _first_row(_partitions(X, "X"))
+    example = np.asarray(method(first))
+    if example.shape[:1] != (1,) or example.ndim > 2 or _holds_records(example):
+        raise InputError(
+            "map_rows needs a method that gives a value, or a row of them, for each row."
+        )
+    shared = dask.delayed(method)  # Sent to each worker once, rather than with every task.
+    if isinstance(X, dask.array.Array):
+        X = X.rechunk({1: -1})
+        return dask.array.map_blocks(
+            _apply,
+            X,
+            shared,
+            example,
+            chunks=(X.chunks[0], *example.shape[1:]),
+            drop_axis=[1] if example.ndim == 1 else [],
+            meta=example[:0],
+        )
+    columns = _result_columns(method, first, example)
+    meta = _apply_to_frame(first.iloc[:0], method, example, columns)
+    return X.map_partitions(_apply_to_frame, shared, example, columns, meta=meta)
+
+
+def _partitions(collection: Any, name: str) -> list[Any]:
+    """A Delayed for each run of whole rows."""
+    if isinstance(collection, dask.array.Array):
+        whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
+        return list(whole_rows.to_delayed().ravel())
+    if hasattr(collection, "to_delayed"):
+        return collection.to_delayed()
+    if isinstance(collection, Sequence) and all(map(dask.is_dask_collection, collection)):
+        return list(collection)
+    raise InputError(
+        f"{name} is not a Dask array or data frame. For data in memory, call the model itself."
+    )
+
+
+def _fit_partition(blank: Memory, X: Any, Y: Any, place: int) -> Memory | None:
+    if len(X) == 0 and (Y is None or len(Y) == 0):
+        return None
+    try:
+        with single_threaded():  # Dask runs a task on each core already.
+            fitted = clone(blank).partial_fit(X, Y)
+    except CellError as error:
+        table = f"{error.table}, partition {place}"
+        raise CellError(error.row, error.column, error.problem, table) from None
+    return fitted
+
+
+def _merge(*memories: Memory | None) -> Memory | None:
+    present = [memory for memory in memories if memory is not None]
+    with single_threaded():
+        return merge(*present) if present else None
+
+
+def _first_row(partitions: list[Any]) -> Any:
+    for partition in partitions:
+        row = dask.delayed(_head)(partition).compute()
+        if len(row):
+            return row
+    raise InputError("Every partition is empty, so there are no rows to apply the model to.")
+
+
+def _head(table: Any) -> Any:
+    return getattr(table, "iloc", table)[:1]
+
+
+def _holds_records(example: np.ndarray) -> bool:
+    return example.dtype == object and isinstance(example.flat[0], Record)
+
+
+def _result_columns(method: Any, first: Any, example: np.ndarray) -> list[Any] | None:
+    """Names for a result's columns: classes, targets or the inputs' own, as the method implies."""
+    model, verb = getattr(method, "__self__", None), getattr(method, "__name__", "")
+    if example.ndim == 1:
+        return None
+    if verb == "predict_proba":
+        names = getattr(model, "classes_", [])
+    elif verb in ("recall", "predict", "transform", "blame"):
+        names = getattr(model, "target_names_in_", first.columns)
+    else:
+        names = []
+    return list(names) if len(names) == example.shape[1] else list(range(example.shape[1]))
+
+
+def _apply(rows: Any, method: Callable[[Any], Any], example: np.ndarray) -> np.ndarray:
+    if len(rows) == 0:
+        return example[:0]
+    with single_threaded():
+        return np.asarray(method(rows))
+
+
+def _apply_to_frame(rows: Any, method: Any, example: np.ndarray, columns: list[Any] | None) -> Any:
+    import pandas
+
+    values = _apply(rows, method, example)
+    if columns is None:
+        return pandas.Series(values, rows.index)
+    return pandas.DataFrame(values, rows.index, columns)
