@@ -98,8 +98,7 @@ def _read_two_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         numeric = plain.shape == (n_rows,) and plain.dtype.kind in "biuf"
         if numeric and ((plain == 0) | (plain == 1)).all():
             return np.array([0, 1], plain.dtype), plain
-    with np.errstate(invalid="ignore"):  # scikit-learn casts an infinite label before refusing it.
-        classes, codes = read_labels(y, n_rows)
+    classes, codes = read_labels(y, n_rows)
     if len(classes) == 1 and classes.dtype.kind in "biuf" and classes[0] in (0, 1):
         return _read_two_labels(classes[codes], n_rows)
     if len(classes) != 2:

@@ -60,7 +60,7 @@ class MorphologicalMemory(Incremental):
         values = probes.values
         short = recaller.takes_short and coding.fits_short(probes)
         dtype = np.dtype(np.int16 if short else coding.algebra.dtype)
-        out = np.empty((len(values), recaller.store.shape[1]), coding.algebra.dtype)
+        out: np.ndarray = np.empty((len(values), recaller.store.shape[1]), coding.algebra.dtype)
 
         def code(rows: slice) -> np.ndarray:
             return coding.inputs(values[rows], short)

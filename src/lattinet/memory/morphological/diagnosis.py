@@ -88,7 +88,7 @@ class Margins:
 
     @property
     def recalled(self) -> np.ndarray:
-        return ~(self.past_limit.any(axis=1) | self.unsupported.any(axis=1))
+        return ~np.asarray(self.past_limit.any(axis=1) | self.unsupported.any(axis=1))
 
     def records(
         self, probes: np.ndarray, coding: Coding, inputs: list[str], outputs: list[str]
