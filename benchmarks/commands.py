@@ -19,15 +19,17 @@ import pyarrow.csv
 from benchmarks.harness import duration, print_table, race
 
 WIDTH = 16
+# The most patterns stored in a memory that weighs every one of them for each probe.
+FEW = 500
 # The options of each fit, the file that it learns from, and the command that applies it.
 KINDS = [
-    ("robust --drop y", "graded", "recall"),
+    ("robust --drop y", "few", "recall"),
     ("classifier --target y", "graded", "predict"),
     ("detector --drop y", "graded", "check --max-rate 1"),
     ("memory --side W --drop y", "graded", "recall"),
     ("memory --side W --target y", "graded", "predict"),
     ("kernel --drop y", "keys", "recall"),
-    ("empirical-kernel --drop y", "graded", "recall"),
+    ("empirical-kernel --drop y", "few", "recall"),
     ("pairwise --target y", "graded", "predict"),
     ("hopfield --drop y", "bits", "recall"),
     ("perceptron --target y", "graded", "predict"),
@@ -125,6 +127,7 @@ def kinds(chosen=KINDS, sizes=(200, 50_000)):
             X = graded(size, seed)
             write(f"graded-{role}-{size}.csv", X)
             write(f"bits-{role}-{size}.csv", X.round())
+            write(f"few-{role}-{size}.csv", X[:FEW] if role == "fit" else X)
             # A kernel exists for no more patterns than there are columns.
             write(f"keys-{role}-{size}.csv", np.eye(WIDTH) if role == "fit" else X.round())
 
@@ -138,7 +141,8 @@ def kinds(chosen=KINDS, sizes=(200, 50_000)):
             yield f"`{kind[0]}`", *(cell for size in sizes for cell in times(*kind, size))
 
     header = [f"{step}, {size:,} rows" for size in sizes for step in ("Fit", "Apply")]
-    print_table(f"Every KIND, on {WIDTH} columns", ["`lattinet fit`", *header], rows())
+    stored = f"robust and empirical-kernel store at most {FEW} rows, and kernel {WIDTH}"
+    print_table(f"Every KIND, on {WIDTH} columns ({stored})", ["`lattinet fit`", *header], rows())
 
 
 def main(data=None):
