@@ -5,8 +5,8 @@ of coordinates. A *cell* remembers a group of rows by each face's least and grea
 *member* is a set of faces with its cells, and a row's *residual* says how far it lies outside one.
 """
 
-from lattinet.ensemble._classifier import LatticeClassifier
-from lattinet.ensemble._detector import LatticeDetector
 from lattinet.ensemble._explanations import Bound, Finding, Prediction
+from lattinet.ensemble.classifier._model import LatticeClassifier
+from lattinet.ensemble.detector._model import LatticeDetector
 
 __all__ = ["Bound", "Finding", "LatticeClassifier", "LatticeDetector", "Prediction"]

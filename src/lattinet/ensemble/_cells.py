@@ -1,5 +1,8 @@
 """Face values, and the cells that bound them.
 
+A face is `terms`, the coordinates that it sums, and their `weights`. The first weight is never
+zero, and unused terms weigh zero.
+
 A face's value is held as a whole number of steps from 0 to `TOP`, with the centre of the data at
 `MIDDLE`. Both a difference of two values and its negation then fit in 16 bits.
 """
@@ -16,6 +19,13 @@ LOG_UNIT = 2**16
 LOGS = np.rint(LOG_UNIT * np.log(np.arange(TOP + 1).clip(1))).astype(np.int32)
 
 _CHUNK = 1024
+
+
+def even_draws(rng: np.random.Generator, chances: np.ndarray, size: int) -> np.ndarray:
+    """Draw indices in random order, each as near as can be to its expected number of times."""
+    edges = np.cumsum(chances)
+    points = (np.arange(size) + rng.random()) * (edges[-1] / size)
+    return rng.permutation(np.searchsorted(edges, points).clip(max=len(edges) - 1)).astype(np.int32)
 
 
 @compiled

@@ -15,9 +15,8 @@ LINEAR, SQUASHED, MISSING = -1, -2, -3
 _MOST_LEVELS = 128
 _INDICATOR_SCALE = 0.25  # The least. A rare category must not outweigh everything else.
 _LONG_TAIL = 5.0  # In robust standard deviations from the median.
-_KNEE = 1.0
-_WINSOR = 0.002
-_LIMIT = 1e4
+_WINSOR = 0.002  # The share at each end that has no say in a column's scale.
+_LIMIT = 1e4  # Far past where faces saturate, and far short of float32's overflow.
 _SWEEPS, _WILDEST_GUESS = 3, 5.0
 _CHUNK = 64
 
@@ -91,7 +90,7 @@ def choose_coordinates(
     offsets, scales = (median + mean * unit)[columns], (deviation * unit)[columns]
     centres, knees = (
         median[columns],
-        _KNEE * np.where(spread > 0, spread, deviation * unit)[columns],
+        np.where(spread > 0, spread, deviation * unit)[columns],
     )
     knees = np.where(knees > 0, knees, 1)
 
@@ -140,7 +139,12 @@ def _encode(
     for start in range(0, len(values), _CHUNK):
         stop, n_gaps = min(start + _CHUNK, len(values)), 0
         for place in range(len(kinds)):
-            column, kind, offset, scale = columns[place], kinds[place], offsets[place], scales[place]
+            column, kind, offset, scale = (
+                columns[place],
+                kinds[place],
+                offsets[place],
+                scales[place],
+            )
             for row in range(start, stop):
                 value = values[row, column]
                 if kind >= 0:

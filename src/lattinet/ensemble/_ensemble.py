@@ -14,7 +14,7 @@ from lattinet.ensemble._cells import TOP
 from lattinet.ensemble._columns import Categories, Texts, find_categories, split_text, write_codes
 from lattinet.ensemble._coordinates import MISSING, Coordinates
 from lattinet.ensemble._lanes import FACES, TILE
-from lattinet.ensemble._wording import Wording
+from lattinet.ensemble._wording import Wording, listing
 from lattinet.errors import InputError
 
 Result = TypeVar("Result")
@@ -117,15 +117,13 @@ class Ensemble(Model):
         require(within(self.face_terms_, 0, len(coordinates.kinds)), "face_terms_")
         require(within(self.cell_bounds_, 0, TOP + 1), "cell_bounds_")
         require(within(self.cell_penalties_, 0, TOP + 1), "cell_penalties_")
-        require(min(coordinates.scales.min(), coordinates.knees.min(), coordinates.spreads.min()) > 0, "a scale")
+        require(
+            min(coordinates.scales.min(), coordinates.knees.min(), coordinates.spreads.min()) > 0,
+            "a scale",
+        )
         require(self.face_weights_[..., 0].all(), "face_weights_")
         for name in (*_COORDINATE_STATE, "face_weights_"):
             require(np.isfinite(getattr(self, name)).all(), name)
-
-
-def listing(items: list[str], most: int = 8) -> str:
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest
 
 
 def within(array: np.ndarray, start: Any, stop: Any) -> bool:

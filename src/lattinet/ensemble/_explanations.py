@@ -30,7 +30,6 @@ class Prediction(Record):
     """
 
     row: int
-    row: int
     label: Any
     probability: float
     rival: Any
@@ -44,13 +43,12 @@ class Prediction(Record):
 
 @dataclass(frozen=True)
 class Finding(Record):
-    """How unusual a row is, the `column` most to blame, and a `bound` of similar rows that it breaks.
+    """How unusual a row is, the `column` most to blame, and a `bound` that it breaks.
 
-    `column` is None if the row breaks no bound. `bound` is None then, and for a new category or an
-    unexpected gap.
+    `column` is None if the row breaks no bound. `bound` is None then, and also for a category
+    that is new or out of place, and for an unexpected gap.
     """
 
-    row: int
     row: int
     anomaly: bool
     p_value: float
@@ -59,5 +57,8 @@ class Finding(Record):
     bound: Bound | None
 
     def sentence(self) -> str:
-        verdict = "an anomaly" if self.anomaly else "normal"
-        return f"Row {self.row} is {verdict} (p = {number(self.p_value, 2)}): {self.reason}."
+        chance = f"(p = {number(self.p_value, 2)})"
+        if self.anomaly:
+            return f"Row {self.row} is an anomaly {chance}: {self.reason}."
+        though = ", though" if self.column is not None else ":"
+        return f"Row {self.row} is normal {chance}{though} {self.reason}."

@@ -1,4 +1,4 @@
-"""Each coordinate as a sum of a few others. This fills gaps, and exposes a cell that does not fit."""
+"""Each coordinate as a sum of a few others, to fill gaps and expose cells that do not fit."""
 
 from typing import NamedTuple
 
@@ -55,7 +55,9 @@ def held_out_strains(coordinates: np.ndarray, columns: np.ndarray) -> np.ndarray
     halves = np.array_split(coordinates, 2, axis=1)
     if not halves[1].size:
         return np.zeros(1)
-    return np.concatenate([relate(halves[1 - half], columns).worst(halves[half]) for half in (0, 1)])
+    return np.concatenate(
+        [relate(halves[1 - half], columns).worst(halves[half]) for half in (0, 1)]
+    )
 
 
 def scatter(deviations: np.ndarray) -> np.ndarray:
@@ -65,7 +67,7 @@ def scatter(deviations: np.ndarray) -> np.ndarray:
 
 
 def _pursue(covariance: np.ndarray, columns: np.ndarray, n_rows: int) -> Relations:
-    """Orthogonal matching pursuit. A helper must gain more than the best of so many would by luck."""
+    """Orthogonal matching pursuit. A helper must gain more than the best would by luck."""
     size = len(covariance)
     helpers, slopes = np.zeros((size, _HELPERS), np.int32), np.zeros((size, _HELPERS))
     ridged = covariance + _RIDGE * np.eye(size)
@@ -78,13 +80,19 @@ def _pursue(covariance: np.ndarray, columns: np.ndarray, n_rows: int) -> Relatio
         growing, best = growing[free], best[free]
         trial = np.column_stack([helpers[growing, : step - 1], best])
         toward = covariance[growing[:, None], trial]
-        fitted = np.linalg.solve(ridged[trial[:, :, None], trial[:, None]], toward[..., None])[..., 0]
+        fitted = np.linalg.solve(ridged[trial[:, :, None], trial[:, None]], toward[..., None])[
+            ..., 0
+        ]
         left = covariance[growing, growing] - (fitted * (toward + _RIDGE * fitted)).sum(axis=1)
         gained = left < luck * variances[growing]
         growing, trial, fitted = growing[gained], trial[gained], fitted[gained]
         if not len(growing):
             break
-        helpers[growing, :step], slopes[growing, :step], variances[growing] = trial, fitted, left[gained]
+        helpers[growing, :step], slopes[growing, :step], variances[growing] = (
+            trial,
+            fitted,
+            left[gained],
+        )
         barred[growing, trial[:, -1]] = True
         unexplained = covariance[growing] - np.einsum("ik,ikj->ij", fitted, covariance[trial])
     spreads = np.sqrt(variances.clip(0)) + _SLACK

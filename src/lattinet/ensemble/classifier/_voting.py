@@ -4,9 +4,9 @@ import numpy as np
 
 from lattinet._kernels.compile import compiled
 from lattinet.ensemble._cells import LOG_UNIT, LOGS, TOP, project
-from lattinet.ensemble._growing import STEPS, Members
 from lattinet.ensemble._lanes import FACES, TILE, nearer_by_worst
-from lattinet.ensemble._splitting import REGION
+from lattinet.ensemble.classifier._growing import STEPS, Members
+from lattinet.ensemble.classifier._splitting import REGION
 
 _FLOOR = STEPS // 50  # Added to residuals, so that none is infinitely better than another.
 _REACH = round(LOG_UNIT * np.log(20))  # A class this far behind the nearest gets nothing.
@@ -29,8 +29,6 @@ def votes(members: Members, coordinates: np.ndarray, n_classes: int, among: rang
             totals,
             _NO_CLASSES,
             _NO_CLASSES,
-            _FLOOR,
-            _REACH,
         )
     return totals / (LOG_UNIT * len(among))
 
@@ -38,10 +36,10 @@ def votes(members: Members, coordinates: np.ndarray, n_classes: int, among: rang
 def nearest_cells(
     members: Members, member: int, values: np.ndarray, wanted: np.ndarray, n_classes: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Give each row's nearest cell of its two `wanted` classes (-1 if none), and the vote between."""
+    """Give each row's nearest cell of two `wanted` classes (-1 if none), and the first's lead."""
     totals = np.zeros((len(wanted), n_classes), np.int64)
     cells = np.full(wanted.shape, -1, np.int32)
-    _vote(values, members.roots[member], *members[3:7], LOGS, totals, wanted, cells, _FLOOR, _REACH)
+    _vote(values, members.roots[member], *members[3:7], LOGS, totals, wanted, cells)
     first, second = np.take_along_axis(totals, wanted, axis=1).T
     return cells, (first - second) / LOG_UNIT
 
@@ -74,9 +72,11 @@ def _vote(
     totals: np.ndarray,
     wanted: np.ndarray,
     found: np.ndarray,
-    floor: int,
-    reach: int,
 ) -> None:
+    """Send each row down to its region, and add the member's vote there to `totals`.
+
+    If any classes are `wanted`, also write the row's nearest cell of each into `found`.
+    """
     n_rows, n_classes = totals.shape
     order = np.empty(n_rows, np.int64)
     for row in range(n_rows):
@@ -130,9 +130,9 @@ def _vote(
                 nearest = TOP
                 for place in range(n_present):
                     nearest = min(nearest, least[present[place], lane])
-                edge = logs[min(max(nearest, 0) + floor, TOP)] + reach
+                edge = logs[min(max(nearest, 0) + _FLOOR, TOP)] + _REACH
                 for place in range(n_present):
-                    residual = min(max(least[present[place], lane], 0) + floor, TOP)
+                    residual = min(max(least[present[place], lane], 0) + _FLOOR, TOP)
                     totals[order[first + lane], present[place]] += max(edge - logs[residual], 0)
             for place in range(n_present):
                 met[present[place]] = 0

@@ -12,13 +12,14 @@ from lattinet._kernels.budget import ensure_room
 from lattinet._text import count
 from lattinet.ensemble._columns import Texts
 from lattinet.ensemble._coordinates import choose_coordinates
-from lattinet.ensemble._ensemble import ENSEMBLE_STATE, Ensemble, listing, require, within
-from lattinet.ensemble._evidence import deciding_bounds
-from lattinet.ensemble._explanations import Bound, Prediction
-from lattinet.ensemble._growing import FOLDS, Members, deal_folds, grow_members
+from lattinet.ensemble._ensemble import ENSEMBLE_STATE, Ensemble, require, within
+from lattinet.ensemble._explanations import Prediction
 from lattinet.ensemble._lanes import FACES
-from lattinet.ensemble._splitting import REGION
-from lattinet.ensemble._voting import fit_sharpness, probabilities, votes
+from lattinet.ensemble._wording import Row, listing
+from lattinet.ensemble.classifier._evidence import deciding_bounds, word_prediction
+from lattinet.ensemble.classifier._growing import FOLDS, Members, deal_folds, grow_members
+from lattinet.ensemble.classifier._splitting import REGION
+from lattinet.ensemble.classifier._voting import fit_sharpness, probabilities, votes
 
 _SAMPLE_ROWS = 8192
 _CALIBRATION_ROWS = 256  # From each fold.
@@ -115,7 +116,7 @@ class LatticeClassifier(ClassifierMixin, Ensemble):
         return probabilities(np.concatenate(blocks), self.sharpness_)
 
     def explain(self, X: ArrayLike) -> list[Prediction]:
-        """Give a `Prediction` for each row: its label, and the bounds that ruled out the runner-up."""
+        """Give a `Prediction` for each row: its label, and the bounds that decided it."""
         values, texts = self._read_rows(X)
         blocks = self._by_blocks(
             "Explaining", len(values), lambda rows: self._explain(values, texts, rows)
@@ -128,8 +129,8 @@ class LatticeClassifier(ClassifierMixin, Ensemble):
         names, shares = self._input_names(), self.feature_importances_
         ranked = [f"{names[i]} ({shares[i]:.0%})" for i in np.argsort(-shares, kind="stable")]
         return [
-            f"{count(len(self.face_terms_), 'member')} with {count(len(self.cell_bounds_), 'cell')} in all, "
-            f"on {FACES} faces each, from {count(self.n_rows_, 'row')}.",
+            f"{count(len(self.face_terms_), 'member')} with {count(len(self.cell_bounds_), 'cell')} "
+            f"in all, on {FACES} faces each, from {count(self.n_rows_, 'row')}.",
             f"Classes: {listing(list(map(str, self.classes_)))}.",
             f"Columns by importance: {listing(ranked)}.",
             *self._describe_categories(),
@@ -185,58 +186,37 @@ class LatticeClassifier(ClassifierMixin, Ensemble):
 
     def _explain(self, values: np.ndarray, texts: Texts, rows: slice) -> list[Prediction]:
         known, block, labels = self._coordinates, values[rows], self.classes_.tolist()
-        cast = self._votes(block)
-        chances = probabilities(cast, self.sharpness_).max(axis=1).tolist()
+        numbers = range(rows.start, rows.stop)
         if len(labels) == 1:
             return [
-                Prediction(row, labels[0], 1.0, None, "there is no other class", (), ())
-                for row in range(rows.start, rows.stop)
+                Prediction(row, labels[0], 1.0, None, "it is the only class", (), ())
+                for row in numbers
             ]
+        cast = self._votes(block)
+        chances = probabilities(cast, self.sharpness_).max(axis=1).tolist()
         wanted = np.argsort(-cast, axis=1, kind="stable")[:, :2].astype(np.int32, order="C")
         gaps = np.isnan(block) & [levels is None for levels in self.categories_]
-        found = deciding_bounds(self._members, known.of(block), known, gaps, wanted, len(labels))
-        predictions = []
-        for row, (own, rival), chance, shown in zip(
-            range(rows.start, rows.stop), wanted.tolist(), chances, found.tolist(), strict=True
-        ):
-            parts = [
-                self._contrast(values[row], texts, row, labels[own], labels[rival], *one)
-                for one in shown
-                if one[0] >= 0
-            ]
-            clauses, bounds, rival_bounds = zip(*parts, strict=True) if parts else ((), (), ())
-            reason = (
-                "; ".join(clauses) or f"no bound on its cells sets it apart from {labels[rival]}"
+        members = self._members
+        found = deciding_bounds(members, known.of(block), known, gaps, wanted, len(labels))
+        return [
+            word_prediction(
+                members,
+                self._wording,
+                Row(row, values[row], texts),
+                labels[own],
+                labels[rival],
+                chance,
+                shown,
             )
-            predictions.append(
-                Prediction(row, labels[own], chance, labels[rival], reason, bounds, rival_bounds)
+            for row, (own, rival), chance, shown in zip(
+                numbers, wanted.tolist(), chances, found.tolist(), strict=True
             )
-        return predictions
+        ]
 
-    def _contrast(
-        self,
-        cells: np.ndarray,
-        texts: Texts,
-        row: int,
-        label: Any,
-        rival: Any,
-        member: int,
-        face: int,
-        own: int,
-        other: int,
-    ) -> tuple[str, Bound, Bound | None]:
-        wording = self._wording
-        worded = wording.face(self.face_terms_[member, face], self.face_weights_[member, face])
-        bound = wording.bound(worded, cells, self.cell_bounds_[own, :, face])
-        clause = f"{wording.fact(worded, bound, cells, texts, row)}, where nearby rows of class {label} have {wording.extent(worded, bound)}"
-        if other < 0:
-            return clause, bound, None
-        opposed = wording.bound(worded, cells, self.cell_bounds_[other, :, face])
-        return (
-            f"{clause} and those of {rival} have {wording.extent(worded, opposed)}",
-            bound,
-            opposed,
-        )
+    def _member_cells(self, member: int) -> slice:
+        nodes = np.split(self.nodes_, self.member_roots_[1:])[member]
+        regions = nodes[nodes[:, 0] == REGION]
+        return slice(regions[:, 2].min(), regions[:, 3].max())
 
     def _check_state(self) -> None:
         super()._check_state()
@@ -244,6 +224,7 @@ class LatticeClassifier(ClassifierMixin, Ensemble):
         require(within(members.classes, 0, len(self.classes_)), "cell_classes_")
         require((members.sizes > 0).all(), "cell_sizes_")
         require(within(members.roots, 0, len(members.nodes)), "member_roots_")
+        require((np.diff(members.roots) > 0).all(), "member_roots_")
         faces, _, left, right = members.nodes.T
         # A fork's children come after it, so every descent ends.
         is_fork = (np.minimum(left, right) > np.arange(len(faces))) & (

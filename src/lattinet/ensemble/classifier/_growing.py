@@ -6,10 +6,10 @@ import numpy as np
 
 from lattinet._kernels.threads import run
 from lattinet._progress import progress
-from lattinet.ensemble._cells import TOP, enclose, project, widths
-from lattinet.ensemble._faces import even_draws, separating_faces
+from lattinet.ensemble._cells import MIDDLE, TOP, enclose, even_draws, project, widths
 from lattinet.ensemble._lanes import FACES
-from lattinet.ensemble._splitting import REGION, split
+from lattinet.ensemble.classifier._faces import separating_faces
+from lattinet.ensemble.classifier._splitting import REGION, split
 
 STEPS = 512  # To a standard deviation, on a face of average emphasis.
 FOLDS = 12
@@ -17,9 +17,10 @@ FOLDS = 12
 _SAMPLE_ROWS = 8192
 _REGION_ROWS = 2048
 _GROUPS = 10_000  # Past this many rows, groups stay larger, which bounds the size of a model.
-_WIDTH_PENALTY, _MINORITY_PENALTY = 0.1, 0.2
-_ALPHA, _GW, _SMALL = 0.5, 0.5, 1
+_WIDTH_PENALTY = 0.1  # Of a cell's mean width.
+_MINORITY_PENALTY = 0.2  # In standard deviations, for a class outnumbered in a mixed group.
 _LEAST_THREADED = 400
+_DRAWS = 1024
 
 
 class Members(NamedTuple):
@@ -56,8 +57,8 @@ def grow_members(
     n_jobs = n_jobs if len(labels) >= _LEAST_THREADED else 1
     picked = rng.permutation(len(labels))[:_SAMPLE_ROWS]
     sample = coordinates.take(picked, axis=1)
-    draws = rng.random((1021 + n_members, FACES + 2))
-    chances = _relevance(rng, sample, labels[picked], draws, n_jobs) ** _ALPHA
+    draws = rng.random((_DRAWS, FACES + 2))
+    chances = _relevance(rng, sample, labels[picked], draws, n_jobs) ** 0.5
     terms, weights = separating_faces(rng, sample, labels[picked], chances, n_members)
     sample = np.ascontiguousarray(sample[:, :512])
     with progress("Growing cells", n_members) as advance:
@@ -65,9 +66,7 @@ def grow_members(
         def grow(member: int) -> tuple[Members, np.ndarray]:
             rows = np.flatnonzero(folds != member % FOLDS)
             scaled = _standardised(sample, terms[member], weights[member])
-            grown = _grow(
-                coordinates, labels, rows, terms[member], scaled, draws[member * 97 % 512 :]
-            )
+            grown = _grow(coordinates, labels, rows, terms[member], scaled, _turns(draws, member))
             advance(1)
             return grown
 
@@ -90,7 +89,7 @@ def _relevance(
 
     def gains(tree: int) -> np.ndarray:
         values = project(sample, terms[tree], weights).T.copy()
-        smallest, turns = max(10, n_rows // 100), draws[tree * 97 % 512 :]
+        smallest, turns = max(10, n_rows // 100), _turns(draws, tree)
         return split(values, labels.copy(), np.arange(n_rows), n_classes, smallest, n_rows, turns)[
             3
         ]
@@ -98,6 +97,11 @@ def _relevance(
     total = np.bincount(terms.ravel(), np.ravel(run(gains, range(n_trees), n_jobs)))
     total /= np.bincount(terms.ravel())
     return total / (total.mean() or 1) + 0.02
+
+
+def _turns(draws: np.ndarray, tree: int) -> np.ndarray:
+    """Trees share one table of random numbers, and each starts at its own place in it."""
+    return draws[tree * 97 % (len(draws) // 2) :]
 
 
 def _standardised(sample: np.ndarray, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -116,19 +120,19 @@ def _grow(
     draws: np.ndarray,
 ) -> tuple[Members, np.ndarray]:
     values = project(coordinates, terms, weights).T.copy().take(rows, axis=0)
-    smallest = max(_SMALL, len(rows) // _GROUPS)
+    smallest = max(1, len(rows) // _GROUPS)
     owners, cells, nodes, gains = split(
         values, labels[rows], rows, int(labels.max()) + 1, smallest, _REGION_ROWS, draws
     )
     # Faces that parted the classes are stretched, so that their bounds count for more.
-    emphasis = (gains / (gains.mean() or 1) + 0.1) ** _GW
+    emphasis = (gains / (gains.mean() or 1) + 0.1) ** 0.5
     emphasis /= emphasis.mean()
     weights = (weights * emphasis[:, None]).astype(np.float32)
     nodes = nodes.copy()
     if len(nodes) > 1:
         forks = nodes[:, 0] != REGION
-        moved = (nodes[forks, 1] + 0.5 - TOP / 2 - 0.5) * emphasis[nodes[forks, 0]]
-        nodes[forks, 1] = (moved + TOP / 2 + 0.5).clip(0, TOP)
+        moved = (nodes[forks, 1] + 0.5 - MIDDLE) * emphasis[nodes[forks, 0]]
+        nodes[forks, 1] = (moved + MIDDLE).clip(0, TOP)
     cell_of = np.full(len(labels), -1, np.int32)
     cell_of[rows] = owners
     bounds = enclose(project(coordinates, terms, weights).T.copy(), cell_of, len(cells))

@@ -1,42 +1,14 @@
-"""Drawing faces. Each is `terms`, the coordinates that it sums, and their `weights`.
-
-Arrays are members by faces by terms. The first weight is never zero, and unused terms weigh zero.
-"""
+"""Drawing a classifier's faces, as members by faces by terms."""
 
 import numpy as np
 
 from lattinet.ensemble._lanes import FACES
 from lattinet.ensemble._relations import scatter
 
-_SINGLES, _PAIRS = 10, 6
+_SINGLES, _PAIRS = 10, 6  # Of a member's faces. The rest are blends.
 _BLEND_TERMS = 16
-_BLEND_POOL = 256
+_BLEND_POOL = 256  # Blends use only the most relevant coordinates.
 _RIDGE = 0.005
-_MIX = 0.5
-_PLAIN = 0.35
-_ALT = 2
-
-
-def even_draws(rng: np.random.Generator, chances: np.ndarray, size: int) -> np.ndarray:
-    """Draw indices in random order, each as near as can be to its expected number of times."""
-    edges = np.cumsum(chances)
-    points = (np.arange(size) + rng.random()) * (edges[-1] / size)
-    return rng.permutation(np.searchsorted(edges, points).clip(max=len(edges) - 1)).astype(np.int32)
-
-
-def signed_faces(
-    rng: np.random.Generator, chances: np.ndarray, n_members: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Draw single coordinates, and sums and differences of two or three, of unit length."""
-    size = n_members * FACES
-    terms = np.stack([even_draws(rng, chances, size) for _ in range(3)], axis=1)
-    weights = rng.choice([-1.0, 1.0], terms.shape)
-    weights[:, 0] = 1
-    weights[np.arange(size) % FACES < min(len(chances), _PLAIN * FACES), 1:] = 0
-    weights[(terms[:, 2] == terms[:, 1]) | (np.arange(size) % _ALT == 0), 2] = 0
-    weights[:, 1:][terms[:, 1:] == terms[:, :1]] = 0
-    weights /= np.linalg.norm(weights, axis=1, keepdims=True)
-    return terms.reshape(n_members, FACES, 3), weights.reshape(n_members, FACES, 3)
 
 
 def separating_faces(
@@ -93,7 +65,7 @@ def _discriminants(
     own = classes[first]
     second = (starts[own] + sizes[own] + rng.integers((len(rows) - sizes[own]).clip(1))) % len(rows)
     ends = [
-        means[classes[end, None], chosen] + _MIX * deviations[end[:, None], chosen]
+        means[classes[end, None], chosen] + deviations[end[:, None], chosen] / 2
         for end in (first, second)
     ]
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from lattinet._base.validation import LARGEST
-
 from lattinet._kernels.compile import compiled
 from lattinet.ensemble._columns import UNSEEN, Categories
 from lattinet.ensemble._coordinates import LINEAR, Coordinates

@@ -1,11 +1,15 @@
 """Which bounds made a classifier prefer one class to another."""
 
+from typing import Any
+
 import numpy as np
 
 from lattinet.ensemble._cells import excesses, project
 from lattinet.ensemble._coordinates import MISSING, Coordinates
-from lattinet.ensemble._growing import Members
-from lattinet.ensemble._voting import nearest_cells
+from lattinet.ensemble._explanations import Bound, Prediction
+from lattinet.ensemble._wording import Row, Wording
+from lattinet.ensemble.classifier._growing import Members
+from lattinet.ensemble.classifier._voting import nearest_cells
 
 _SHOWN = 2
 _WORTH_SHOWING = 0.3  # Of the leading column's merit.
@@ -57,3 +61,35 @@ def deciding_bounds(
     top = np.take_along_axis(credit, ranked, axis=1)
     shown[top <= _WORTH_SHOWING * top[:, :1]] = -1
     return shown
+
+
+def word_prediction(
+    members: Members,
+    wording: Wording,
+    row: Row,
+    label: Any,
+    rival: Any,
+    chance: float,
+    shown: list[list[int]],
+) -> Prediction:
+    """Put one row of `deciding_bounds` into the user's terms."""
+    clauses, bounds = [], []
+    rival_bounds: list[Bound | None] = []
+    for member, face, own, other in (one for one in shown if one[0] >= 0):
+        worded = wording.face(members.terms[member, face], members.weights[member, face])
+        bound = wording.bound(worded, row, members.bounds[own, :, face].tolist())
+        fact, extent = wording.fact(worded, bound, row), wording.extent(worded, bound)
+        clause = f"{fact}, where similar {_rows_of(label)} have {extent}"
+        opposed = None
+        if other >= 0:
+            opposed = wording.bound(worded, row, members.bounds[other, :, face].tolist())
+            clause += f" and the nearest {_rows_of(rival)} have {wording.extent(worded, opposed)}"
+        clauses.append(clause)
+        bounds.append(bound)
+        rival_bounds.append(opposed)
+    reason = "; ".join(clauses) or f"no bound on a value that it has sets it apart from {rival}"
+    return Prediction(row.number, label, chance, rival, reason, tuple(bounds), tuple(rival_bounds))
+
+
+def _rows_of(label: Any) -> str:
+    return f"{label} rows" if str(label)[:1].isalpha() else f"rows of class {label}"

@@ -1,0 +1,1 @@
+"""The detector: clustered cells, an envelope and relations, behind one calibrated alarm."""
