@@ -85,6 +85,7 @@ class EmpiricalKernelMemory(OneToOneFeatureMixin, TransformerMixin, Model):
 
     def describe(self) -> list[str]:
         """Say how many patterns are stored, and how wide the kernel is."""
+        self._check_fitted()
         return [
             f"Stores {count(len(self.patterns_), 'pattern')} of "
             f"{count(self.n_features_in_, 'value')}.",

@@ -87,6 +87,7 @@ class HopfieldNetwork(OneToOneFeatureMixin, TransformerMixin, Model):
 
     def describe(self) -> list[str]:
         """Say how full the network is, and how many of its patterns are stable."""
+        self._check_fitted()
         n_patterns, n_units = self.patterns_.shape
         stored = self.levels_.take(self.patterns_ > 0)
         stable = int((self.recall(stored) == stored).all(axis=1).sum())

@@ -99,6 +99,7 @@ class KernelMemory(OneToOneFeatureMixin, TransformerMixin, Model):
 
     def describe(self) -> list[str]:
         """Name each pattern's key cell."""
+        self._check_fitted()
         names, size = self._input_names(), len(self.keys_)
         lines = [f"Stores {count(size, 'distinct pattern')}, each known by one key cell:"]
         for pattern, key in enumerate(self.keys_[:10]):

@@ -146,7 +146,7 @@ def _draw_matrix(ax: Axes, matrix: np.ndarray, quantity: str) -> None:
     drawn = matrix[:: ceil(down / _MOST_DRAWN), :: ceil(across / _MOST_DRAWN)]
     extent = (-0.5, across - 0.5, down - 0.5, -0.5)
     cells = ax.imshow(np.ma.masked_invalid(drawn), "magma", aspect="auto", extent=extent)
-    cells.set_clim(*_extremes(drawn))
+    cells.set(clim=_extremes(drawn), interpolation="nearest")
     ax.set_facecolor(_MISSING)
     ax.figure.colorbar(cells, ax=ax, label=quantity)
     for axis in ax.xaxis, ax.yaxis:

@@ -1,7 +1,8 @@
 """The memory that is not told what damaged its probes.
 
-`codebook` lays the patterns out, `cells` reads a probe, `screen` shortlists sixteen patterns, and
-`damage` weighs each under several kinds of damage. `search` runs them in that order.
+`storage` keeps the patterns and `codebook` lays them out. For each probe, `search` runs `cells`
+(what the probe says), `screen` (a shortlist of sixteen), `damage` (their scores) and `evidence`.
+`index` surrounds that with exact matches, threads and close calls.
 """
 
 from lattinet.memory.robust.model import Recognition, RobustMemory

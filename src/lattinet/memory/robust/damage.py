@@ -165,9 +165,11 @@ def weigh_noise(
                 depth = 0.7 * least(cell.below + cell.above, 2 / sharpness) * (under - over)
                 residual = outside + depth
                 far = residual * least(sharpness * (1 / _REACH), 1)
-                relative = sharpness * width / (1 + far * far)
+                fade = 1 / (1 + far * far)
+                # Squared, this would let the quietest few cells speak for all.
+                quiet = sharpness * width
                 store(fit, 2 * j, residual)
-                store(fit, 2 * j + 1, most(weight, cell.trust) * trust * relative * relative)
+                store(fit, 2 * j + 1, most(weight, cell.trust) * trust * fade * fade * quiet)
                 continue
             related += weight
             stretch += weight * (low * (1 - over) - high * (1 - under) - rest)

@@ -24,9 +24,9 @@ from lattinet.memory.robust.lanes import (
 # The prior on each rival's weight in a blend.
 _BLEND_MEAN = 0.04
 _BLEND_VARIANCE = 0.02
-# Nats given up because a blend is only a rough model of a new pattern.
+# Nats given up to a full shortlist, because a blend is only a rough model of a new pattern.
 _CAUTION = 2.5
-# How many times the runner-up's score, or exact matches, marks a pattern out as stored.
+# How many times any rival's exact matches, or score, marks a pattern out as stored.
 _STANDS_OUT = 3.0
 
 
@@ -57,7 +57,7 @@ def evidence(
     blend: float,
     n_patterns: int,
 ) -> float:
-    """The leader must beat chance, and pass one of three tests that a lookalike would fail."""
+    """The leader must beat chance, and pass one of two tests that a lookalike would fail."""
     winner, luck = leader(scores), price_of_choice(n_patterns, len(cells))
     against_chance = highest(scores) - luck
     matches, discount = lanes(0), 0.0
@@ -69,9 +69,12 @@ def evidence(
     best = own * math.log(_STANDS_OUT) - rival * (_STANDS_OUT - 1) - 2
     # Or it beats a blend. Wide noise fits any probe, and gets little of the discount on chance.
     best = max(best, min(blend, against_chance - 0.7 * discount))
-    if n_patterns > WIDTH:
-        # Or it is far ahead, which the best of many matches to a stranger is not.
-        best = max(best, against_chance - _STANDS_OUT * max(runner_up(scores) - luck, 0.0) - 2)
+    # A leader far ahead may lose to the blend by a little: its rivals were the pick of many, and
+    # the damage may be only roughly of a known kind.
+    lead = against_chance - _STANDS_OUT * max(runner_up(scores) - luck, 0.0) - 2
+    allowance = WIDTH / 2 * math.log(max(n_patterns / WIDTH, 1.0)) + lead / 5
+    if n_patterns >= WIDTH / 2:
+        best = max(best, min(blend + allowance, lead - 0.7 * discount))
     return min(best, against_chance)
 
 
@@ -147,4 +150,7 @@ def against_blend(
             store(gram, later, load(gram, later) - pivot_row * (gram[later, row] / pivot))
     if left < 0:  # Only by rounding, which means that the winner left next to nothing.
         left = alone
-    return 0.5 * (size * np.log((left + 1e-12) / alone) + np.log(occam)) - _CAUTION
+    return (
+        0.5 * (size * np.log((left + 1e-12) / alone) + np.log(occam))
+        - _CAUTION * total(present) / WIDTH
+    )

@@ -65,6 +65,7 @@ _TABLE_NOISES = (
 )
 # A lead, in nats, that no further cells or kinds of damage are likely to overturn.
 DECISIVE = 30.0
+# The cells that a first screening looks at.
 _GLANCE = 128
 
 VERDICT = np.dtype(
@@ -163,7 +164,8 @@ def _search(
         for kind in range(len(noises) + 1):
             last = settled or kind == len(noises)
             if last:
-                curved |= not book.ranked.size
+                # Strangers are easier to blend once brightness is refitted, given rivals to blend.
+                curved |= not book.ranked.size and n_patterns > 3
             else:
                 noise = noises[kind]
                 if noise.first or not kind:
