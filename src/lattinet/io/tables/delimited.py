@@ -6,6 +6,7 @@ module, which is slower but knows the line of every row.
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -21,7 +22,7 @@ from lattinet.errors import InputError
 from lattinet.io import limits
 from lattinet.io.batch import Places
 from lattinet.io.options import ReadOptions
-from lattinet.io.tables.cells import mask, trim, trimmed
+from lattinet.io.tables.cells import is_number, mask, trim, trimmed
 from lattinet.io.tables.chunk import Chunk, Source
 from lattinet.io.tables.decoding import Lines
 from lattinet.io.tables.footer import without_footer
@@ -56,6 +57,10 @@ def open_delimited(stream: IO[bytes], file: str, options: ReadOptions) -> Source
         rows, rest = _split(line, head, separator, file)
     if rest and len(rows) < 2:
         raise _unclosed(file, rest[0])
+    if separator == " " and rows:
+        rows = _by_wide_gaps(
+            rows, line, head.split("\n", rows[-1].line), min(len(row.cells) for row in rows[-5:])
+        )
     layout = find_layout(rows, options, file, "line")
     if len(layout.names) > 1:
         layout.notes.insert(0, f"{NAMES.get(separator, repr(separator))}-separated")
@@ -98,6 +103,8 @@ class _Parser:
             chunk, rest = self._regular(line, text), None
             if chunk is None:
                 rows, rest = _split(line, text, self.separator, self.file)
+                if self.separator == " ":
+                    rows = _by_wide_gaps(rows, line, text.split("\n"), self.layout.lengths[0])
                 chunk = self._gather(rows)
             if len(chunk):
                 yield chunk
@@ -220,6 +227,18 @@ def _split(
             ) from None
         raise _unclosed(file, line + done) from None
     return rows, None
+
+
+def _by_wide_gaps(rows: list[Row], line: int, lines: list[str], width: int) -> list[Row]:
+    """In aligned text, keep "New York" whole where the wider gaps give the right count of cells."""
+    regrouped = []
+    for row in rows:
+        if len(row.cells) > width > 1:
+            cells = re.split(r"\s\s+|\t", lines[row.line - line].strip())
+            if len(cells) == width and not any(" " in cell and is_number(cell) for cell in cells):
+                row = Row(row.line, cells)
+        regrouped.append(row)
+    return regrouped
 
 
 def _unclosed(file: str, line: int) -> InputError:

@@ -68,13 +68,16 @@ class Body:
     def is_header(self, top: Row, below: list[Row], place: str) -> bool:
         """Whether the top row names the columns."""
         cells = top.cells
-        if not self.numeric or len(cells) != self.length or not below:
+        if not below:
+            return 2 * sum(is_number(cell) or is_missing(cell) for cell in cells) <= len(cells)
+        if not self.numeric or len(cells) != self.length:
             return not all(is_number(cell) or is_missing(cell) for cell in cells)
         numbers = [index for index in self.numeric if is_number(cells[index])]
         words = [i for i in self.numeric if i not in numbers and not is_missing(cells[i])]
         if not numbers:
             return bool(words) or (not all(map(is_missing, cells)) and not self._recurs(top, below))
-        if len(words) >= len(numbers):
+        whole = all(cells[index].isdecimal() for index in numbers)
+        if len(words) > len(numbers) or (len(words) == len(numbers) and whole):
             return True
         has_text = any(not is_number(cell) and not is_missing(cell) for cell in cells)
         if has_text and self._recurs(top, below):

@@ -64,6 +64,10 @@ def find_layout(rows: list[Row], options: ReadOptions, file: str, unit: str) -> 
     header = body.uncommented(top.cells) if has_header else []
     if has_header:
         length = mode(len(row.cells) for row in below)
+        # R and pandas number the rows, and give that column no cell in the header.
+        numbered = " ".join(row.cells[0] for row in below[:5]) in ("0 1 2 3 4", "1 2 3 4 5")
+        if numbered and 1 < len(header) == length - 1:
+            header = ["", *header]
         used = [index for index, name in enumerate(header) if name]
         used += [index for index in body.mostly_filled if index < len(header)]
     else:

@@ -46,15 +46,19 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
     if common:
         return common[0]
     aligned = width > 1 and any(is_number(word) or word == _QUOTED for word in words[-1])
-    if aligned and 2 * sum(len(row) == width for row in words) > len(words):
+    regular = 2 * sum(len(row) == width for row in words) > len(words)
+    if aligned and (regular or all("  " in line for line in body)):
         return " "
     return next((mark for mark in "\t;" if mark in bare[0]), "," if decimal != "," else NONE)
 
 
 def _is_aligned(lines: list[str]) -> bool:
-    """Whether tabs only pad the columns, as many as it takes."""
-    lines = lines[len(lines) // 2 :] + lines[:1]
-    by_tabs = {line.rstrip().count("\t") for line in lines}
+    """Whether tabs only pad the columns, as many as it takes or along with spaces."""
+    lines = [line for line in lines if "\t" in line]
+    first = lines[-1].split("\t")[0].split()
+    if len(first) > 2 and all(map(is_number, first)) and not is_number(" ".join(first)):
+        return True
+    by_tabs = {line.count("\t") for line in lines}
     padded = any("\t\t" in line for line in lines)
     return padded and len(by_tabs) > 1 and len({len(line.split()) for line in lines}) == 1
 
