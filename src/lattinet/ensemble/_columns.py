@@ -34,8 +34,9 @@ def split_text(X: Any, known: Categories | None) -> tuple[Table, Texts]:
 
 
 def find_categories(width: int, texts: Texts) -> Categories:
+    """A column that is wholly missing counts as numbers, since frames differ on its type."""
     return [
-        sorted(text for text in set(texts[place]) if text is not None) if place in texts else None
+        sorted(text for text in set(texts.get(place, ())) if text is not None) or None
         for place in range(width)
     ]
 

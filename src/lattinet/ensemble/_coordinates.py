@@ -15,7 +15,7 @@ LINEAR, SQUASHED, MISSING = -1, -2, -3
 _MOST_LEVELS = 128
 _INDICATOR_SCALE = 0.25  # The least. A rare category must not outweigh everything else.
 _LONG_TAIL = 5.0  # In robust standard deviations from the median.
-_WINSOR = 0.002  # The share at each end that has no say in a column's scale.
+_WINSOR = 0.005  # The share at each end that has no say in a column's scale.
 _LIMIT = 1e4  # Far past where faces saturate, and far short of float32's overflow.
 _SWEEPS, _WILDEST_GUESS = 3, 5.0
 _CHUNK = 64
@@ -66,11 +66,20 @@ def choose_coordinates(
     spread = (quantile(0.9) - quantile(0.1)) / 2.56  # As for a normal distribution.
     reach = np.maximum(high - median, median - low)
     squashed = supervised & (reach > _LONG_TAIL * spread)
-    pairs = []
+    varies = low < high
+    if not supervised and len(sample) > 3:
+        # In a sparse table, a column with one case has no scale that would suit the next.
+        lone = varies & (ordered[:, 1] == ordered[np.arange(len(ordered)), (present - 2).clip(0)])
+        varies &= ~lone | (lone.sum() <= 2)
+    # A detector that marked very rare categories would find them odder than new ones.
+    pairs, fewest = [], 2 if supervised else 5
     for column, levels in enumerate(categories):
         if levels is not None:
-            pairs += [(column, code) for code in _common_levels(ordered[column, : present[column]])]
-        elif low[column] < high[column]:
+            pairs += [
+                (column, code)
+                for code in _common_levels(ordered[column, : present[column]], fewest)
+            ]
+        elif varies[column]:
             pairs.append((column, SQUASHED if squashed[column] else LINEAR))
         if (supervised or levels is not None) and 2 <= present[column] <= len(sample) - 2:
             pairs.append((column, MISSING))
@@ -106,10 +115,10 @@ def choose_coordinates(
     return Coordinates(*draft[:6], *relate(draft.of(sample[:MOST_ROWS]), columns))
 
 
-def _common_levels(codes: np.ndarray) -> np.ndarray:
+def _common_levels(codes: np.ndarray, fewest: int) -> np.ndarray:
     levels, counts = np.unique(codes, return_counts=True)
     common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-    return np.sort(levels[common[counts[common] > 1]]).astype(int)
+    return np.sort(levels[common[counts[common] >= fewest]]).astype(int)
 
 
 def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

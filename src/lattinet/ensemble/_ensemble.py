@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 
 from lattinet._base import Array, Jobs, Model, Seed, Value, derived
 from lattinet._base.state import Field
+from lattinet._base.validation import column_names
 from lattinet._kernels.threads import run, shares, spans
 from lattinet._progress import progress
 from lattinet.ensemble._cells import TOP
@@ -58,6 +59,9 @@ class Ensemble(Model):
     def _read_rows(self, X: Any, *, reset: bool = False) -> tuple[np.ndarray, Texts]:
         """Give the rows with categories as codes, and the text behind those codes."""
         self._check_fitted()
+        if not reset and (names := column_names(X)):
+            # Text is found by position, so a column out of place must be named first.
+            self._match_columns(len(names), names, reset=False)
         table, texts = split_text(X, None if reset else self.categories_)
         self._match_columns(table.values.shape[1], table.columns, reset=reset)
         if reset:

@@ -60,7 +60,8 @@ def _nearer(summed: bool) -> Any:
         _: Any, tile: Any, bounds: Any, penalties: Any, cell: Any, least: Any, slot: Any
     ) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-            emit, cell, slot = _Emitter(context, builder, signature, arguments), *arguments[3::2]
+            emit = _Emitter(context, builder, signature, arguments)
+            cell, slot = arguments[3::2]
             total = None
             for face in range(FACES):
                 values = emit.load(0, face, lanes=TILE)
@@ -92,7 +93,8 @@ def widen(_: Any, bounds: Any, cell: Any, values: Any, row: Any) -> Any:
     """Stretch a cell's bounds to hold `values[row]`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        emit, cell, row = _Emitter(context, builder, signature, arguments), *arguments[1::2]
+        emit = _Emitter(context, builder, signature, arguments)
+        cell, row = arguments[1::2]
         new = emit.load(2, row, lanes=FACES)
         for side, fold in enumerate(("smin", "smax")):
             emit.store(emit.call(fold, emit.load(0, cell, side, lanes=FACES), new), 0, cell, side)
@@ -105,7 +107,8 @@ def tally(_: Any, counts: Any, label: Any, values: Any, row: Any, cuts: Any) -> 
     """`counts[label] += values[row] <= cuts`, with 32-bit counts."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        emit, label, row = _Emitter(context, builder, signature, arguments), *arguments[1::2]
+        emit = _Emitter(context, builder, signature, arguments)
+        label, row = arguments[1::2]
         left = builder.icmp_signed("<=", emit.load(2, row, lanes=FACES), emit.load(4, lanes=FACES))
         old = emit.load(0, label, lanes=FACES)
         emit.store(builder.add(old, builder.zext(left, old.type)), 0, label)

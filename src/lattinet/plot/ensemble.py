@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -42,7 +43,8 @@ def member_cells(
     if X is not None:
         answers = model.predict(X)
         codes = np.searchsorted(model.classes_, answers) if is_classifier else 3 * (answers < 0)
-        ax.scatter(*model._read_rows(X)[0][:, places].T, s=10, c=_colours(codes), zorder=3)
+        points = model._read_rows(X)[0][:, places]
+        ax.scatter(points[:, 0], points[:, 1], s=10, c=_colours(codes), zorder=3)
     if is_classifier and len(model.classes_) <= _COLOURS:
         patches = [Patch(color=colour) for colour in _colours(np.arange(len(model.classes_)))]
         ax.legend(patches, [label(name) for name in model.classes_], frameon=False)
@@ -66,13 +68,13 @@ def blame_map(detector: Any, X: Any, *, ax: Axes | None = None) -> Axes:
         ax.set_axis_off()
         return ax
     blame = detector._scorer.blame(detector._read_rows(X)[0][rows]).total()
-    shares = blame / blame.sum(axis=1, keepdims=True).clip(1e-12)
+    shares = blame / blame.max(axis=1, keepdims=True).clip(1e-12)
     columns = np.sort(np.argsort(-shares.sum(axis=0), kind="stable")[:_MOST_LABELS])
-    image = ax.imshow(shares[:, columns], cmap="Reds", vmin=0, aspect="auto")
+    image = ax.imshow(shares[:, columns], cmap="Reds", norm=PowerNorm(2, vmin=0), aspect="auto")
     names = detector._input_names()
     ax.set_xticks(range(len(columns)), [label(names[c]) for c in columns], rotation=45, ha="right")
     ax.set_yticks(range(len(rows)), [f"row {row}" for row in rows])
-    ax.figure.colorbar(image, ax=ax, label="share of the row's blame")
+    ax.figure.colorbar(image, ax=ax, label="blame, as a share of the row's largest")
     return ax
 
 

@@ -12,6 +12,7 @@ from lattinet.ensemble.classifier._growing import Members
 from lattinet.ensemble.classifier._voting import nearest_cells
 
 _SHOWN = 2
+_LAST_RESORT = 0.01  # The merit of a bound that would make a poor explanation.
 _WORTH_SHOWING = 0.3  # Of the leading column's merit.
 
 
@@ -25,10 +26,11 @@ def deciding_bounds(
 ) -> np.ndarray:
     """Give rows by ranks by (member, face, own cell, rival cell), with -1 where there is none.
 
-    `wanted` holds each row's class and its rival. A member that prefers the class does so because
-    of one bound: the one that the rival's nearest cell has broken furthest. Those bounds are
-    credited to their leading columns, by the member's margin, and with a preference for short
-    faces and well-filled cells. The best bound of each of the best columns is shown.
+    `wanted` holds each row's class and its rival. In a member that prefers the class, a bound
+    decides if the row breaks it by enough to put the rival's nearest cell behind, whatever its
+    other bounds say. Each member offers one, favouring short faces. Offers are credited to their
+    leading columns, by the member's margin and its cell's size, and the best offer of each of the
+    best columns is shown.
     """
     rows, columns = np.arange(len(wanted)), known.columns
     merits = np.zeros((len(rows), len(members.terms)))
@@ -38,17 +40,22 @@ def deciding_bounds(
         cells, margins = nearest_cells(members, member, values, wanted, n_classes)
         own, rival = (excesses(values.T, members.bounds[side]) for side in cells.T)
         lengths, opposed = (weights != 0).sum(axis=1), cells[:, 1] >= 0
-        # Where the cuts left no rival nearby, any bound that holds the row will do.
-        faces = np.where(opposed, rival.argmax(axis=1), (lengths + 99 * (own > 0)).argmin(axis=1))
-        merit = margins * np.log1p(members.sizes[cells[:, 0]]) / lengths[faces] ** 2
-        merit *= np.where(own[rows, faces] <= 0, 1, 0.01) * np.where(
-            rival[rows, faces] > 0, 1, 0.01
-        )
         numeric = (weights != 0) & (known.kinds[terms] != MISSING)
-        guessed = (gaps[rows[:, None], columns[terms[faces]]] & numeric[faces]).any(axis=1)
-        merits[:, member] = np.where(
-            (cells[:, 0] >= 0) & ~guessed, merit * np.where(opposed, 1, 0.01), 0
-        ).clip(0)
+        guessed = np.zeros(own.shape, bool)
+        if gaps.any():
+            guessed = (gaps[:, columns[terms]] & numeric).any(axis=2)
+        penalties = members.penalties[cells].astype(int)
+        needed = own.max(axis=1) + penalties[:, 0] - penalties[:, 1]
+        decides = rival > needed[:, None]
+        strength = decides * np.where(
+            rival > 0, rival / rival.max(axis=1, keepdims=True).clip(1), _LAST_RESORT
+        )
+        # Where the cuts left no rival nearby, the class's own bounds are all that there is to show.
+        strength[~opposed] = _LAST_RESORT
+        strength *= ~guessed * np.where(own <= 0, 1, _LAST_RESORT) / lengths**2
+        faces = strength.argmax(axis=1)
+        weight = margins.clip(0) * np.log1p(members.sizes[cells[:, 0]])
+        merits[:, member] = strength[rows, faces] * weight
         found[:, member] = np.column_stack([np.full(len(rows), member), faces, cells])
 
     leads = columns[members.terms[found[..., 0], found[..., 1], 0]]

@@ -58,10 +58,11 @@ def _discriminants(
     n_faces, width = chosen.shape
     rows = coordinates.T[np.argsort(labels, kind="stable")]
     sizes = np.unique(labels, return_counts=True)[1]
-    starts, classes = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
+    starts = np.cumsum(sizes) - sizes
+    classes: np.ndarray = np.repeat(np.arange(len(sizes)), sizes)
     means = np.add.reduceat(rows, starts, dtype=np.float64) / sizes[:, None]
     deviations = rows - means[classes]
-    first = rng.integers(len(rows), size=n_faces)
+    first: np.ndarray = rng.integers(len(rows), size=n_faces)
     own = classes[first]
     second = (starts[own] + sizes[own] + rng.integers((len(rows) - sizes[own]).clip(1))) % len(rows)
     ends = [

@@ -95,8 +95,8 @@ def _relevance(
         ]
 
     total = np.bincount(terms.ravel(), np.ravel(run(gains, range(n_trees), n_jobs)))
-    total /= np.bincount(terms.ravel())
-    return total / (total.mean() or 1) + 0.02
+    usual = total / np.bincount(terms.ravel())
+    return usual / (usual.mean() or 1) + 0.02
 
 
 def _turns(draws: np.ndarray, tree: int) -> np.ndarray:

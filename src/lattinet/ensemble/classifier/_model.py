@@ -129,8 +129,8 @@ class LatticeClassifier(ClassifierMixin, Ensemble):
         names, shares = self._input_names(), self.feature_importances_
         ranked = [f"{names[i]} ({shares[i]:.0%})" for i in np.argsort(-shares, kind="stable")]
         return [
-            f"{count(len(self.face_terms_), 'member')} with {count(len(self.cell_bounds_), 'cell')} "
-            f"in all, on {FACES} faces each, from {count(self.n_rows_, 'row')}.",
+            f"{count(len(self.face_terms_), 'member')} with {count(len(self.cell_bounds_), 'cell')}"
+            f" in all, on {FACES} faces each, from {count(self.n_rows_, 'row')}.",
             f"Classes: {listing(list(map(str, self.classes_)))}.",
             f"Columns by importance: {listing(ranked)}.",
             *self._describe_categories(),

@@ -19,11 +19,12 @@ from lattinet.ensemble._explanations import Finding
 from lattinet.ensemble._lanes import FACES
 from lattinet.ensemble._wording import Row
 from lattinet.ensemble.detector._alarms import alarm_rank, most_alarms, p_values
+from lattinet.ensemble.detector._calibration import Roll
 from lattinet.ensemble.detector._clustering import cluster_members
 from lattinet.ensemble.detector._envelope import Envelope, enclose_columns
 from lattinet.ensemble.detector._members import Members
 from lattinet.ensemble.detector._reasons import Reason, reasons
-from lattinet.ensemble.detector._scoring import Scorer, held_out_oddness
+from lattinet.ensemble.detector._scoring import Scorer, calibrate
 from lattinet.errors import InputError
 
 # A fit uses this many rows, or enough to expect this many alarms, whichever is more.
@@ -59,6 +60,7 @@ class LatticeDetector(OutlierMixin, Ensemble):
     related columns suggest.
 
     The alarm is calibrated on training rows, each scored only by the members that never saw it.
+    They keep those scores, so `fit_predict` flags the oddest of them.
     A data frame's text columns are categories. A missing cell is estimated from the rest of its
     row, but a gap or a new category is itself an alarm in a column that has never had one.
 
@@ -103,6 +105,8 @@ class LatticeDetector(OutlierMixin, Ensemble):
         | {
             "member_centres_": Array("int32", ("members",)),
             "strain_limit_": Value(float),
+            "row_prints_": Array("uint64", ("roll",)),
+            "row_oddness_": Array("float64", ("roll",)),
             "calibration_": Array("float64", ("calibration",)),
         }
     )
@@ -219,9 +223,10 @@ class LatticeDetector(OutlierMixin, Ensemble):
             len(sample),
             lambda rows: members.log_residuals(coordinates[:, rows].copy()),
         )
-        oddness, self.member_centres_, self.strain_limit_ = held_out_oddness(
-            np.hstack(logs), seen, coordinates, known.columns, left_out.worst(sample)
+        oddness, self.member_centres_, self.strain_limit_, roll = calibrate(
+            known, seen, coordinates, np.hstack(logs), left_out.worst(sample)
         )
+        self.row_prints_, self.row_oddness_ = roll
         self.calibration_ = np.sort(-oddness)
         if not self._rank:
             warnings.warn(self._too_few_rows(), stacklevel=4)
@@ -245,8 +250,9 @@ class LatticeDetector(OutlierMixin, Ensemble):
             self.face_terms_, self.face_weights_, self.cell_bounds_, self.cell_penalties_
         )
         envelope = Envelope(*(getattr(self, name) for name in _ENVELOPE_STATE))
+        roll = Roll(self.row_prints_, self.row_oddness_)
         return Scorer(
-            self._coordinates, members, envelope, self.member_centres_, self.strain_limit_
+            self._coordinates, members, envelope, self.member_centres_, self.strain_limit_, roll
         )
 
     def _scores(self, values: np.ndarray) -> np.ndarray:
@@ -261,7 +267,7 @@ class LatticeDetector(OutlierMixin, Ensemble):
     def _check_state(self) -> None:
         super()._check_state()
         require(len(self.cell_bounds_) % len(self.face_terms_) == 0, "cell_bounds_")
-        for name in (*_ENVELOPE_STATE, "calibration_"):
+        for name in (*_ENVELOPE_STATE, "calibration_", "row_oddness_"):
             require(np.isfinite(getattr(self, name)).all(), name)
         require((self._scorer.envelope.scales >= 0).all(), "column_scales_")
         require(1 <= self.strain_limit_ < math.inf, "strain_limit_")

@@ -11,6 +11,12 @@ import numpy as np
 from lattinet.ensemble._cells import LOG_UNIT, LOGS, TOP, project
 from lattinet.ensemble._coordinates import Coordinates
 from lattinet.ensemble._relations import held_out_strains
+from lattinet.ensemble.detector._calibration import (
+    Roll,
+    call_roll,
+    count_copies,
+    held_out_residuals,
+)
 from lattinet.ensemble.detector._envelope import Envelope
 from lattinet.ensemble.detector._members import Members, least_logs
 
@@ -38,13 +44,15 @@ class Scorer(NamedTuple):
     envelope: Envelope
     centres: np.ndarray
     strain_limit: float
+    roll: Roll
 
     def oddness(self, values: np.ndarray) -> np.ndarray:
         coordinates = self.known.of(values)
         logs = self.members.log_residuals(coordinates)
         residuals = (logs.sum(axis=0) - self.centres.sum()) / (LOG_UNIT * len(logs))
         strains = self.known.relations.worst(coordinates) / self.strain_limit
-        return residuals + self.envelope.worst(values) + overstrain(strains)
+        oddness = residuals + self.envelope.worst(values) + overstrain(strains)
+        return self.roll.restore(coordinates, oddness)
 
     def estimated(self, values: np.ndarray) -> np.ndarray:
         """Mark the missing numbers, which the members saw only as estimates."""
@@ -83,21 +91,17 @@ def overstrain(strains: np.ndarray) -> np.ndarray:
     return _STRAIN_WEIGHT * np.log(strains.clip(1))
 
 
-def held_out_oddness(
-    logs: np.ndarray,
+def calibrate(
+    known: Coordinates,
     seen: np.ndarray,
     coordinates: np.ndarray,
-    columns: np.ndarray,
+    logs: np.ndarray,
     surprises: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Score training rows as if they were fresh. Also give the `centres` and the `strain_limit`."""
-    unseen = np.ones(logs.shape, bool)
-    if logs.shape[1] > 1:
-        np.put_along_axis(unseen, seen, False, axis=1)
-    # Centred members can stand in for one another, so a mean over some is like one over all.
-    centres = ((logs * unseen).sum(axis=1) // unseen.sum(axis=1)).astype(np.int32)
-    judges = unseen.sum(axis=0)
-    residuals = ((logs - centres[:, None]) * unseen).sum(axis=0) / (LOG_UNIT * judges.clip(1))
-    strains = held_out_strains(coordinates, columns)
+) -> tuple[np.ndarray, np.ndarray, float, Roll]:
+    """Give the training rows' held-out oddness, and a `Scorer`'s last three fields."""
+    prints, copies = count_copies(coordinates)
+    judged, residuals, centres = held_out_residuals(logs, seen, copies == 1)
+    strains = held_out_strains(coordinates, known.columns)
     limit = max(float(np.quantile(strains, 1 - _STRAINED_SHARE)), _LEAST_STRAIN_LIMIT)
-    return (residuals + surprises + overstrain(strains / limit))[judges > 0], centres, limit
+    oddness = residuals + (surprises + overstrain(strains / limit))[judged]
+    return oddness, centres, limit, call_roll(prints[judged], copies[judged], oddness)
