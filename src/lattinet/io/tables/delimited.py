@@ -7,7 +7,9 @@ module, which is slower but knows the line of every row.
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 from typing import IO, Any
@@ -97,10 +99,9 @@ class _Parser:
 
     def chunks(self, blocks: _Blocks) -> Iterator[Chunk]:
         rest = None
-        for line, text in blocks:
+        for line, text, chunk in self._split_ahead(blocks):
             if rest:
-                line, text = rest[0], rest[1] + text
-            chunk, rest = self._regular(line, text), None
+                line, text, chunk, rest = rest[0], rest[1] + text, None, None
             if chunk is None:
                 rows, rest = _split(line, text, self.separator, self.file)
                 if self.separator == " ":
@@ -110,6 +111,17 @@ class _Parser:
                 yield chunk
         if rest:
             raise _unclosed(self.file, rest[0])
+
+    def _split_ahead(self, blocks: _Blocks) -> Iterator[tuple[int, str, Chunk | None]]:
+        """Have Arrow split each block on a second thread, while the one before it is in use."""
+        with ThreadPoolExecutor(1) as pool:
+            waiting: deque[tuple[int, str, Future[Chunk | None]]] = deque()
+            for block in chain(blocks, [None]):
+                if block is not None:
+                    waiting.append((*block, pool.submit(self._regular, *block)))
+                while len(waiting) > (block is not None):
+                    line, text, split = waiting.popleft()
+                    yield line, text, split.result()
 
     def _regular(self, line: int, text: str) -> Chunk | None:
         """Split a block with Arrow, or give None if it is not certain to get that right."""
