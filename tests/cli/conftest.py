@@ -41,6 +41,6 @@ def table():
 
     def table(result):
         source = Path(result) if isinstance(result, str) else io.StringIO(result.stdout)
-        return pd.read_csv(source, float_precision="round_trip", dtype={"tag": str})
+        return pd.read_csv(source, dtype={"tag": str})
 
     return table
