@@ -64,6 +64,18 @@ def test_a_gap_can_be_the_signal():
     assert model.explain([[0, np.nan, 0]])[0].reason.startswith("x1 is missing")
 
 
+def test_hundreds_of_categories_beside_an_identifier():
+    rng = np.random.default_rng(0)
+    codes, x = rng.integers(300, size=8000), rng.normal(size=8000)
+    X = pd.DataFrame({"zone": codes.astype(str), "id": np.arange(8000).astype(str), "x": x})
+    y = np.where(2 * rng.normal(size=300)[codes] + x > 0, "yes", "no")
+    assert accuracy(X, y) > 0.88
+    model = LatticeClassifier(random_state=0).fit(X, y)
+    loaded = LatticeClassifier()._import_state(model._export_state())
+    assert any("% to " in why.reason for why in loaded.explain(X[:50]))
+    assert loaded.predict(X[:2].assign(zone=["new", None], x=[4, -4])).tolist() == ["yes", "no"]
+
+
 def test_tiny_classes_and_repeated_rows():
     X = np.array([[0.0]] * 40 + [[5], [9], [9.5]])
     y = ["a"] * 30 + ["b"] * 10 + ["lone", "pair", "pair"]

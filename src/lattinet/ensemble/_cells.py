@@ -52,6 +52,16 @@ def project(coordinates: np.ndarray, terms: np.ndarray, weights: np.ndarray) -> 
     return values
 
 
+def project_rows(
+    coordinates: np.ndarray, rows: np.ndarray, terms: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Project only some rows. Of a wide table, only the coordinates in use are copied."""
+    if len(coordinates) > terms.size:
+        coordinates = coordinates[terms.ravel()]
+        terms = np.arange(terms.size, dtype=np.int32).reshape(terms.shape)
+    return project(coordinates.take(rows, axis=1), terms, weights)
+
+
 @compiled
 def enclose(values: np.ndarray, cells: np.ndarray, n_cells: int) -> np.ndarray:
     """Give each cell's low and high bounds on `values`, rows by faces. Cell -1 is no cell."""

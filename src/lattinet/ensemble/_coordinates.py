@@ -10,14 +10,15 @@ from lattinet.ensemble._columns import Categories
 from lattinet.ensemble._relations import MOST_ROWS, Relations, relate
 
 # A coordinate's kind. One that is not negative is the code of the category that it indicates.
-LINEAR, SQUASHED, MISSING = -1, -2, -3
+LINEAR, SQUASHED, MISSING, SHARE = -1, -2, -3, -4
 
 _MOST_LEVELS = 128
 _INDICATOR_SCALE = 0.25  # The least. A rare category must not outweigh everything else.
 _LONG_TAIL = 5.0  # In robust standard deviations from the median.
-_WINSOR = 0.005  # The share at each end that has no say in a column's scale.
+_WINSOR = 0.002  # The share at each end that has no say in a column's scale.
 _LIMIT = 1e4  # Far past where faces saturate, and far short of float32's overflow.
 _SWEEPS, _WILDEST_GUESS = 3, 5.0
+_MOST_INFLUENCE = 0.6
 _CHUNK = 64
 
 
@@ -25,7 +26,8 @@ class Coordinates(NamedTuple):
     """Coordinate i is `(f(x[columns[i]]) - offsets[i]) / scales[i]`.
 
     For a `SQUASHED` one, f is `asinh((x - centres[i]) / knees[i])`. A missing number is estimated
-    from the `relations`.
+    from the `relations`. The `SHARE` ones come last, and each has a row of `shares`: for each
+    category, the share of its rows that are of class `centres[i]`.
     """
 
     columns: np.ndarray
@@ -37,6 +39,7 @@ class Coordinates(NamedTuple):
     helpers: np.ndarray
     slopes: np.ndarray
     spreads: np.ndarray
+    shares: np.ndarray = np.zeros((0, 0), np.float32)
 
     @property
     def relations(self) -> Relations:
@@ -45,7 +48,24 @@ class Coordinates(NamedTuple):
     def of(self, values: np.ndarray) -> np.ndarray:
         """Give coordinates by rows."""
         ensure_room("The coordinates", len(self.kinds), len(values), "Use fewer rows.", 4)
-        return _encode(values, *self[:-1])
+        out = _encode(values, *self[:-2])
+        for place in range(len(out) - len(self.shares), len(out)):
+            shares = self.share(place, values[:, self.columns[place]])
+            out[place] = (shares - self.offsets[place]) / self.scales[place]
+        return out
+
+    def share(self, place: int, codes: np.ndarray) -> np.ndarray:
+        """A missing or new category has the class's share of all rows."""
+        known = codes >= 0
+        shares = self.shares[place - len(self.kinds), np.where(known, codes, 0).astype(int)]
+        return np.where(known, shares, self.offsets[place])
+
+
+def left_out(known: Coordinates, coordinates: np.ndarray, n_fitted: int) -> np.ndarray:
+    """Rescale rows as if each had had no part in the scales, which matters in sparse columns."""
+    own = (coordinates**2 / np.float32(n_fitted)).clip(max=_MOST_INFLUENCE)
+    own[known.kinds != LINEAR] = 0
+    return coordinates / np.sqrt(1 - own)
 
 
 def choose_coordinates(
@@ -108,7 +128,7 @@ def choose_coordinates(
     unrelated = np.zeros((len(kinds), 0), np.int32), np.zeros((len(kinds), 0), np.float32), scales
     draft = Coordinates(columns, kinds, centres, knees, offsets, scales, *unrelated)
     if (bent | marks).any():
-        raw = Coordinates(*(part[bent | marks] for part in draft)).of(sample)
+        raw = Coordinates(*(part[bent | marks] for part in draft[:-1])).of(sample)
         offsets[bent | marks], scales[bent | marks] = _moments(raw.astype(np.float64))
     scales[marks] = scales[marks].clip(_INDICATOR_SCALE)
     scales[~(scales > 0)] = 1

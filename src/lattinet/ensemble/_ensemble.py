@@ -13,7 +13,7 @@ from lattinet._kernels.threads import run, shares, spans
 from lattinet._progress import progress
 from lattinet.ensemble._cells import TOP
 from lattinet.ensemble._columns import Categories, Texts, find_categories, split_text, write_codes
-from lattinet.ensemble._coordinates import MISSING, Coordinates
+from lattinet.ensemble._coordinates import SHARE, Coordinates
 from lattinet.ensemble._lanes import FACES, TILE
 from lattinet.ensemble._wording import Wording, listing
 from lattinet.errors import InputError
@@ -30,6 +30,7 @@ _COORDINATE_STATE: dict[str, Field] = {
     "coordinate_helpers_": Array("int32", ("coordinates", "helpers")),
     "coordinate_slopes_": Array("float32", ("coordinates", "helpers")),
     "coordinate_spreads_": Array("float32", ("coordinates",)),
+    "coordinate_shares_": Array("float32", ("shares", "levels")),
 }
 ENSEMBLE_STATE: dict[str, Field] = _COORDINATE_STATE | {
     "categories_": Value(list),
@@ -83,7 +84,12 @@ class Ensemble(Model):
 
     @derived
     def _wording(self) -> Wording:
-        return Wording(self._input_names(), self.categories_, self._coordinates)
+        return Wording(
+            self._input_names(), self.categories_, self._coordinates, self._class_names()
+        )
+
+    def _class_names(self) -> list[str]:
+        return [str(label) for label in getattr(self, "classes_", ())]
 
     def _by_blocks(
         self, label: str, n_rows: int, task: Callable[[slice], Result], most: int = 0
@@ -116,7 +122,16 @@ class Ensemble(Model):
         )
         require(within(coordinates.columns, 0, len(categories)), "coordinate_columns_")
         n_levels = np.array([len(levels or ()) for levels in categories])[coordinates.columns]
-        require(within(coordinates.kinds, MISSING, n_levels), "coordinate_kinds_")
+        require(within(coordinates.kinds, SHARE, n_levels), "coordinate_kinds_")
+        n_shares, widest = coordinates.shares.shape
+        last = np.arange(len(n_levels))[::-1] < n_shares
+        require(
+            np.array_equal(coordinates.kinds == SHARE, last)
+            and n_shares <= len(last)
+            and (not n_shares or within(n_levels[last], 1, widest + 1))
+            and (not n_shares or within(coordinates.centres[last], 0, len(self._class_names()))),
+            "coordinate_shares_",
+        )
         require(within(coordinates.helpers, 0, len(coordinates.kinds)), "coordinate_helpers_")
         require(within(self.face_terms_, 0, len(coordinates.kinds)), "face_terms_")
         require(within(self.cell_bounds_, 0, TOP + 1), "cell_bounds_")

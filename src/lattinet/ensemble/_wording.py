@@ -9,7 +9,7 @@ import numpy as np
 from lattinet._text import number
 from lattinet.ensemble._cells import MIDDLE
 from lattinet.ensemble._columns import Categories, Texts
-from lattinet.ensemble._coordinates import LINEAR, MISSING, SQUASHED, Coordinates
+from lattinet.ensemble._coordinates import LINEAR, MISSING, SHARE, SQUASHED, Coordinates
 from lattinet.ensemble._explanations import Bound
 
 _LARGEST_SINH = 700
@@ -57,7 +57,10 @@ class Face(NamedTuple):
 class Wording:
     """Words faces for one fitted model, and remembers them."""
 
-    def __init__(self, names: list[str], categories: Categories, known: Coordinates) -> None:
+    def __init__(
+        self, names: list[str], categories: Categories, known: Coordinates, classes: list[str]
+    ) -> None:
+        self.classes = classes
         self.names, self.categories, self.known = names, categories, known
         self._faces: dict[bytes, Face] = {}
 
@@ -95,6 +98,8 @@ class Wording:
         place = face.places[0]
         if len(face.places) > 1 or self.known.kinds[place] in (LINEAR, SQUASHED):
             return span_text(bound.low, bound.high)
+        if self.known.kinds[place] == SHARE:
+            return f"one that is {bound.low:.0%} to {bound.high:.0%} {self._class(place)}"
         if bound.low < 0.5 < bound.high:
             return "various values"
         if self.known.kinds[place] == MISSING:
@@ -124,11 +129,16 @@ class Wording:
 
     def _name(self, place: int) -> str:
         name, kind = self.names[self.known.columns[place]], self.known.kinds[place]
+        if kind == SHARE:
+            return f"[share of {self._class(place)} in this {name}]"
         if kind != SQUASHED:
             return name if kind == LINEAR else f"[{name} is {self._level(place)}]"
         if centre := self.known.centres[place]:
             name = f"({name} {'+' if centre < 0 else '-'} {_text(abs(centre))})"
         return f"asinh({name}/{number(self.known.knees[place], 4)})"
+
+    def _class(self, place: int) -> str:
+        return self.classes[int(self.known.centres[place])]
 
     def _level(self, place: int) -> str:
         column, kind = self.known.columns[place], self.known.kinds[place]
@@ -142,6 +152,8 @@ class Wording:
             )
         if kind == LINEAR:
             return value
+        if kind == SHARE:
+            return float(self.known.share(place, np.array(value)))
         return float(math.isnan(value) if kind == MISSING else value == kind)
 
 

@@ -124,8 +124,10 @@ def _grow(
     owners, cells, nodes, gains = split(
         values, labels[rows], rows, int(labels.max()) + 1, smallest, _REGION_ROWS, draws
     )
-    # Faces that parted the classes are stretched, so that their bounds count for more.
-    emphasis = (gains / (gains.mean() or 1) + 0.1) ** 0.5
+    # Faces that parted the classes are stretched, so that their bounds count for more. The
+    # gains are noisy up to 1,000 rows, and are taken at face value from 10,000.
+    trust = np.interp(np.log10(len(rows)), [3, 4], [0.5, 1])
+    emphasis = (gains / (gains.mean() or 1) + 0.1) ** trust
     emphasis /= emphasis.mean()
     weights = (weights * emphasis[:, None]).astype(np.float32)
     nodes = nodes.copy()

@@ -18,6 +18,7 @@ from lattinet.ensemble._lanes import FACES
 from lattinet.ensemble._wording import Row, listing
 from lattinet.ensemble.classifier._evidence import deciding_bounds, word_prediction
 from lattinet.ensemble.classifier._growing import FOLDS, Members, deal_folds, grow_members
+from lattinet.ensemble.classifier._shares import add_shares
 from lattinet.ensemble.classifier._splitting import REGION
 from lattinet.ensemble.classifier._voting import fit_sharpness, probabilities, votes
 
@@ -131,7 +132,7 @@ class LatticeClassifier(ClassifierMixin, Ensemble):
         return [
             f"{count(len(self.face_terms_), 'member')} with {count(len(self.cell_bounds_), 'cell')}"
             f" in all, on {FACES} faces each, from {count(self.n_rows_, 'row')}.",
-            f"Classes: {listing(list(map(str, self.classes_)))}.",
+            f"Classes: {listing(self._class_names())}.",
             f"Columns by importance: {listing(ranked)}.",
             *self._describe_categories(),
         ]
@@ -144,7 +145,8 @@ class LatticeClassifier(ClassifierMixin, Ensemble):
             "The votes", self._block_rows, len(self.classes_), "Is the target really a class?"
         )
         sample = values[rng.permutation(len(values))[:_SAMPLE_ROWS]]
-        self._keep_coordinates(choose_coordinates(sample, self.categories_, supervised=True))
+        known = choose_coordinates(sample, self.categories_, supervised=True)
+        self._keep_coordinates(add_shares(known, values, self.categories_, labels))
         coordinates, labels = self._coordinates.of(values), labels.astype(np.int32)
         folds = deal_folds(rng, labels)
         members, gains = grow_members(rng, coordinates, labels, folds, self.n_members, self.n_jobs)

@@ -7,7 +7,15 @@ import numpy as np
 
 from lattinet._kernels.compile import compiled
 from lattinet._kernels.threads import run
-from lattinet.ensemble._cells import LOG_UNIT, MIDDLE, TOP, enclose, even_draws, project, widths
+from lattinet.ensemble._cells import (
+    LOG_UNIT,
+    MIDDLE,
+    TOP,
+    enclose,
+    even_draws,
+    project_rows,
+    widths,
+)
 from lattinet.ensemble._lanes import FACES
 from lattinet.ensemble.detector._members import STEPS, Members
 
@@ -99,7 +107,7 @@ def _cluster(
     seen = np.array([rng.choice(n_rows, n_seen, replace=False) for _ in range(n_members)])
 
     def cluster(member: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        values = project(coordinates.take(seen[member], axis=1), terms[member], weights[member])
+        values = project_rows(coordinates, seen[member], terms[member], weights[member])
         owners = _k_means(values - np.float32(MIDDLE), n_cells)
         return (
             enclose(values.T.copy(), owners, n_cells),

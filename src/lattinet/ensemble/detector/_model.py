@@ -13,7 +13,7 @@ from sklearn.base import OutlierMixin
 from lattinet._base import Array, Jobs, Range, Seed, Value
 from lattinet._base.state import Field
 from lattinet._text import count, number
-from lattinet.ensemble._coordinates import choose_coordinates
+from lattinet.ensemble._coordinates import choose_coordinates, left_out
 from lattinet.ensemble._ensemble import ENSEMBLE_STATE, Ensemble, require
 from lattinet.ensemble._explanations import Finding
 from lattinet.ensemble._lanes import FACES
@@ -215,16 +215,17 @@ class LatticeDetector(OutlierMixin, Ensemble):
         chances = 1 / np.bincount(known.columns)[known.columns]
         members, seen = cluster_members(rng, coordinates, chances, self.n_members, self.n_jobs)
         self.face_terms_, self.face_weights_, self.cell_bounds_, self.cell_penalties_ = members
-        envelope, left_out = enclose_columns(values, self.categories_, known, self.false_alarm_rate)
+        envelope, inner = enclose_columns(values, self.categories_, known, self.false_alarm_rate)
         self.__dict__.update(zip(_ENVELOPE_STATE, envelope, strict=True))
 
+        fresh = left_out(known, coordinates, min(len(sample), _SAMPLE_ROWS))
         logs = self._by_blocks(
             "Calibrating",
             len(sample),
-            lambda rows: members.log_residuals(coordinates[:, rows].copy()),
+            lambda rows: members.log_residuals(fresh[:, rows].copy()),
         )
         oddness, self.member_centres_, self.strain_limit_, roll = calibrate(
-            known, seen, coordinates, np.hstack(logs), left_out.worst(sample)
+            known, seen, coordinates, np.hstack(logs), inner.worst(sample)
         )
         self.row_prints_, self.row_oddness_ = roll
         self.calibration_ = np.sort(-oddness)

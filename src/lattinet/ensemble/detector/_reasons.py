@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lattinet.ensemble._cells import excesses, project
+from lattinet.ensemble._cells import excesses, project_rows
 from lattinet.ensemble._coordinates import LINEAR
 from lattinet.ensemble._explanations import Bound
 from lattinet.ensemble._wording import Row, Wording, listing, rounded, span_text
@@ -106,7 +106,7 @@ def _witnesses(
         used = scorer.known.columns[np.where(weights != 0, terms, terms[:, :1])]
         touching = (used == blamed[:, None, None]).any(axis=2)
         rows = np.flatnonzero(touching.any(axis=1) & (n_offers < _WITNESSES))
-        values, touching = project(coordinates.take(rows, axis=1), terms, weights).T, touching[rows]
+        values, touching = project_rows(coordinates, rows, terms, weights).T, touching[rows]
         outside = excesses(values[:, None], bounds).clip(0)
         # The blamed faces count a little, for when there are no others.
         counted = np.where(touching, np.float32(1 / 16), np.float32(1))
