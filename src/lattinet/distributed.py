@@ -13,7 +13,7 @@ from lattinet._kernels.threads import single_threaded
 from lattinet._records import Record
 from lattinet.errors import CellError, InputError
 from lattinet.memory.morphological import merge
-from lattinet.memory.morphological.base import MorphologicalMemory
+from lattinet.memory.morphological._base import MorphologicalMemory
 
 require("dask")
 

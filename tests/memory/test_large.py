@@ -11,7 +11,7 @@ import lattinet
 from lattinet import AutoassociativeMemory, HeteroassociativeMemory, merge
 from lattinet._kernels.pruning import Pruned
 from lattinet.errors import InputError
-from lattinet.memory.morphological import recall, store
+from lattinet.memory.morphological import _recall, _store
 
 
 def patches(side, count):
@@ -75,8 +75,9 @@ def test_kept_rows_give_the_same_answers(
 
     dense, dense_part = fit(slice(None)), fit(slice(5))
     expected = dense.recall(probes)
-    monkeypatch.setattr(store, "DENSE_BYTES", 0)
-    monkeypatch.setattr(recall, "HELD_BYTES", held_bytes)
+    monkeypatch.setattr(_store, "DENSE_BYTES", 0)
+    monkeypatch.setattr(_recall, "HELD_BYTES", held_bytes)
+    monkeypatch.setattr(_recall, "FEW_ROWS", 0)
     kept = merge(fit(slice(5)), fit(slice(5, 9))).partial_fit(X[9:], Y[9:])
     lattinet.save(kept, tmp_path / "kept.npz")
     assert kept.minima_ is None
@@ -92,7 +93,7 @@ def test_kept_rows_give_the_same_answers(
 
 
 def test_rows_give_way_to_a_matrix_once_they_outgrow_it(monkeypatch):
-    monkeypatch.setattr(store, "DENSE_BYTES", 0)
+    monkeypatch.setattr(_store, "DENSE_BYTES", 0)
     X = patches(3, 20)
     memory = AutoassociativeMemory().fit(X[:4])
     assert memory.minima_ is None

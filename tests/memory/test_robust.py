@@ -12,7 +12,9 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 import lattinet
 from benchmarks import damages
 from lattinet import InputError, RobustMemory
-from lattinet.memory.robust import grid, lanes
+from lattinet._kernels.lanes import load, store
+from lattinet.memory.robust import _grid
+from lattinet.memory.robust._approximations import exp, log
 from tests.contract import assert_passes_checks
 
 
@@ -195,15 +197,15 @@ def test_the_shape_of_images_is_inferred(shape):
     images = [
         photograph[top : top + height, top : top + width, :channels] for top in range(99, 300)
     ]
-    assert grid.infer_shape(np.reshape(images, (len(images), -1))) == shape
+    assert _grid.infer_shape(np.reshape(images, (len(images), -1))) == shape
 
 
 def test_vector_exp_and_log_are_as_close_as_they_claim():
     @njit
     def apply(values, out):
         for row in range(len(values)):
-            lanes.store(out[0], row, lanes.exp(lanes.load(values, row)))
-            lanes.store(out[1], row, lanes.log(lanes.load(out[0], row)))
+            store(out[0], row, exp(load(values, row)))
+            store(out[1], row, log(load(out[0], row)))
 
     values = np.linspace(-79, 79, 16_000, dtype=np.float32).reshape(-1, 16)
     out = np.empty((2, *values.shape), np.float32)

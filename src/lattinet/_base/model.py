@@ -18,6 +18,7 @@ from lattinet._base.validation import (
     read_table,
     require_target,
 )
+from lattinet._text import printable
 from lattinet.errors import InputError
 
 T = TypeVar("T")
@@ -48,7 +49,7 @@ class derived(Generic[T]):
 class Model(BaseEstimator):
     """A scikit-learn estimator whose fit either succeeds or changes nothing.
 
-    A subclass declares `_state`, and writes `_fit` and `describe`. `_fit` replaces the attributes
+    A subclass declares `_state`, and writes `_fit` and `_describe`. `_fit` replaces the attributes
     in `_state` and never writes into their arrays, so that a failure can be rolled back.
     """
 
@@ -66,6 +67,10 @@ class Model(BaseEstimator):
 
     def describe(self) -> list[str]:
         """Say what the model has learned, a line at a time. `lattinet show` prints these."""
+        self._check_fitted()
+        return [printable(line) for line in self._describe()]
+
+    def _describe(self) -> list[str]:
         raise NotImplementedError
 
     def _fit(self, X: Any, y: Any, *, reset: bool) -> None:

@@ -38,3 +38,7 @@ def compiled(
 def array(dtype: Any, ndim: int = 2, *, writable: bool = False) -> Any:
     """For a `signature`: an array in any layout, so that views and transposes share one version."""
     return types.Array(from_dtype(dtype), ndim, "A", readonly=not writable)
+
+
+# For functions that allocate nothing, and that only compiled code calls.
+inner = partial(compiled, _nrt=False, no_cpython_wrapper=True)

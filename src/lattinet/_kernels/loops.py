@@ -1,6 +1,5 @@
 """The loops that sweep tiles over a product on one thread, each compiled when first needed."""
 
-import math
 import threading
 from functools import cache
 from typing import Any
@@ -18,21 +17,13 @@ from lattinet._kernels.tiles import (
     fold_stream,
     fold_tile,
 )
-from lattinet._kernels.vector import VECTOR_BYTES
+from lattinet._kernels.vector import VECTOR_BYTES, aligned
 
 # A block of the right operand stays in the second-level cache while every row passes over it.
 BLOCK_BYTES = 384 * 1024
 _STRIP_BYTES = 8 * TILE_DEPTH * 8
 _STREAM_BYTES = 16 * 1024
 _local = threading.local()
-
-
-def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
 
 
 def scratch() -> int:

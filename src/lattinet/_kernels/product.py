@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from lattinet._kernels.loops import BLOCK_BYTES, aligned, dot_loop, scratch, stream_loop, tile_loop
+from lattinet._kernels.loops import BLOCK_BYTES, dot_loop, scratch, stream_loop, tile_loop
 from lattinet._kernels.threads import run, shares, spans
 from lattinet._kernels.tiles import TILE_DEPTH
-from lattinet._kernels.vector import VECTOR_BYTES, VECTOR_REGISTERS
+from lattinet._kernels.vector import VECTOR_BYTES, VECTOR_REGISTERS, aligned
 from lattinet.algebra import OPERATIONS
 
 # Six rows of this many accumulators, with their operands, fill the vector registers.

@@ -14,11 +14,10 @@ import numpy as np
 from numba import types
 
 from lattinet._kernels.compile import array, compiled
-from lattinet._kernels.loops import aligned
 from lattinet._kernels.product import Packed, product
 from lattinet._kernels.shortlists import BIT_PLACES, GROUP, shortlist, survey, take
 from lattinet._kernels.threads import run, shares
-from lattinet._kernels.vector import VECTOR_BYTES
+from lattinet._kernels.vector import VECTOR_BYTES, aligned
 from lattinet.algebra import OPERATIONS
 
 _BLOCK = {2: 64, 8: 32}  # Outputs in a block, by item size.

@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from lattinet._kernels.vector import VECTOR_BYTES, Vectors, index
+from lattinet._kernels.vector import VECTOR_BYTES, Vectors, index, spread
 from lattinet.algebra import OPERATIONS
 
 GROUP = 64  # Steps tested at once, a bit for each.
@@ -81,7 +81,7 @@ def shortlist(_: Any, promises: Any, low: Any, high: Any, bit_places: Any, picks
                 word = builder.or_(word, builder.shl(bits, index(place)))
             # Writing eight picks for every byte, and keeping only the real ones, needs no branch.
             with builder.if_then(cgutils.is_not_null(builder, word)):
-                base = simd.spread(builder.trunc(start, _pick), 8)
+                base = spread(builder, builder.trunc(start, _pick), 8)
                 for place in range(0, GROUP, 8):
                     byte = builder.and_(builder.lshr(word, index(place)), index(255))
                     steps = builder.load(simd.pointer(simd.step(table, byte, 32), eight), align=1)

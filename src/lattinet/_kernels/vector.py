@@ -1,8 +1,10 @@
 """Explicit SIMD for Numba intrinsics, as wide as the processor that Numba compiles for."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
@@ -23,6 +25,36 @@ index = ir.IntType(64)
 _lane = ir.IntType(32)
 
 
+def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.__array_interface__["data"][0] % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def spread(builder: Any, scalar: Any, lanes: int) -> Any:
+    """The scalar in every lane."""
+    first = builder.insert_element(ir.VectorType(scalar.type, lanes)(None), scalar, _lane(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_lane, lanes)(None))
+
+
+def fold_halves(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    """Reduce the lanes to one scalar, in an order that no processor changes."""
+    while (half := vector.type.count // 2) > 0:
+        halves = (ir.VectorType(_lane, half)(list(range(i, i + half))) for i in (0, half))
+        vector = combine(*(builder.shuffle_vector(vector, vector, places) for places in halves))
+    return builder.extract_element(vector, _lane(0))
+
+
+def call_llvm(builder: Any, name: str, result: Any, *arguments: Any, suffix: str = "") -> Any:
+    """Call one of LLVM's own functions, in its version for the vector that it gives or takes."""
+    vector = result if isinstance(result, ir.VectorType) else arguments[0].type
+    full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}{suffix}"
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), arguments)
+
+
 class Vectors:
     """Emits instructions on vectors of one element type. Addresses are integers, in bytes."""
 
@@ -33,7 +65,6 @@ class Vectors:
         self.lanes = VECTOR_BYTES // self.dtype.itemsize
         self.scalar = context.get_data_type(element)
         self.type = ir.VectorType(self.scalar, self.lanes)
-        self.name = f"v{self.lanes}{'f' if self.is_float else 'i'}{8 * self.dtype.itemsize}"
 
     # Addresses
 
@@ -74,16 +105,16 @@ class Vectors:
         pointer = self.pointer(address, self.type)
         if count is None:
             return self.builder.load(pointer, align=1)
-        name = f"llvm.masked.load.{self.name}.p0"
-        return self._call(name, self.type, pointer, _lane(1), self.mask(count), self.type(None))
+        operands = pointer, _lane(1), self.mask(count), self.type(None)
+        return call_llvm(self.builder, "masked.load", self.type, *operands, suffix=".p0")
 
     def store(self, value: Any, address: Any, count: Any = None) -> None:
         pointer = self.pointer(address, self.type)
         if count is None:
             self.builder.store(value, pointer, align=1)
         else:
-            name = f"llvm.masked.store.{self.name}.p0"
-            self._call(name, ir.VoidType(), value, pointer, _lane(1), self.mask(count))
+            operands = value, pointer, _lane(1), self.mask(count)
+            call_llvm(self.builder, "masked.store", ir.VoidType(), *operands, suffix=".p0")
 
     def load_one(self, address: Any) -> Any:
         return self.builder.load(self.pointer(address, self.scalar), align=1)
@@ -95,20 +126,10 @@ class Vectors:
         places = ir.VectorType(_lane, self.lanes)(list(range(self.lanes)))
         return self.builder.icmp_signed("<", places, self.spread(self.builder.trunc(count, _lane)))
 
-    def _call(self, name: str, result: Any, *arguments: Any) -> Any:
-        kind = ir.FunctionType(result, [argument.type for argument in arguments])
-        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
-        return self.builder.call(function, arguments)
-
     # Whole vectors
 
-    def spread(self, scalar: Any, lanes: int | None = None) -> Any:
-        """The scalar in every lane."""
-        vector, zeros = (
-            ir.VectorType(kind, lanes or self.lanes)(None) for kind in (scalar.type, _lane)
-        )
-        first = self.builder.insert_element(vector, scalar, _lane(0))
-        return self.builder.shuffle_vector(first, first, zeros)
+    def spread(self, scalar: Any) -> Any:
+        return spread(self.builder, scalar, self.lanes)
 
     def identity(self, operation: Operation) -> Any:
         return self.type([operation.identity(self.dtype)] * self.lanes)
@@ -129,19 +150,10 @@ class Vectors:
         one = self.builder.asm(hide, "", "=v,0", [self.type([1.0] * self.lanes)], False)
         one.attributes.add("readnone")
         one.attributes.add("nounwind")
-        return self._call(f"llvm.fma.{self.name}", self.type, a, one, b)
+        return call_llvm(self.builder, "fma", self.type, a, one, b)
 
     def across(self, reduce: str, vector: Any) -> Any:
-        """Reduce the lanes to one scalar."""
-        while (half := vector.type.count // 2) > 0:
-            low, high = (
-                self.builder.shuffle_vector(
-                    vector, vector, ir.VectorType(_lane, half)(list(range(start, start + half)))
-                )
-                for start in (0, half)
-            )
-            vector = getattr(self, reduce)(low, high)
-        return self.builder.extract_element(vector, _lane(0))
+        return fold_halves(self.builder, vector, getattr(self, reduce))
 
     def any(self, flags: Any) -> Any:
         bits = ir.IntType(flags.type.count)

@@ -9,7 +9,7 @@ from sklearn.base import ClusterMixin
 from lattinet._base import Array, Count, Incremental, Jobs, Range, Value, derived
 from lattinet._base.state import Field
 from lattinet._progress import progress
-from lattinet._text import count, number, printable
+from lattinet._text import count, number
 from lattinet.competitive._resonance import Categories, Rule
 from lattinet.errors import CellError, InputError
 
@@ -45,8 +45,7 @@ class _Resonance(ClusterMixin, Incremental):
     def n_categories_(self) -> int:
         return len(self.hits_)
 
-    def describe(self) -> list[str]:
-        self._check_fitted()
+    def _describe(self) -> list[str]:
         categories = count(self.n_categories_, "category", "categories")
         stable = "stable" if self.converged_ else "still changing"
         lines = [
@@ -59,7 +58,7 @@ class _Resonance(ClusterMixin, Incremental):
             listed = ", ".join(parts[:_MOST_SHOWN]) or "nothing in common"
             rows = count(self.hits_[category], "row")
             lines.append(f"Category {category} ({rows}): {listed}{rest}.")
-        return [printable(line) for line in lines]
+        return lines
 
     def _fit(self, X: Any, y: Any, *, reset: bool, one_pass: bool = False) -> None:
         rows = self._code(X, reset=reset, learning=True)

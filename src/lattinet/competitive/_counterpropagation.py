@@ -13,7 +13,7 @@ from lattinet._base import Array, Count, Jobs, Labels, Model, Seed, Value, deriv
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.nearest import nearest
 from lattinet._kernels.product import Packed
-from lattinet._text import count, number, printable
+from lattinet._text import count, number
 from lattinet.competitive._kohonen import LARGEST, KohonenMap, require_squarable
 from lattinet.errors import InputError
 
@@ -102,8 +102,7 @@ class Counterpropagation(MultiOutputMixin, RegressorMixin, Model):
             return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
         return super().score(X, y, sample_weight)
 
-    def describe(self) -> list[str]:
-        self._check_fitted()
+    def _describe(self) -> list[str]:
         lines = [f"{count(len(self.hits_), 'unit')}, each with its own answer. The busiest:"]
         for unit in np.argsort(-self.hits_, kind="stable")[:_MOST_SHOWN]:
             if hasattr(self, "classes_"):
@@ -113,7 +112,7 @@ class Counterpropagation(MultiOutputMixin, RegressorMixin, Model):
                 answer = _listed(self._output_names(len(outputs)), outputs)
             place, rows = _listed(self._input_names(), self.weights_[unit]), self.hits_[unit]
             lines.append(f"Near {place} ({count(rows, 'row')}): {answer}.")
-        return [printable(line) for line in lines]
+        return lines
 
     def _fit(self, X: Any, y: Any, *, reset: bool) -> None:
         table = self._read(X, reset=True)

@@ -183,8 +183,7 @@ class KohonenMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         self._check_fitted()
         return self._grid.places * [1, np.sqrt(self._grid.squash)]
 
-    def describe(self) -> list[str]:
-        self._check_fitted()
+    def _describe(self) -> list[str]:
         (height, width), hits = self.shape, self.hits_
         busiest = int(hits.argmax())
         return [

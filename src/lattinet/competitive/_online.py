@@ -10,25 +10,11 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from lattinet._kernels.compile import compiled
+from lattinet._kernels.lanes import WIDTH, Lanes, at_most, doubles, if_less, least, maximum, sqrt
 from lattinet._kernels.threads import spans
 from lattinet._progress import progress
 from lattinet.competitive._grid import Grid
-from lattinet.competitive._lanes import (
-    WIDTH,
-    Vector,
-    at_most,
-    empty_tiles,
-    from_tiles,
-    least,
-    load,
-    maximum,
-    prefetch,
-    root,
-    splat,
-    store,
-    to_tiles,
-    where_less,
-)
+from lattinet.competitive._tiles import empty_tiles, from_tiles, load, prefetch, store, to_tiles
 
 _CELLS_A_CALL = 2**30
 _STEPS_A_SHUFFLE = 2**16
@@ -133,7 +119,7 @@ def _winner(row: np.ndarray, tiles: np.ndarray, balls: np.ndarray, use_balls: bo
     """Give the nearest unit's place among the tiles, starting from the likeliest tile."""
     width, first, nearest = len(row), 0, np.inf
     for group in range(len(balls) if use_balls else 0):
-        distances = root(_squared_distances(row, balls, group))
+        distances = sqrt(_squared_distances(row, balls, group))
         store(balls, group, width + 1, distances)
         nearest, first = _keep_least(nearest, first, distances, group)
     lowest, winner = _keep_least(np.inf, first, _squared_distances(row, tiles, first), first)
@@ -153,7 +139,7 @@ def _winner(row: np.ndarray, tiles: np.ndarray, balls: np.ndarray, use_balls: bo
 
 
 @compiled(_nrt=False, forceinline=True)
-def _keep_least(lowest: float, place: int, values: Vector, tile: int) -> tuple[float, int]:
+def _keep_least(lowest: float, place: int, values: Lanes, tile: int) -> tuple[float, int]:
     """Update a running minimum and its place, with no branch: one would be unpredictable."""
     low = least(values)
     here = tile * WIDTH + trailing_zeros(at_most(values, low))
@@ -161,8 +147,8 @@ def _keep_least(lowest: float, place: int, values: Vector, tile: int) -> tuple[f
 
 
 @compiled(_nrt=False, forceinline=True)
-def _squared_distances(row: np.ndarray, tiles: np.ndarray, tile: int) -> Vector:
-    squares = splat(0.0)
+def _squared_distances(row: np.ndarray, tiles: np.ndarray, tile: int) -> Lanes:
+    squares = doubles(0.0)
     for column in range(len(row)):
         gap = load(tiles, tile, column) - row[column]
         squares = squares + gap * gap
@@ -170,15 +156,15 @@ def _squared_distances(row: np.ndarray, tiles: np.ndarray, tile: int) -> Vector:
 
 
 @compiled(_nrt=False, forceinline=True)
-def _normalise(tiles: np.ndarray, tile: int, shares: Vector, row: np.ndarray) -> None:
+def _normalise(tiles: np.ndarray, tile: int, shares: Lanes, row: np.ndarray) -> None:
     """Put the units that moved back on the sphere. One that landed at its centre takes the row."""
-    squares = splat(0.0)
+    squares = doubles(0.0)
     for column in range(len(row)):
         squares = squares + load(tiles, tile, column) * load(tiles, tile, column)
-    scales = where_less(0.0, shares, 1.0 / root(squares), 1.0)
+    scales = if_less(0.0, shares, 1.0 / sqrt(squares), 1.0)
     for column in range(len(row)):
         scaled = load(tiles, tile, column) * scales
-        store(tiles, tile, column, where_less(squares, 1e-30, row[column], scaled))
+        store(tiles, tile, column, if_less(squares, 1e-30, row[column], scaled))
 
 
 @compiled(_nrt=False)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from lattinet._kernels.compile import compiled
+from lattinet._kernels.lanes import WIDTH
 from lattinet._kernels.nearest import nearest
 from lattinet._kernels.product import Packed, product
 from lattinet.competitive._grid import Grid
-from lattinet.competitive._lanes import WIDTH
 
 _ROWS_FOR_AXES = 256
 _POWER_ITERATIONS = 6

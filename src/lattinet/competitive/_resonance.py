@@ -19,21 +19,9 @@ from numba.extending import intrinsic, overload
 
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.compile import compiled
+from lattinet._kernels.lanes import WIDTH, Lanes, at_most, doubles, if_less, least, maximum, minimum
 from lattinet._kernels.threads import run, shares, spans
-from lattinet.competitive._lanes import (
-    WIDTH,
-    Vector,
-    at_most,
-    from_tiles,
-    least,
-    load,
-    maximum,
-    minimum,
-    shared_bits,
-    splat,
-    to_tiles,
-    where_less,
-)
+from lattinet.competitive._tiles import from_tiles, load, shared_bits, to_tiles
 
 _CELLS_A_CALL = 2**30
 # 0.55 * 100 rounds to just above 55. An overlap of 55 must pass.
@@ -126,7 +114,7 @@ def _resonate(
             useful = maximum(needed, denominators * (best * _LENIENCE))
             overlaps = _overlaps(row, tiles, tile, useful)
             if at_most(useful, overlaps):
-                choices = where_less(overlaps, needed, -1.0, overlaps / denominators)
+                choices = if_less(overlaps, needed, -1.0, overlaps / denominators)
                 choice = -least(0.0 - choices)
                 if choice > best:
                     best, winner = choice, tile * WIDTH + trailing_zeros(at_most(choice, choices))
@@ -170,8 +158,8 @@ def _bits_norm(row: np.ndarray) -> int:
     return ones
 
 
-def _bits_overlaps(row: np.ndarray, tiles: np.ndarray, tile: int, useful: Vector) -> Vector:
-    overlaps = splat(0.0)
+def _bits_overlaps(row: np.ndarray, tiles: np.ndarray, tile: int, useful: Lanes) -> Lanes:
+    overlaps = doubles(0.0)
     for word in range(len(row)):
         overlaps = overlaps + shared_bits(tiles, tile, word, row[word])
     return overlaps
@@ -190,9 +178,9 @@ def _box_norm(row: np.ndarray) -> int:
     return len(row)
 
 
-def _box_overlaps(row: np.ndarray, tiles: np.ndarray, tile: int, useful: Vector) -> Vector:
+def _box_overlaps(row: np.ndarray, tiles: np.ndarray, tile: int, useful: Lanes) -> Lanes:
     """Stop early, with too high a figure, once no overlap can be `useful`."""
-    width, extents = len(row), splat(0.0)
+    width, extents = len(row), doubles(0.0)
     for column in range(width):
         low = minimum(load(tiles, tile, 2 * column), row[column])
         extents = extents + (maximum(load(tiles, tile, 2 * column + 1), row[column]) - low)

@@ -15,7 +15,7 @@ from sklearn.utils import Tags
 
 from lattinet._base import Array, Count, Incremental, Jobs, Range, Table, Value
 from lattinet._kernels.budget import ensure_room
-from lattinet._text import count, number, printable
+from lattinet._text import count, number
 from lattinet.competitive._pull import pull
 from lattinet.errors import CellError, InputError
 
@@ -58,8 +58,7 @@ class _Stars(MultiOutputMixin, RegressorMixin, Incremental):
             raise CellError(row, None, "the response overflows. Rescale the data and fit again.")
         return outputs[:, 0] if self.flat_ else outputs
 
-    def describe(self) -> list[str]:
-        self._check_fitted()
+    def _describe(self) -> list[str]:
         gates, parts = self._as_roles(self._input_names(), self._output_names(len(self.weights_)))
         verb = "recalls" if self._gated_by_inputs else "responds to"
         lines = [f"Trained at a rate of {number(self.learning_rate_, 3)}."]
@@ -70,7 +69,7 @@ class _Stars(MultiOutputMixin, RegressorMixin, Incremental):
             lines.append(f"{gate} {verb} {cells}" + (f", and {rest:,} smaller." if rest else "."))
         if len(gates) > _MOST_SHOWN:
             lines.append(f"And {count(len(gates) - _MOST_SHOWN, 'more star')}.")
-        return [printable(line) for line in lines]
+        return lines
 
     def _fit(self, X: Any, y: Any, *, reset: bool, one_pass: bool = False) -> None:
         inputs = self._read(X, reset=reset)

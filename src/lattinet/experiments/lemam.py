@@ -26,7 +26,7 @@ def examples() -> Report:
     """Examples 1 to 4."""
     X2, X3, (X4, y4) = data.EXAMPLE_2, data.EXAMPLE_3, data.EXAMPLE_4
     clean_1, clean_2, clean_4 = (dict.fromkeys("WM", X) for X in (data.EXAMPLE_1[0], X2, X4))
-    cases = [
+    cases: list[tuple[Any, ...]] = [
         ("1: three pairs", *data.EXAMPLE_1, clean_1, (2, 2, 3)),
         ("2: three patterns", X2, X2, clean_2, (3, 3, 3)),
         (

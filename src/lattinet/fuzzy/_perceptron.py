@@ -12,7 +12,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_random_state
 
 from lattinet._base import Array, Count, Labels, Model, Range, Seed, Value
-from lattinet._text import count, printable
+from lattinet._text import count
 from lattinet.errors import InputError
 from lattinet.fuzzy._bits import outputs
 from lattinet.fuzzy._diagnosis import examine
@@ -142,8 +142,7 @@ class RecurrentFuzzyPerceptron(ClassifierMixin, Model):
     def positive_label_(self) -> Any:
         return self.classes_.tolist()[self.positive_index_]
 
-    def describe(self) -> list[str]:
-        self._check_fitted()
+    def _describe(self) -> list[str]:
         target, on = self._output_names(1)[0], self.positive_label_
         off = self.classes_.tolist()[1 - self.positive_index_]
         names = list(compress(self._input_names(), self.weights_[0] >= 0.5))
@@ -163,7 +162,7 @@ class RecurrentFuzzyPerceptron(ClassifierMixin, Model):
         if self.n_epochs_:
             updates, epochs = count(self.n_updates_, "update"), count(self.n_epochs_, "epoch")
             lines.append(f"Training made {updates} in {epochs}.")
-        return [printable(line) for line in lines]
+        return lines
 
     def _fit(self, X: Any, y: Any, *, reset: bool, lengths: Any = None) -> None:
         readings = read_problem(self._read(X, reset=True), y, lengths, self.positive_label)

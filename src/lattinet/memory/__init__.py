@@ -1,21 +1,19 @@
 """Associative memories."""
 
-from importlib import import_module
-from typing import Any
+from lattinet.memory._empirical import EmpiricalKernelMemory
+from lattinet.memory._hopfield import HopfieldNetwork
+from lattinet.memory._kernel import KernelMemory
+from lattinet.memory._pairwise import PairwiseMemory
+from lattinet.memory.morphological import AutoassociativeMemory, HeteroassociativeMemory, merge
+from lattinet.memory.robust import RobustMemory
 
-_HOMES = {
-    "AutoassociativeMemory": "morphological",
-    "HeteroassociativeMemory": "morphological",
-    "merge": "morphological",
-    "RobustMemory": "robust",
-    "KernelMemory": "kernel",
-    "EmpiricalKernelMemory": "empirical",
-    "PairwiseMemory": "pairwise",
-    "HopfieldNetwork": "hopfield",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(name)
-    return getattr(import_module(f"lattinet.memory.{_HOMES[name]}"), name)
+__all__ = [
+    "AutoassociativeMemory",
+    "EmpiricalKernelMemory",
+    "HeteroassociativeMemory",
+    "HopfieldNetwork",
+    "KernelMemory",
+    "PairwiseMemory",
+    "RobustMemory",
+    "merge",
+]

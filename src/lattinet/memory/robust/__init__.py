@@ -1,10 +1,10 @@
 """The memory that is not told what damaged its probes.
 
-`storage` keeps the patterns and `codebook` lays them out. For each probe, `search` runs `cells`
-(what the probe says), `screen` (a shortlist of sixteen), `damage` (their scores) and `evidence`.
-`index` surrounds that with exact matches, threads and close calls.
+`_storage` keeps the patterns and `_codebook` lays them out. For each probe, `_search` runs `_cells`
+(what the probe says), `_screen` (a shortlist of sixteen), `_damage` (their scores) and `_evidence`.
+`_index` surrounds that with exact matches, threads and close calls.
 """
 
-from lattinet.memory.robust.model import Recognition, RobustMemory
+from lattinet.memory.robust._model import Recognition, RobustMemory
 
 __all__ = ["Recognition", "RobustMemory"]

@@ -13,10 +13,10 @@ from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.threads import run
 from lattinet._text import count, number
 from lattinet.errors import CellError, InputError
-from lattinet.memory.morphological.coding import Coding, Role
-from lattinet.memory.morphological.diagnosis import Diagnosis, Margins, coded_limits
-from lattinet.memory.morphological.recall import Recaller
-from lattinet.memory.morphological.store import Store
+from lattinet.memory.morphological._coding import Coding, Role
+from lattinet.memory.morphological._diagnosis import Diagnosis, Margins, coded_limits
+from lattinet.memory.morphological._recall import Recaller
+from lattinet.memory.morphological._store import Store
 
 _NUMBERS = "float64|complex128"
 
@@ -107,7 +107,7 @@ class MorphologicalMemory(Incremental):
         margins = self._margins(probes, targets)
         return margins.records(probes.values, self._coding, self._input_names(), self._outputs())
 
-    def describe(self) -> list[str]:
+    def _describe(self) -> list[str]:
         algebra, (inputs, outputs) = self._coding.algebra, self._store.shape
         rises = self._coding.input_sign == -1
         lines = [

@@ -97,9 +97,7 @@ class KernelMemory(OneToOneFeatureMixin, TransformerMixin, Model):
             return np.array(self._output_names(self.targets_.shape[1]), dtype=object)
         return names
 
-    def describe(self) -> list[str]:
-        """Name each pattern's key cell."""
-        self._check_fitted()
+    def _describe(self) -> list[str]:
         names, size = self._input_names(), len(self.keys_)
         lines = [f"Stores {count(size, 'distinct pattern')}, each known by one key cell:"]
         for pattern, key in enumerate(self.keys_[:10]):

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lattinet._kernels.compile import compiled
-from lattinet.memory.robust.lanes import inner
+from lattinet._kernels.compile import compiled, inner
 
 # On the standard scale: where values are clipped, and the least difference that counts.
 FARTHEST = 1e6

@@ -8,8 +8,8 @@ from lattinet._base import Table
 from lattinet._kernels.product import product
 from lattinet._records import Record
 from lattinet._text import number
-from lattinet.memory.morphological.coding import Coding
-from lattinet.memory.morphological.recall import Recaller
+from lattinet.memory.morphological._coding import Coding
+from lattinet.memory.morphological._recall import Recaller
 
 # What counts as equal: a share of each term on the linear scale, and a distance on the log scales.
 _RELATIVE_SLACK, _LOG_SLACK = 1e-13, 1e-10

@@ -4,9 +4,9 @@ import numpy as np
 
 from lattinet._kernels.threads import run, shares, spans
 from lattinet._progress import progress
-from lattinet.memory.robust import codebook
-from lattinet.memory.robust.search import DECISIVE, damage_names, search
-from lattinet.memory.robust.storage import Lookup
+from lattinet.memory.robust import _codebook
+from lattinet.memory.robust._search import DECISIVE, damage_names, search
+from lattinet.memory.robust._storage import Lookup
 
 IDENTICAL = "none"
 _CERTAIN = 1000.0
@@ -31,7 +31,7 @@ class Index:
         if len(columns) > _SAMPLE:
             varies = np.fmin.reduce(patterns) < np.fmax.reduce(patterns)
             columns = columns[np.argsort(~varies[columns], kind="stable")[:_SAMPLE]]
-        self.book = codebook.build(patterns, self.lookup.distinct, columns)
+        self.book = _codebook.build(patterns, self.lookup.distinct, columns)
         self.damage_names = [*damage_names(self.book), IDENTICAL]
 
     def identify(self, probes: np.ndarray, n_jobs: int | None) -> np.ndarray:
@@ -73,13 +73,13 @@ class Index:
         if sampled < min(len(seen), _SAMPLE / 8):
             # The sample met few of the probe's cells, so its shortlist means little.
             columns = seen[_shuffled(len(seen))[:_SAMPLE]]
-            book = codebook.build(self.patterns, self.book.rows, columns, self.book.pixels)
+            book = _codebook.build(self.patterns, self.book.rows, columns, self.book.pixels)
             verdict[:] = search(book, probe[None])
         elif len(close) > 1:
             leaders, seen = self.patterns[close], seen[_shuffled(len(seen))]
             spread = np.subtract(np.fmax.reduce(leaders), np.fmin.reduce(leaders), dtype=float)
             chosen = np.sort(np.argsort(-spread[seen], kind="stable")[:_SECOND_SAMPLE])
-            book = codebook.build(self.patterns, close, seen[chosen], self.book.pixels)
+            book = _codebook.build(self.patterns, close, seen[chosen], self.book.pixels)
             again = search(book, probe[None])
             for field in "pattern", "shortlist", "scores":
                 verdict[field] = again[field]

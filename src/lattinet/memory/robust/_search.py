@@ -4,10 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lattinet._kernels.compile import compiled
-from lattinet.memory.robust.cells import FINEST, read_pixels, read_table
-from lattinet.memory.robust.codebook import Codebook, aligned
-from lattinet.memory.robust.damage import (
+from lattinet._kernels.compile import compiled, inner
+from lattinet._kernels.lanes import (
+    WIDTH,
+    Lanes,
+    highest,
+    if_less,
+    in_lane,
+    load,
+    maximum,
+    numbers,
+    singles,
+    store,
+    total,
+)
+from lattinet.memory.robust._cells import FINEST, read_pixels, read_table
+from lattinet.memory.robust._codebook import Codebook, zero_lanes
+from lattinet.memory.robust._damage import (
     BLUR,
     LIGHT,
     NOISE,
@@ -20,29 +33,15 @@ from lattinet.memory.robust.damage import (
     weigh_lattice,
     weigh_noise,
 )
-from lattinet.memory.robust.evidence import (
+from lattinet.memory.robust._evidence import (
     against_blend,
     evidence,
     leader,
     price_of_choice,
     runner_up,
 )
-from lattinet.memory.robust.grid import blur
-from lattinet.memory.robust.lanes import (
-    WIDTH,
-    Lanes,
-    highest,
-    if_less,
-    in_lane,
-    inner,
-    lanes,
-    load,
-    most,
-    numbers,
-    store,
-    total,
-)
-from lattinet.memory.robust.screen import N_COSTS, measure, shortlist
+from lattinet.memory.robust._grid import blur
+from lattinet.memory.robust._screen import N_COSTS, measure, shortlist
 
 # Each kind of damage after the first, which is `weigh_lattice`'s, and what `explain` calls it.
 _PIXEL_NOISES = (
@@ -111,14 +110,14 @@ def search(book: Codebook, probes: np.ndarray) -> np.ndarray:
     room = _Room(
         cells=np.empty_like(book.cells),
         targets=np.empty((size, 5), np.float32),
-        costs=aligned((len(book.blocks), N_COSTS, WIDTH)),
-        leaders=aligned((2 * N_COSTS, WIDTH)),
-        whole=aligned((size, WIDTH)),
-        values=aligned((size, WIDTH)),
-        spare=aligned((3, size, WIDTH)),
-        terms=aligned((2 * size, WIDTH)),
-        fits=aligned((2, 2 * size, WIDTH)),
-        gram=aligned((WIDTH + 1, WIDTH)),
+        costs=zero_lanes((len(book.blocks), N_COSTS, WIDTH)),
+        leaders=zero_lanes((2 * N_COSTS, WIDTH)),
+        whole=zero_lanes((size, WIDTH)),
+        values=zero_lanes((size, WIDTH)),
+        spare=zero_lanes((3, size, WIDTH)),
+        terms=zero_lanes((2 * size, WIDTH)),
+        fits=zero_lanes((2, 2 * size, WIDTH)),
+        gram=zero_lanes((WIDTH + 1, WIDTH)),
     )
     noises = np.array([noise for _, noise in _noises(book)], NOISE)
     verdicts = np.zeros(len(values), VERDICT)
@@ -172,7 +171,7 @@ def _search(
                     fill_terms(cells, room.whole, book.neighbours, noise, room.spare, room.terms)
                 found, first, bar = weigh_noise(cells, values, room.terms, other_fit, noise, bar)
                 improved = highest(found + absent) > highest(scores)
-                scores = most(found + absent, scores)
+                scores = maximum(found + absent, scores)
                 if not improved:
                     continue
                 verdict.kind, fit, other_fit = kind + 1, other_fit, fit
@@ -202,7 +201,7 @@ def _draw_up_shortlist(
         blurs = screened == len(book.neighbours)
         if blurs:
             for j in range(screened):
-                store(whole, j, lanes(cells[j].value))
+                store(whole, j, singles(cells[j].value))
             blur(whole, book.neighbours, room.spare)
         measure(
             cells[:screened], blocks, blurs, room.spare, book.energies, room.targets, room.costs

@@ -11,11 +11,12 @@ from lattinet._kernels.product import product
 from lattinet._kernels.pruning import Pruned
 from lattinet._kernels.threads import run, shares, spans
 from lattinet._progress import progress
-from lattinet.memory.morphological import lexicographic
-from lattinet.memory.morphological.store import Store, differences
+from lattinet.memory.morphological import _lexicographic
+from lattinet.memory.morphological._store import Store, differences
 
-# Weights up to this size are built once and kept. Larger ones are built tile by tile, every time.
-HELD_BYTES = 2**30
+# From kept rows, weights are built tile by tile for every recall if they are larger than this, or
+# if the rows are so few that building a weight is as quick as fetching it.
+HELD_BYTES, FEW_ROWS = 2**30, 16
 _TILE_INPUTS, _TILE_BYTES = 128, 4096
 _BATCH_CELLS, _TILED_BATCH_CELLS, _LEAST_BATCH_ROWS = 1 << 16, 1 << 23, 192
 
@@ -57,7 +58,8 @@ class Recaller:
 
     def is_held(self, itemsize: int) -> bool:
         inputs, outputs = self.store.shape
-        return self.store.minima is not None or inputs * outputs * itemsize <= HELD_BYTES
+        worthwhile = self.store.n_rows > FEW_ROWS and inputs * outputs * itemsize <= HELD_BYTES
+        return self.store.minima is not None or worthwhile
 
     def bind(
         self, dtype: np.dtype, coded: Callable[[slice], np.ndarray], n_rows: int, n_jobs: int | None
@@ -111,7 +113,7 @@ class Recaller:
                 if self.auto
                 else best.copy()
             )
-            lexicographic.raise_to_sums(best, probes, self.weights(band), own)
+            _lexicographic.raise_to_sums(best, probes, self.weights(band), own)
             out[:, band] = best
         return out
 

@@ -13,7 +13,7 @@ from lattinet._base.validation import check_same_length
 from lattinet._text import count
 from lattinet.algebra import HeteroAlgebra
 from lattinet.errors import InputError
-from lattinet.memory.morphological.base import MorphologicalMemory
+from lattinet.memory.morphological._base import MorphologicalMemory
 
 # Without it, a recall of 2.9999999999999996 would be truncated to the label 2.
 _LABEL_TOLERANCE, _MOST_LABEL_SLACK = 1e-9, 1e-3

@@ -10,8 +10,8 @@ from lattinet._base.validation import LARGEST
 from lattinet._kernels.budget import allowance, ensure_room
 from lattinet._kernels.product import product
 from lattinet._kernels.threads import run, shares, spans
-from lattinet.memory.morphological import lexicographic
-from lattinet.memory.morphological.coding import LARGEST_SHORT, Coding
+from lattinet.memory.morphological import _lexicographic
+from lattinet.memory.morphological._coding import LARGEST_SHORT, Coding
 
 # Past this size, about 5,800 inputs by as many outputs, rows are kept while they take less room.
 DENSE_BYTES = 256 * 2**20
@@ -139,12 +139,12 @@ def differences(
         return product((-inputs).T, outputs, "min_plus", n_jobs, into=into)
     if into is None:
         into = np.full((inputs.shape[1], outputs.shape[1]), np.inf, complex)
-    lexicographic.lower_to_differences(into, inputs, np.ascontiguousarray(outputs))
+    _lexicographic.lower_to_differences(into, inputs, np.ascontiguousarray(outputs))
     return into
 
 
 def _minimum(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return lexicographic.minimum(a, b) if a.dtype.kind == "c" else np.minimum(a, b)
+    return _lexicographic.minimum(a, b) if a.dtype.kind == "c" else np.minimum(a, b)
 
 
 def _keeps_rows(shape: tuple[int, int], n_rows: int) -> bool:

@@ -11,10 +11,10 @@ from lattinet._base import Jobs, Table
 from lattinet._kernels.compile import compiled
 from lattinet.algebra import AutoAlgebra
 from lattinet.errors import InputError
-from lattinet.memory.morphological import constraints
-from lattinet.memory.morphological.base import MorphologicalMemory
-from lattinet.memory.morphological.constraints import Constraint, Repair
-from lattinet.memory.morphological.diagnosis import Margins
+from lattinet.memory.morphological import _constraints
+from lattinet.memory.morphological._base import MorphologicalMemory
+from lattinet.memory.morphological._constraints import Constraint, Repair
+from lattinet.memory.morphological._diagnosis import Margins
 
 # Smaller moves count as none. Logarithms differ in the last bit between processors, and decimals
 # that are equal on paper differ by a few ulps.
@@ -92,17 +92,17 @@ class AutoassociativeMemory(OneToOneFeatureMixin, TransformerMixin, Morphologica
         self._require_real("constraints")
         if limit is not None and limit < 1:
             raise InputError(f"limit is {limit}. Give a number of rules, or None for all.")
-        return constraints.constraints(self._coded_weights(), self._coding, self._outputs(), limit)
+        return _constraints.constraints(self._coded_weights(), self._coding, self._outputs(), limit)
 
     def explain(self, Z: ArrayLike) -> list[Repair]:
         """Name the rule behind each cell that `recall` changes."""
         self._require_real("explain")
         before = self._read(Z).values
         after = self.recall(before)
-        return constraints.repairs(self._recaller, self._coding, self._outputs(), before, after)
+        return _constraints.repairs(self._recaller, self._coding, self._outputs(), before, after)
 
-    def describe(self) -> list[str]:
-        lines = super().describe()
+    def _describe(self) -> list[str]:
+        lines = super()._describe()
         if not self._coding.complex and 1 < self.n_features_in_ <= _MOST_COLUMNS_RANKED:
             lines.append("The tightest rules, which held in every stored row:")
             lines += [f"  {rule}" for rule in self.constraints(_RULES_SHOWN)]

@@ -88,8 +88,7 @@ class PairwiseMemory(MultiOutputMixin, RegressorMixin, Model):
             return float(np.average(right, weights=sample_weight))
         return float(super().score(X, y, sample_weight))
 
-    def describe(self) -> list[str]:
-        """Say how many pairs are stored, and how much noise is sure to be corrected."""
+    def _describe(self) -> list[str]:
         if self.radius_ == np.inf:
             promise = "All have the same target."
         elif self.radius_:

@@ -4,22 +4,22 @@ import math
 
 import numpy as np
 
-from lattinet.memory.robust.cells import FINEST
-from lattinet.memory.robust.lanes import (
+from lattinet._kernels.compile import inner
+from lattinet._kernels.lanes import (
     WIDTH,
     Lanes,
     highest,
     if_less,
     in_lane,
-    inner,
-    lanes,
     load,
     magnitude,
-    most,
+    maximum,
     numbers,
+    singles,
     store,
     total,
 )
+from lattinet.memory.robust._cells import FINEST
 
 # The prior on each rival's weight in a blend.
 _BLEND_MEAN = 0.04
@@ -60,7 +60,7 @@ def evidence(
     """The leader must beat chance, and pass one of two tests that a lookalike would fail."""
     winner, luck = leader(scores), price_of_choice(n_patterns, len(cells))
     against_chance = highest(scores) - luck
-    matches, discount = lanes(0), 0.0
+    matches, discount = singles(0), 0.0
     for j, cell in enumerate(cells):
         matches += if_less(magnitude(load(values, j) - cell.value), FINEST, cell.trust, 0)
         discount += cell.discount
@@ -105,7 +105,7 @@ def against_blend(
         squares += fit[2 * j + 1, winner] ** 2
     level = 0.0
     for term in range(2 * curved):
-        along, own, energy, next_level = lanes(0), 0.0, 1e-12, 0.0
+        along, own, energy, next_level = singles(0), 0.0, 1e-12, 0.0
         for j, cell in enumerate(cells):
             x = values[j, winner] - cell.zero - level * cell.unit
             basis = x if term else cell.unit
@@ -121,9 +121,9 @@ def against_blend(
             fit[2 * j, winner] -= own / energy * basis
         level = next_level / energy
 
-    pull, alone = lanes(0), 1e-12
+    pull, alone = singles(0), 1e-12
     for row in range(WIDTH):
-        store(gram, row, lanes(0))
+        store(gram, row, singles(0))
     for j in range(len(cells)):
         weight, step = fit[2 * j + 1, winner], load(room, j)
         rest = fit[2 * j, winner] - _BLEND_MEAN * total(step)
@@ -137,9 +137,9 @@ def against_blend(
 
     # Ridge regression by elimination, whose pivots also give Occam's factor.
     size = max(weights * weights / (squares + 1e-30) - 2 * curved, 1.0)
-    diagonal = lanes(0)
+    diagonal = singles(0)
     for row in range(WIDTH):
-        diagonal = most(diagonal, in_lane(row, load(gram, row), 0))
+        diagonal = maximum(diagonal, in_lane(row, load(gram, row), 0))
     ridge = max(alone / size / _BLEND_VARIANCE, 1e-5 * highest(diagonal))
     occam = 1.0
     for row in range(WIDTH):

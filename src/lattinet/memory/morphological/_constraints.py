@@ -8,8 +8,8 @@ from lattinet._kernels.threads import spans
 from lattinet._records import Record
 from lattinet._text import number
 from lattinet.errors import InputError
-from lattinet.memory.morphological.coding import Coding
-from lattinet.memory.morphological.recall import Recaller
+from lattinet.memory.morphological._coding import Coding
+from lattinet.memory.morphological._recall import Recaller
 
 MOST_CONSTRAINTS = 5_000_000
 _FORMS = {

@@ -83,9 +83,7 @@ class EmpiricalKernelMemory(OneToOneFeatureMixin, TransformerMixin, Model):
         """The same as `recall`."""
         return self.recall(X)
 
-    def describe(self) -> list[str]:
-        """Say how many patterns are stored, and how wide the kernel is."""
-        self._check_fitted()
+    def _describe(self) -> list[str]:
         return [
             f"Stores {count(len(self.patterns_), 'pattern')} of "
             f"{count(self.n_features_in_, 'value')}.",

@@ -12,8 +12,8 @@ from lattinet._base.validation import LARGEST
 from lattinet._records import Record
 from lattinet._text import count, number
 from lattinet.errors import InputError
-from lattinet.memory.robust import storage
-from lattinet.memory.robust.index import IDENTICAL, Index
+from lattinet.memory.robust import _storage
+from lattinet.memory.robust._index import IDENTICAL, Index
 
 
 @dataclass(frozen=True)
@@ -124,8 +124,7 @@ class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
             )
         return records
 
-    def describe(self) -> list[str]:
-        """Say how many patterns are stored, and how their columns are read."""
+    def _describe(self) -> list[str]:
         stored, distinct = len(self.patterns_), len(self._index.lookup.distinct)
         repeats = f", {distinct:,} of them distinct" if distinct < stored else ""
         return [
@@ -147,11 +146,11 @@ class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
         return Index(self.patterns_)
 
     def _fit(self, X: Any, y: Any, *, reset: bool) -> None:
-        new = storage.narrowed(self._read(X, reset=reset, dtype=None).values)
-        self._chunks = storage.appended(() if reset else self._chunks, new)
+        new = _storage.narrowed(self._read(X, reset=reset, dtype=None).values)
+        self._chunks = _storage.appended(() if reset else self._chunks, new)
 
     def _export_state(self) -> dict[str, Any]:
-        stored, levels = storage.as_palette(self.patterns_)
+        stored, levels = _storage.as_palette(self.patterns_)
         return super()._export_state() | {"stored": stored, "levels": levels}
 
     def _import_state(self, state: dict[str, Any]) -> Self:
@@ -162,8 +161,8 @@ class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
                 raise InputError("the stored codes do not match their levels")
             stored = levels[stored]
         if not stored.size or any(
-            (np.abs(part, dtype=np.float64) > LARGEST).any() for part in storage.row_blocks(stored)
+            (np.abs(part, dtype=np.float64) > LARGEST).any() for part in _storage.row_blocks(stored)
         ):
             raise InputError("the stored patterns are empty, or not finite")
-        self._chunks = (storage.narrowed(stored),)
+        self._chunks = (_storage.narrowed(stored),)
         return self

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from lattinet.memory.robust.cells import FINEST, OPEN
-from lattinet.memory.robust.lanes import (
+from lattinet._kernels.compile import inner
+from lattinet._kernels.lanes import (
     WIDTH,
     if_less,
-    inner,
-    lanes,
-    least,
     load,
     magnitude,
-    most,
+    maximum,
+    minimum,
+    singles,
     store,
 )
+from lattinet.memory.robust._cells import FINEST, OPEN
 
 # The rows of the table of costs. In each, lower is better.
 MANHATTAN, EUCLIDEAN, AGREEMENT, SHAPE, ERODED, DILATED, SOFTENED, BLURRED = range(8)
@@ -57,8 +57,8 @@ def measure(
         terms[j, 3], terms[j, 4] = blurred[0, cell.column, 0], blurred[1, cell.column, 0]
 
     for block in range(len(blocks)):
-        distance = surplus = squared = agreement = lanes(0)
-        along_offset = along_probe = energy = lanes(0)
+        distance = surplus = squared = agreement = singles(0)
+        along_offset = along_probe = energy = singles(0)
         softened, smeared = load(energies, 2 * block), load(energies, 2 * block + 1)
         for j in range(len(cells)):
             cell = cells[j]
@@ -67,7 +67,7 @@ def measure(
             surplus += step
             distance += magnitude(step)
             gap = magnitude(x - cell.value)
-            agreement += if_less(gap, FINEST, -_NEAR, least(gap, _NEAR)) * cell.trust
+            agreement += if_less(gap, FINEST, -_NEAR, minimum(gap, _NEAR)) * cell.trust
             squared += (x - terms[j, 0]) * (x - terms[j, 0])
             softened -= x * terms[j, 3]
             smeared -= x * terms[j, 4]
@@ -76,7 +76,7 @@ def measure(
             along_offset += trusted * cell.unit
             along_probe += trusted * terms[j, 2]
             energy += trusted * x
-        variance = most(energy - along_offset * along_offset / units, 1e-6 * energy + 1e-12)
+        variance = maximum(energy - along_offset * along_offset / units, 1e-6 * energy + 1e-12)
         explained = along_probe * along_probe / variance
         row = block * N_COSTS
         store(costs, row + MANHATTAN, distance)
@@ -104,10 +104,10 @@ def shortlist(costs: np.ndarray, n_patterns: int, leaders: np.ndarray, chosen: n
         for kind in range(N_COSTS):
             costs[-1, kind, place % WIDTH] = np.inf
     for kind in range(N_COSTS):
-        best, where = lanes(np.inf), lanes(0)
+        best, where = singles(np.inf), singles(0)
         for block in range(len(costs)):
             cost = load(costs, block * N_COSTS + kind)
-            best, where = least(cost, best), if_less(cost, best, block, where)
+            best, where = minimum(cost, best), if_less(cost, best, block, where)
         store(leaders, 2 * kind, best)
         store(leaders, 2 * kind + 1, where)
     for place in range(WIDTH):

@@ -85,9 +85,7 @@ class HopfieldNetwork(OneToOneFeatureMixin, TransformerMixin, Model):
         overlaps = self._signs(self._read(Z, dtype=None)) @ self._units
         return (self.patterns_.size - np.square(overlaps, dtype=np.float64).sum(axis=1)) / 2
 
-    def describe(self) -> list[str]:
-        """Say how full the network is, and how many of its patterns are stable."""
-        self._check_fitted()
+    def _describe(self) -> list[str]:
         n_patterns, n_units = self.patterns_.shape
         stored = self.levels_.take(self.patterns_ > 0)
         stable = int((self.recall(stored) == stored).all(axis=1).sum())

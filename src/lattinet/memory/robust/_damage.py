@@ -10,23 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lattinet.memory.robust.cells import FINEST, Cell
-from lattinet.memory.robust.grid import blur
-from lattinet.memory.robust.lanes import (
+from lattinet._kernels.compile import inner
+from lattinet._kernels.lanes import (
     Lanes,
-    exp,
     highest,
     if_less,
-    inner,
-    lanes,
-    least,
     load,
-    log,
     magnitude,
-    most,
+    maximum,
+    minimum,
+    singles,
     sqrt,
     store,
 )
+from lattinet.memory.robust._approximations import exp, log
+from lattinet.memory.robust._cells import FINEST, Cell
+from lattinet.memory.robust._grid import blur
 
 # Cells come in random order, and each kind is first tried on this many. If it then trails the
 # best kind, it is not tried on the rest. Until some kind is convincing, it may trail a little.
@@ -70,21 +69,27 @@ def weigh_lattice(cells: np.ndarray, values: np.ndarray, fit: np.ndarray) -> tup
 
     Gives the scores, and the best score on the trial cells.
     """
-    intact, other = lanes(0.4), lanes(0.4)
-    eroded = dilated = lanes(0.1)
-    score = trial = lanes(0)
+    intact, other = singles(0.4), singles(0.4)
+    eroded = dilated = singles(0.1)
+    score = trial = singles(0)
     for remaining in range(3, -1, -1):
         size = min(len(cells), _TRIAL) if remaining > 1 else len(cells)
-        n_intact = n_eroded = n_dilated = n_other = lanes(0)
+        n_intact = n_eroded = n_dilated = n_other = singles(0)
         for j in range(size):
             cell, x = cells[j], load(values, j)
-            low = most(lanes(cell.value) - cell.below, cell.floor)
-            high = least(lanes(cell.value) + cell.above, cell.ceiling)
+            low = maximum(singles(cell.value) - cell.below, cell.floor)
+            high = minimum(singles(cell.value) + cell.above, cell.ceiling)
             same = if_less(magnitude(x - cell.value), FINEST, intact, 0)
             # The slack lets a cell on the floor count as eroded, and one on the ceiling as dilated.
             top, bottom = x + FINEST, x - FINEST
-            under = eroded * most(least(top, high) - low, 0) / most(top - cell.floor, FINEST)
-            over = dilated * most(high - most(bottom, low), 0) / most(cell.ceiling - bottom, FINEST)
+            under = (
+                eroded * maximum(minimum(top, high) - low, 0) / maximum(top - cell.floor, FINEST)
+            )
+            over = (
+                dilated
+                * maximum(high - maximum(bottom, low), 0)
+                / maximum(cell.ceiling - bottom, FINEST)
+            )
             unrelated = other * cell.chance
             likelihood = same + under + over + unrelated
             if remaining:
@@ -96,11 +101,11 @@ def weigh_lattice(cells: np.ndarray, values: np.ndarray, fit: np.ndarray) -> tup
             else:
                 score += log(likelihood * (1 / cell.chance))
                 store(fit, 2 * j, cell.value - x)
-                store(fit, 2 * j + 1, lanes(cell.trust))
+                store(fit, 2 * j + 1, singles(cell.trust))
                 trial = score if j < _TRIAL else trial
         if remaining:
             # Erosion and dilation together would only mimic unrelated cells.
-            n_other += least(n_eroded, n_dilated)
+            n_other += minimum(n_eroded, n_dilated)
             eroded = if_less(n_dilated, n_eroded, n_eroded / (size + 1), 0)
             dilated = if_less(n_dilated, n_eroded, 0, n_dilated / (size + 1))
             intact, other = (n_intact + 0.7) / (size + 1), (n_other + 0.3) / (size + 1)
@@ -124,8 +129,8 @@ def weigh_noise(
     size = min(len(cells), _TRIAL)
     curved = noise.offset + noise.first > 0
     offset, first, width = _first_guess(cells[:size], values, terms, noise)
-    second = score = lanes(0)
-    share, price = lanes(noise.share), lanes(noise.price)
+    second = score = singles(0)
+    share, price = singles(noise.share), singles(noise.price)
     trusted = np.float32(not noise.wary)
     if noise.wary:
         for cell in cells:
@@ -133,8 +138,8 @@ def weigh_noise(
         trusted /= np.float32(len(cells))
     last = noise.rounds + 2 * (len(cells) > size)
     for done in range(last + 1):
-        score = related = stretch = lanes(0)
-        g0 = g1 = g2 = h00 = h01 = h02 = h11 = h12 = h22 = lanes(0)
+        score = related = stretch = singles(0)
+        g0 = g1 = g2 = h00 = h01 = h02 = h11 = h12 = h22 = singles(0)
         sharpness, eligible = 1 / width, np.float32(0)
         for j in range(size):
             cell, x = cells[j], load(values, j)
@@ -144,10 +149,10 @@ def weigh_noise(
                 error -= offset * cell.unit + first * t + second * u
             if noise.follows != SPREAD:
                 sharpness = 1 / (width * _breadth(cell, x, noise))
-            low = least(most((error - cell.below) * sharpness, -_TAIL), _TAIL)
-            high = least(most((error + cell.above) * sharpness, -_TAIL), _TAIL)
+            low = minimum(maximum((error - cell.below) * sharpness, -_TAIL), _TAIL)
+            high = minimum(maximum((error + cell.above) * sharpness, -_TAIL), _TAIL)
             # The interval's probability is (1 - exp(-span)) / (a * b), with exp in Pade's form.
-            span = least((cell.below + cell.above) * sharpness, 1e3)
+            span = minimum((cell.below + cell.above) * sharpness, 1e3)
             rise = span * (1 + 0.5 * span)
             a, b, c = 1 + exp(low), 1 + exp(0 - high), 1 + rise
             inverse = 1 / (a * b * c)
@@ -161,15 +166,15 @@ def weigh_noise(
                 score += log(ratio)
             if done == last:
                 # The distance to the interval, and about how far inside it the true value lies.
-                outside = least(most(error - cell.below, 0), error + cell.above)
-                depth = 0.7 * least(cell.below + cell.above, 2 / sharpness) * (under - over)
+                outside = minimum(maximum(error - cell.below, 0), error + cell.above)
+                depth = 0.7 * minimum(cell.below + cell.above, 2 / sharpness) * (under - over)
                 residual = outside + depth
-                far = residual * least(sharpness * (1 / _REACH), 1)
+                far = residual * minimum(sharpness * (1 / _REACH), 1)
                 fade = 1 / (1 + far * far)
                 # Squared, this would let the quietest few cells speak for all.
                 quiet = sharpness * width
                 store(fit, 2 * j, residual)
-                store(fit, 2 * j + 1, most(weight, cell.trust) * trust * fade * fade * quiet)
+                store(fit, 2 * j + 1, maximum(weight, cell.trust) * trust * fade * fade * quiet)
                 continue
             related += weight
             stretch += weight * (low * (1 - over) - high * (1 - under) - rest)
@@ -183,7 +188,7 @@ def weigh_noise(
         if done == noise.rounds:
             trial = highest(score - price)
             if trial < bar - _DOUBT * (bar < _CONVINCING):
-                return lanes(-np.inf), first, bar
+                return singles(-np.inf), first, bar
             bar = max(bar, trial)
         if curved:
             # Fisher scoring, by LDL elimination with the priors as a ridge.
@@ -199,10 +204,10 @@ def weigh_noise(
             s0 = g0 / d0 - l1 * s1 - l2 * s2
             offset, first = offset + 3 * width * s0, first + 3 * width * s1
             second, price = second + 3 * width * s2, noise.price + p0 + p1 + p2
-        growth = least(most(1 + stretch / (related + 0.5), 0.02), 3)
-        width = most(width * if_less(growth, 1, sqrt(growth), growth), FINEST)
+        growth = minimum(maximum(1 + stretch / (related + 0.5), 0.02), 3)
+        width = maximum(width * if_less(growth, 1, sqrt(growth), growth), FINEST)
         # Left alone, the share would only creep towards 1 when no cell is unrelated.
-        unrelated = most(eligible - related, 0)
+        unrelated = maximum(eligible - related, 0)
         unrelated *= if_less(unrelated, eligible * (1 - share), if_less(0.8, share, 0.5, 1), 1)
         share = 1 - (unrelated + 0.1) / (eligible + 1)
         if done == noise.rounds:
@@ -214,7 +219,7 @@ def weigh_noise(
 def _breadth(cell: Cell, x: Lanes, noise: Noise) -> Lanes:
     """The size of the noise in one cell, relative to the fitted width."""
     if noise.follows == UNIT:
-        return lanes(cell.unit)
+        return singles(cell.unit)
     value = magnitude(x - cell.zero) + 0.05
     return sqrt(value) if noise.follows == ROOT else value
 
@@ -225,10 +230,10 @@ def _pivot(
 ) -> tuple[Lanes, Lanes]:
     """A term's pivot in the elimination, and its price: Occam's factor under a Cauchy prior."""
     if not prior:
-        return lanes(1e20), lanes(0)
+        return singles(1e20), singles(0)
     wide = prior + size * size
-    pivot = most(left, 1e-5 * whole) + variance / wide
-    return pivot, 0.5 * log(least(pivot / variance * wide * wide / prior, 1e30))
+    pivot = maximum(left, 1e-5 * whole) + variance / wide
+    return pivot, 0.5 * log(minimum(pivot / variance * wide * wide / prior, 1e30))
 
 
 @inner
@@ -236,22 +241,22 @@ def _first_guess(
     cells: np.ndarray, values: np.ndarray, terms: np.ndarray, noise: Noise
 ) -> tuple[Lanes, Lanes, Lanes]:
     """Give the curve's offset and first term by weighted least squares, and the noise's width."""
-    offset = first = lanes(0)
+    offset = first = singles(0)
     if noise.offset + noise.first:
-        g0 = g1 = h00 = h01 = h11 = lanes(1e-12)
+        g0 = g1 = h00 = h01 = h11 = singles(1e-12)
         for j, cell in enumerate(cells):
             error, t = cell.value - load(values, j), load(terms, 2 * j)
-            w0, w1 = lanes(cell.trust * cell.unit), t * cell.trust
+            w0, w1 = singles(cell.trust * cell.unit), t * cell.trust
             g0, g1 = g0 + w0 * error, g1 + w1 * error
             h00, h01, h11 = h00 + w0 * cell.unit, h01 + w0 * t, h11 + w1 * t
-        h00 = h00 if noise.offset else lanes(1e20)
+        h00 = h00 if noise.offset else singles(1e20)
         if noise.first:
-            first = (g1 - g0 * (h01 / h00)) / most(h11 - h01 * (h01 / h00), 1e-4 * h11)
+            first = (g1 - g0 * (h01 / h00)) / maximum(h11 - h01 * (h01 / h00), 1e-4 * h11)
         offset = (g0 - first * h01) / h00
     if noise.width:
-        return offset, first, lanes(noise.width)
+        return offset, first, singles(noise.width)
     # The mean root, squared, is a width that a few wild cells do not sway.
-    roots, trust = lanes(0), 0.0
+    roots, trust = singles(0), 0.0
     for j, cell in enumerate(cells):
         x = load(values, j)
         error = magnitude(cell.value - x - offset * cell.unit - first * load(terms, 2 * j))
@@ -259,7 +264,7 @@ def _first_guess(
             error /= _breadth(cell, x, noise)
         roots += sqrt(error) * cell.trust
         trust += cell.trust
-    return offset, first, most(0.85 * roots * roots / (trust * trust), FINEST)
+    return offset, first, maximum(0.85 * roots * roots / (trust * trust), FINEST)
 
 
 @inner
@@ -280,7 +285,7 @@ def fill_terms(
             store(terms, 2 * j + 1, load(room, len(whole) + cell.column) - x)
         return
     # Measuring x from its own mean keeps the terms from mimicking the offset.
-    mean = lanes(0)
+    mean = singles(0)
     if noise.second and noise.curve == TONE:
         for cell in cells:
             mean += load(whole, cell.column) - cell.zero

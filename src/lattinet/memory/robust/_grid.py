@@ -3,7 +3,7 @@
 import numpy as np
 
 from lattinet._kernels.compile import compiled
-from lattinet.memory.robust.lanes import load, store
+from lattinet._kernels.lanes import load, store
 
 # A lag is taken for the image's width when cells that far apart differ this much less than at
 # the lags on either side.

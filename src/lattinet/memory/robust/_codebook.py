@@ -1,14 +1,14 @@
 """The stored patterns on a standard scale, laid out for the search."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
+from lattinet._kernels.lanes import WIDTH
 from lattinet._kernels.threads import spans
-from lattinet.memory.robust import grid
-from lattinet.memory.robust.cells import CELL, FARTHEST
-from lattinet.memory.robust.lanes import WIDTH
+from lattinet._kernels.vector import aligned
+from lattinet.memory.robust import _grid
+from lattinet.memory.robust._cells import CELL, FARTHEST
 
 # A probe with fewer cells than this says too little about its own distribution of values.
 _FEWEST_PIXELS = 16
@@ -63,7 +63,7 @@ def build(
     cells["unit"] = np.maximum(scale.min() / scale, 1 / FARTHEST)
     for field, value in ("zero", 0.0), ("floor", np.minimum(low, 0)), ("ceiling", high):
         cells[field] = np.clip((value - centre) / scale, -FARTHEST, FARTHEST)
-    blocks = aligned((-(-len(rows) // WIDTH), len(columns), WIDTH))
+    blocks = zero_lanes((-(-len(rows) // WIDTH), len(columns), WIDTH))
     ranked = np.empty((0 if pixels else len(columns), len(rows)), np.float32)
     neighbours, energies = (
         np.empty((0, 4), np.uint32),
@@ -83,13 +83,13 @@ def build(
     elif len(columns) == patterns.shape[1]:
         place = columns.argsort()
         some = blocks[:: -(-len(blocks) // 2), place].transpose(0, 2, 1).reshape(-1, len(columns))
-        shape = grid.infer_shape(some)
+        shape = _grid.infer_shape(some)
         down, across, _ = np.unravel_index(columns, shape)
         cells["down"], cells["across"] = (down + 0.5) / shape[0] - 0.5, across / shape[1] - 0.5
-        book = book._replace(neighbours=place[grid.neighbours(shape)[columns]].astype(np.uint32))
-        blurred = aligned((3, len(columns), WIDTH))
+        book = book._replace(neighbours=place[_grid.neighbours(shape)[columns]].astype(np.uint32))
+        blurred = zero_lanes((3, len(columns), WIDTH))
         for block, energy in zip(blocks, energies, strict=True):
-            grid.blur(block, book.neighbours, blurred)
+            _grid.blur(block, book.neighbours, blurred)
             energy[:] = np.square(blurred[:2]).sum(axis=1) / 2
     return book
 
@@ -125,8 +125,5 @@ def _look_like_pixels(low: np.ndarray, high: np.ndarray, n_patterns: int, eight_
     return bool(np.quantile(ranges, 0.3) >= (high.max() - low.min()) / 6)
 
 
-def aligned(shape: tuple[int, ...]) -> np.ndarray:
-    """Zeros in which no group of lanes straddles two cache lines."""
-    spare = np.zeros(math.prod(shape) + WIDTH, np.float32)
-    start = -spare.ctypes.data // spare.itemsize % WIDTH
-    return spare[start : start - WIDTH].reshape(shape)
+def zero_lanes(shape: tuple[int, ...]) -> np.ndarray:
+    return aligned(shape, np.float32)

@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from lattinet.errors import InputError
-from lattinet.memory.morphological.base import MorphologicalMemory
-from lattinet.memory.morphological.store import Store
+from lattinet.memory.morphological._base import MorphologicalMemory
+from lattinet.memory.morphological._store import Store
 
 Memory = TypeVar("Memory", bound=MorphologicalMemory)
 
