@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -25,6 +26,7 @@ SHAPES = {
         (5, 2000, 2000),
     ],
 }
+CHART = Path("build/products.png")
 DTYPES = ("float32", "float64")
 
 
@@ -114,6 +116,28 @@ def grid():
 
     header = ["Kind", "Shape", "float32", "Over the best peer", "float64", "Over the best peer"]
     print_table("Max-plus on every shape", header, rows())
+    draw(ratios)
+
+
+def draw(ratios):
+    from matplotlib.figure import Figure
+
+    names = [
+        " x ".join(f"{size:,}" for size in shape) for shapes in SHAPES.values() for shape in shapes
+    ]
+    figure = Figure(figsize=(7, 6), dpi=100, layout="constrained")
+    ax, places = figure.subplots(), np.arange(len(names))
+    for shift, dtype in zip((-0.2, 0.2), DTYPES, strict=True):
+        ax.barh(places + shift, ratios[dtype], 0.4, label=dtype)
+    ax.axvline(1, color="black", linewidth=1)
+    ax.set(
+        yticks=places, yticklabels=names, ylim=(len(names) - 0.4, -0.6), title="Max-plus product"
+    )
+    ax.set_xlabel("Times as fast as the best of tropical-gemm, JAX and NumPy")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(frameon=False, loc="lower right")
+    CHART.parent.mkdir(exist_ok=True)
+    figure.savefig(CHART)
 
 
 def semirings():

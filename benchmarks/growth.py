@@ -1,0 +1,77 @@
+"""How each model's time and memory grow with ten times the rows."""
+
+import tracemalloc
+import warnings
+
+import numpy as np
+
+import lattinet
+from benchmarks.harness import duration, print_table, race
+
+ROWS, COLUMNS = 20_000, 32
+# These hold every pattern, so the store stays the same and only the probes grow.
+STORED = {
+    "RobustMemory": 500,
+    "PairwiseMemory": 500,
+    "EmpiricalKernelMemory": 200,
+    "HopfieldNetwork": 4,
+    "KernelMemory": 16,
+}
+MODELS = [name for name in lattinet.__all__ if hasattr(getattr(lattinet, name), "fit")]
+
+
+def job(name, n_rows):
+    rng = np.random.default_rng(0)
+    classes = rng.integers(0, 8, n_rows)
+    X = 0.7 * rng.random((8, COLUMNS))[classes] + 0.3 * rng.random((n_rows, COLUMNS))
+    y = X[:, :3] if name in ("HeteroassociativeMemory", "Instar", "Outstar") else classes
+    if name == "RecurrentFuzzyPerceptron":
+        y = X[:, 0] >= 0.5
+    if name in ("ART1", "HopfieldNetwork", "KernelMemory"):
+        X = (X > 0.5).astype(float)
+    if name == "KernelMemory":
+        X[:16, :16] = np.eye(16)
+    if name == "HopfieldNetwork":
+        X = 2 * X - 1
+    model, stored = getattr(lattinet, name)(), slice(STORED.get(name))
+    apply = "recall" if hasattr(model, "recall") else "predict"
+    return lambda: getattr(model.fit(X[stored], y[stored]), apply)(X)
+
+
+def peak(call):
+    tracemalloc.start()
+    call()
+    used = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return used
+
+
+def row(name):
+    jobs = {n_rows: job(name, n_rows) for n_rows in (ROWS, 10 * ROWS)}
+    small, large = race(jobs, rounds=3, budget=2).values()
+    little, much = map(peak, jobs.values())
+    return (
+        name,
+        duration(small),
+        duration(large),
+        f"{large / small:.1f}x",
+        f"{much / 1e6:.0f} MB",
+        f"{much / little:.1f}x",
+    )
+
+
+def main(data=None):
+    warnings.simplefilter("ignore")
+    header = [
+        "Model",
+        f"{ROWS:,} rows",
+        f"{10 * ROWS:,} rows",
+        "Time grows",
+        "Peak memory",
+        "Memory grows",
+    ]
+    print_table(f"Fit and apply, {COLUMNS} columns", header, map(row, MODELS))
+
+
+if __name__ == "__main__":
+    main()

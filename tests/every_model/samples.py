@@ -1,0 +1,72 @@
+"""A small job for every model. Run as a module, it writes any model file fixture that is absent."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import lattinet
+from lattinet._catalog import MODELS
+
+FIXTURES = Path(__file__).parents[1] / "data" / "models-v1"
+
+_rng = np.random.RandomState(0)  # Unlike a Generator's, this stream is frozen for good.
+_classes = np.arange(90) % 3
+GRADED = pd.DataFrame(
+    (_rng.random_sample((90, 4)) * 0.4 + np.eye(4)[_classes] * 0.55).round(3),
+    columns=["depth", "größe", "flow rate", "=x"],
+)
+BITS = pd.DataFrame(np.hstack([np.eye(6), _rng.randint(0, 2, (6, 18))])).add_prefix("bit")
+MIXED = GRADED.assign(site=np.take(["01", "1", "NA"], _classes))
+LABELS = pd.Series(np.take(["01", "1", "yes"], _classes), name="kind")
+TARGETS = pd.DataFrame({"low": GRADED.min(axis=1), "high": GRADED.max(axis=1)})
+
+# The parameters, inputs and targets of each job.
+JOBS = {
+    "AutoassociativeMemory": ({"algebra": "log", "side": "M", "offset": 2}, GRADED, None),
+    "HeteroassociativeMemory": ({"algebra": "ratio", "offset": 1}, GRADED, TARGETS),
+    "KernelMemory": ({}, BITS, None),
+    "EmpiricalKernelMemory": ({}, GRADED[:20], None),
+    "PairwiseMemory": ({}, GRADED, LABELS),
+    "HopfieldNetwork": ({}, 2 * BITS[:2] - 1, None),
+    "RobustMemory": ({}, GRADED, None),
+    "RecurrentFuzzyPerceptron": ({"solver": "delta"}, GRADED, np.where(_classes == 0, "on", "off")),
+    "Instar": ({}, GRADED, TARGETS),
+    "Outstar": ({}, GRADED, TARGETS),
+    "KohonenMap": ({"shape": (3, 4), "grid": "hexagonal"}, GRADED, None),
+    "Counterpropagation": ({}, GRADED, LABELS),
+    "ART1": ({}, BITS, None),
+    "FuzzyART": ({}, GRADED * 10, None),
+    "LatticeClassifier": ({}, MIXED, LABELS),
+    "LatticeDetector": ({"false_alarm_rate": 0.1}, MIXED, None),
+}
+VERBS = ("recall", "predict", "transform", "predict_proba", "score_samples", "p_values")
+
+
+def fitted(name, **overrides):
+    parameters, X, y = JOBS[name]
+    model = getattr(lattinet, name)(**parameters)
+    wanted = {"random_state": 0} | overrides
+    model.set_params(**{key: wanted[key] for key in wanted.keys() & model.get_params().keys()})
+    return model.fit(X, y)
+
+
+def probes(name):
+    """A few training rows, with the first column taken from other rows."""
+    X = JOBS[name][1][:8].copy()
+    X.iloc[:, 0] = np.roll(X.iloc[:, 0], 1)
+    return X
+
+
+def answers(model, X=None):
+    X = probes(type(model).__name__) if X is None else X
+    return {verb: getattr(model, verb)(X).tolist() for verb in VERBS if hasattr(model, verb)}
+
+
+if __name__ == "__main__":
+    FIXTURES.mkdir(exist_ok=True)
+    for name in MODELS:
+        if not (FIXTURES / f"{name}.npz").exists():
+            lattinet.save(model := fitted(name), FIXTURES / f"{name}.npz")
+            (FIXTURES / f"{name}.json").write_text(json.dumps(answers(model)) + "\n")
