@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 _HELPERS = 8
 _NEIGHBOURHOOD = 128  # Helpers are sought among this many adjacent coordinates.
@@ -32,6 +33,19 @@ class Relations(NamedTuple):
         places = np.flatnonzero(self.slopes.any(axis=1) & (self.spreads < _LOOSEST))
         errors = np.abs(coordinates[places] - self.expected(coordinates, places))
         return places, errors / self.spreads[places, None]
+
+    def faults(self, coordinates: np.ndarray) -> np.ndarray:
+        """Give the root of how much squared strain would go if each coordinate alone were mended.
+
+        One bad cell strains every relation that it is in, and only mending it eases them all.
+        """
+        size, places = len(coordinates), np.indices(self.helpers.shape)[0]
+        slopes = sparse.csr_array(
+            (self.slopes.ravel(), (places.ravel(), self.helpers.ravel())), (size, size)
+        )
+        errors = sparse.diags_array(1 / self.spreads) @ (sparse.eye_array(size) - slopes)
+        lengths = np.sqrt(errors.power(2).sum(axis=0))
+        return np.abs(errors.T @ (errors @ coordinates)) / lengths[:, None]
 
     def worst(self, coordinates: np.ndarray) -> np.ndarray:
         return self.strains(coordinates)[1].max(axis=0, initial=0).astype(np.float64)

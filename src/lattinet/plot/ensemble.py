@@ -70,11 +70,13 @@ def blame_map(detector: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     blame = detector._scorer.blame(detector._read_rows(X)[0][rows]).total()
     shares = blame / blame.max(axis=1, keepdims=True).clip(1e-12)
     columns = np.sort(np.argsort(-shares.sum(axis=0), kind="stable")[:_MOST_LABELS])
-    image = ax.imshow(shares[:, columns], cmap="Reds", norm=PowerNorm(2, vmin=0), aspect="auto")
+    image = ax.imshow(shares[:, columns], cmap="Reds", norm=PowerNorm(5, vmin=0), aspect="auto")
     names = detector._input_names()
     ax.set_xticks(range(len(columns)), [label(names[c]) for c in columns], rotation=45, ha="right")
     ax.set_yticks(range(len(rows)), [f"row {row}" for row in rows])
-    ax.figure.colorbar(image, ax=ax, label="blame, as a share of the row's largest")
+    ax.figure.colorbar(
+        image, ax=ax, ticks=[0, 0.7, 0.8, 0.9, 1], label="blame, as a share of the row's largest"
+    )
     return ax
 
 

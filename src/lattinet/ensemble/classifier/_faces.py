@@ -62,7 +62,7 @@ def _discriminants(
     classes: np.ndarray = np.repeat(np.arange(len(sizes)), sizes)
     means = np.add.reduceat(rows, starts, dtype=np.float64) / sizes[:, None]
     deviations = rows - means[classes]
-    first: np.ndarray = rng.integers(len(rows), size=n_faces)
+    first = np.asarray(rng.integers(len(rows), size=n_faces))
     own = classes[first]
     second = (starts[own] + sizes[own] + rng.integers((len(rows) - sizes[own]).clip(1))) % len(rows)
     ends = [

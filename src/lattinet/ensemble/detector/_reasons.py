@@ -25,7 +25,7 @@ def reasons(
     """Give each row's reason, from the part of the score that blames its column, or None."""
     blame, coordinates = scorer.blame(values), scorer.known.of(values)
     blamed = blame.total().argmax(axis=1)
-    reliefs, surprises, strains = (part[np.arange(len(rows)), blamed] for part in blame)
+    reliefs, surprises, strains = (part[np.arange(len(rows)), blamed] for part in blame[:3])
     witnesses = _witnesses(scorer, coordinates, scorer.estimated(values), blamed).tolist()
     by_strain = overstrain(strains) > reliefs
     found: list[Reason | None] = []
@@ -44,6 +44,9 @@ def reasons(
             found.append(
                 Reason(wording.names[column], f"{fact}; similar rows have {extent}", bound)
             )
+        elif blame.strains[index].max() > 1:
+            column = int(blame.strains[index].argmax())
+            found.append(_strained(scorer, wording, row, column, coordinates[:, [index]]))
         else:
             found.append(None)
     return found

@@ -17,23 +17,23 @@ from lattinet.ensemble.detector._calibration import (
     count_copies,
     held_out_residuals,
 )
-from lattinet.ensemble.detector._envelope import Envelope
+from lattinet.ensemble.detector._envelope import BREACH, Envelope
 from lattinet.ensemble.detector._members import Members, least_logs
 
 _STRAINED_SHARE, _LEAST_STRAIN_LIMIT = 0.0125, 3.0
-_STRAIN_WEIGHT, _STRAIN_BLAME = 3.0, 0.15
+_STRAIN_WEIGHT, _FAULT_WEIGHT = 3.0, 0.5
 
 
 class Blame(NamedTuple):
-    """Rows by columns, for each part of the oddness. `strains` are shares of the limit."""
+    """Rows by columns, for each part of the oddness. The last two are shares of the limit."""
 
     reliefs: np.ndarray
     surprises: np.ndarray
     strains: np.ndarray
+    faults: np.ndarray
 
     def total(self) -> np.ndarray:
-        # One bad cell strains every relation that it is in, so `reliefs` must be able to decide.
-        return self.reliefs + self.surprises + _STRAIN_BLAME * self.strains
+        return self.reliefs + self.surprises + _FAULT_WEIGHT * self.faults
 
 
 class Scorer(NamedTuple):
@@ -61,13 +61,18 @@ class Scorer(NamedTuple):
     def blame(self, values: np.ndarray) -> Blame:
         coordinates = self.known.of(values)
         reliefs = self._reliefs(coordinates, values.shape[1])
-        surprises, strains = np.zeros(values.shape), np.zeros(values.shape)
+        surprises, strains, faults = np.zeros((3, *values.shape))
         rows, columns, scores = self.envelope.surprises(values)
         surprises[rows, columns] = scores
         places, spreads_off = self.known.relations.strains(coordinates)
         np.maximum.at(strains.T, self.known.columns[places], spreads_off / self.strain_limit)
-        reliefs[self.estimated(values)] = strains[self.estimated(values)] = 0
-        return Blame(reliefs, surprises, strains)
+        mendable = self.known.relations.faults(coordinates)
+        np.maximum.at(faults.T, self.known.columns, mendable / self.strain_limit)
+        guessed = self.estimated(values)
+        reliefs[guessed] = strains[guessed] = faults[guessed] = 0
+        # A new category or an unexpected gap is the fault, whatever relations it upsets.
+        faults[(surprises == BREACH).any(axis=1)] = 0
+        return Blame(reliefs, surprises, strains, faults)
 
     def _reliefs(self, coordinates: np.ndarray, width: int) -> np.ndarray:
         """Give how far the mean log residual falls when the bounds on each column are lifted.
