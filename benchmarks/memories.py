@@ -112,16 +112,16 @@ def correlated():
                 memory.recall(probes)
 
         peers = {t: lambda t=t: tropical(*operands[t]) for t in types}
-        ours, unpruned, *theirs = race(
-            {"ours": lambda: memory.recall(probes), "dense": dense} | peers, budget=1.5
-        ).values()
+        ours = {"ours": lambda: memory.recall(probes)}
+        chosen, unpruned = race(ours | {"dense": dense}, rounds=15, budget=2).values()
+        ours, *theirs = race(ours | peers, budget=1.5).values()
         shape = f"{len(probes):,} x {X.shape[1]:,}"
         return (
             name,
             X.dtype,
             shape,
             duration(ours),
-            f"{unpruned / ours:.2f}x",
+            f"{unpruned / chosen:.2f}x",
             f"{min(theirs) / ours:.1f}x",
         )
 

@@ -233,7 +233,7 @@ def test_diagnoses_read_as_sentences():
     X = pd.DataFrame({"start": [1, 4], "end\x1b": [3, 9]})
     records = AutoassociativeMemory().fit(X).diagnose([[1, 0], [2, 3], [0, 0]], [[1, 3]] * 3)
     assert list(map(str, records)) == [
-        "row 0 recalls its target",
-        "row 1 misses its target: start is 2, above its limit of 1",
-        r"row 2 misses its target: no input supports start, end\x1b",
+        "Row 0 recalls its target.",
+        "Row 1 misses its target: start is 2, above its limit of 1.",
+        r"Row 2 misses its target: no input supports start, end\x1b.",
     ]

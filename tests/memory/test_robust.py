@@ -127,7 +127,7 @@ def test_noise_and_empty_rows_are_not_recognised(memory):
 def test_explain_names_the_pattern_and_the_damage(memory, patches):
     holed = np.r_[np.nan, 2, patches[5, 2:]]
     records = memory.explain([patches[3], holed, 0.5 * patches[8] + 0.1])
-    assert str(records[0]) == "row 0: stored pattern 3, undamaged"
+    assert str(records[0]) == "Row 0: stored pattern 3, undamaged."
     assert records[1].reason.startswith("stored pattern 5 with 1 cell changed and 1 cell missing")
     table = pd.DataFrame(records)
     assert table["pattern"].tolist() == [3, 5, 8]

@@ -21,7 +21,8 @@ from lattinet._kernels.vector import VECTOR_BYTES, aligned
 
 # A block of the right operand stays in the second-level cache while every row passes over it.
 BLOCK_BYTES = 384 * 1024
-_STRIP_BYTES = 8 * TILE_DEPTH * 8
+_FLIPPED_PITCH = 64  # Eight rows of eight bytes, the most that a strip has.
+_STRIP_BYTES = TILE_DEPTH * _FLIPPED_PITCH
 _STREAM_BYTES = 16 * 1024
 _local = threading.local()
 
@@ -45,7 +46,7 @@ def tile_loop(name: str, dtype: np.dtype, rows: int, vectors: int) -> Any:
     """
     pitch = vectors * VECTOR_BYTES
     width = pitch // dtype.itemsize
-    strip_pitch = TILE_DEPTH * dtype.itemsize
+    itemsize = dtype.itemsize
 
     @compiled(
         variant=f"{name}_{dtype}_{rows}x{vectors}",
@@ -55,6 +56,10 @@ def tile_loop(name: str, dtype: np.dtype, rows: int, vectors: int) -> Any:
         a: Any, b: Any, out: Any, fresh: bool, packed: int, strip: int, depth: int, span: int
     ) -> bool:
         (m, k), n = a.shape, out.shape[1]
+        # A strip keeps the order that `a` has in memory, so that it is copied in whole vectors.
+        flip = a.strides[1] != itemsize
+        source = a.T if flip else a
+        layout = (itemsize, _FLIPPED_PITCH) if flip else (TILE_DEPTH * itemsize, itemsize)
         odd = False
         for first in range(0, n, span):
             last = min(first + span, n)
@@ -72,12 +77,14 @@ def tile_loop(name: str, dtype: np.dtype, rows: int, vectors: int) -> Any:
                         panel += panel_bytes
                 start = fresh and step == 0
                 for top in range(0, m, rows):
-                    odd |= copy_block(
-                        name, a, top, step, min(rows, m - top), steps, strip, strip_pitch
-                    )
+                    height = min(rows, m - top)
+                    y, x, h, w = (step, top, steps, height) if flip else (top, step, height, steps)
+                    odd |= copy_block(name, source, y, x, h, w, strip, max(layout))
                     panel = block
                     for left in range(first, last, width):
-                        fold_tile(name, rows, vectors, out, top, left, strip, panel, steps, start)
+                        fold_tile(
+                            name, rows, vectors, out, top, left, strip, layout, panel, steps, start
+                        )
                         panel += panel_bytes
         return odd
 

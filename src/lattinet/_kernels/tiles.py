@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 from lattinet._kernels.vector import VECTOR_BYTES, Vectors, index
 from lattinet.algebra import OPERATIONS, Operation
 
-# The most steps that a tile takes at once, which is also the row length of its left operand.
+# The most steps that a tile takes at once.
 TILE_DEPTH = 256
 DOT_ROWS = 4
 STREAM_STEPS = 4
@@ -102,20 +102,22 @@ def fold_tile(
     top: Any,
     left: Any,
     strip: Any,
+    layout: Any,
     panel: Any,
     depth: Any,
     fresh: Any,
 ) -> Any:
     """Fold `depth` steps into a tile of `out`, `rows` by `vectors`, held in registers throughout.
 
-    `strip` and `panel` are the addresses of the packed left and right operands. A `fresh` tile
-    starts from the identity. The part of a tile that overhangs `out` is neither read nor written.
+    `strip` and `panel` are the addresses of the packed left and right operands, and `layout` the
+    strip's strides. A `fresh` tile starts from the identity. What overhangs `out` is not touched.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         simd, operation = Vectors(context, builder, out.dtype), OPERATIONS[name.literal_value]
         n_rows, n_vectors = rows.literal_value, vectors.literal_value
-        top, left, strip, panel, depth, fresh = arguments[4:]
+        top, left, strip, strides, panel, depth, fresh = arguments[4:]
+        to_next_row, to_next_step = cgutils.unpack_tuple(builder, strides)
         corner, (down, _) = simd.locate(out, arguments[3], top, left)
         height, width = map(builder.sub, simd.shape(out, arguments[3]), (top, left))
         totals = [
@@ -144,15 +146,16 @@ def fold_tile(
             operands = [
                 simd.load(simd.step(line, place, VECTOR_BYTES)) for place in range(n_vectors)
             ]
-            column = simd.step(strip, step.index, simd.dtype.itemsize)
+            column = simd.step(strip, step.index, to_next_step)
             for row in range(n_rows):
-                scalar = simd.load_one(simd.step(column, row, TILE_DEPTH * simd.dtype.itemsize))
+                scalar = simd.load_one(simd.step(column, row, to_next_row))
                 factor = simd.spread(scalar)
                 for total, operand in zip(totals[row], operands, strict=True):
                     simd.fold(operation, total, factor, operand)
         each_cell(lambda total, cell, count: simd.store(builder.load(total), cell, count))
 
-    return types.void(name, rows, vectors, out, *[types.intp] * 5, types.boolean), generate
+    places = *[types.intp] * 3, layout, types.intp, types.intp
+    return types.void(name, rows, vectors, out, *places, types.boolean), generate
 
 
 @intrinsic(prefer_literal=True)

@@ -14,7 +14,7 @@ from lattinet._progress import progress
 from lattinet.ensemble._cells import TOP
 from lattinet.ensemble._columns import Categories, Texts, find_categories, split_text, write_codes
 from lattinet.ensemble._coordinates import SHARE, Coordinates
-from lattinet.ensemble._lanes import FACES, TILE
+from lattinet.ensemble._steps import FACES, TILE
 from lattinet.ensemble._wording import Wording, listing
 from lattinet.errors import InputError
 

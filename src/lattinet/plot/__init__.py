@@ -1,20 +1,41 @@
 """Pictures of models and results. Each function takes `ax=` or returns a figure."""
 
-# ruff: noqa: E402, F403
-from importlib import import_module
-from typing import Any
-
-from lattinet._catalog import MODELS
+# ruff: noqa: E402
 from lattinet._extras import require
 
 require("plot")
 
-from lattinet.plot.competitive import *
-from lattinet.plot.ensemble import *
-from lattinet.plot.fuzzy import *
-from lattinet.plot.memory import *
+from matplotlib.figure import Figure
+
+from lattinet._base import Model
+from lattinet._catalog import MODELS
+from lattinet.errors import InputError
+from lattinet.plot import competitive, ensemble, fuzzy, memory
+from lattinet.plot.competitive import hits, prototypes, u_matrix
+from lattinet.plot.ensemble import blame_map, member_cells
+from lattinet.plot.fuzzy import perceptron_weights, weight_history
+from lattinet.plot.memory import gallery, stored_patterns, weight_matrix
+
+__all__ = [
+    "blame_map",
+    "gallery",
+    "hits",
+    "member_cells",
+    "overview",
+    "perceptron_weights",
+    "prototypes",
+    "stored_patterns",
+    "u_matrix",
+    "weight_history",
+    "weight_matrix",
+]
+
+_FAMILIES = {"competitive": competitive, "ensemble": ensemble, "fuzzy": fuzzy, "memory": memory}
 
 
-def overview(model: Any) -> Any:
+def overview(model: Model) -> Figure:
     """Draw what any fitted model has learned. `lattinet show --plot` saves this figure."""
-    return import_module(f"lattinet.plot.{MODELS[type(model).__name__]}")._overview(model)
+    for cls in type(model).__mro__:
+        if cls.__name__ in MODELS:
+            return _FAMILIES[MODELS[cls.__name__]].overview(model)
+    raise InputError(f"A {type(model).__name__} is not one of lattinet's models.")

@@ -14,8 +14,6 @@ from lattinet.competitive import Counterpropagation, FuzzyART, KohonenMap, Outst
 from lattinet.errors import InputError
 from lattinet.plot._style import axes, label, new_figure
 
-__all__ = ["hits", "prototypes", "u_matrix"]
-
 _MOST_IMAGES = 100
 _MOST_TICKS = 30
 _MOST_COUNTS_WRITTEN = 144
@@ -157,7 +155,7 @@ def _draw_images(ax: Axes, images: np.ndarray, across: int, staggered: bool) -> 
     ax.set_axis_off()
 
 
-def _overview(model: Any) -> Figure:
+def overview(model: Any) -> Figure:
     if not isinstance(model, KohonenMap):
         figure = new_figure(7, 5.5)
         prototypes(model, ax=figure.subplots())

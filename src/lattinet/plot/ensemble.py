@@ -13,8 +13,6 @@ from lattinet.ensemble._coordinates import LINEAR, SQUASHED
 from lattinet.errors import InputError
 from lattinet.plot._style import axes, label, new_figure
 
-__all__ = ["blame_map", "member_cells"]
-
 _MOST_LABELS = 30
 _MOST_CELLS = 500
 _COLOURS = 10
@@ -80,7 +78,7 @@ def blame_map(detector: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _overview(model: Any) -> Figure:
+def overview(model: Any) -> Figure:
     has_cells = ((_column_faces(model) >= 0).sum(axis=1) >= 2).any()
     figure = new_figure(10 if has_cells else 6.4)
     panels = figure.subplots(1, 1 + has_cells, squeeze=False)[0]

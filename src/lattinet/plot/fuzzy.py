@@ -12,8 +12,6 @@ from lattinet.plot._style import axes, label, new_figure
 if TYPE_CHECKING:
     from lattinet.fuzzy import RecurrentFuzzyPerceptron
 
-__all__ = ["perceptron_weights", "weight_history"]
-
 _MOST_LINES = 9
 _MOST_BARS = 24
 _ON, _OFF = "tab:blue", "0.75"
@@ -60,7 +58,7 @@ def _strongest(model: "RecurrentFuzzyPerceptron", most: int) -> np.ndarray:
     return np.sort(np.argsort(-model.weights_[0], kind="stable")[:most])
 
 
-def _overview(model: "RecurrentFuzzyPerceptron") -> Figure:
+def overview(model: "RecurrentFuzzyPerceptron") -> Figure:
     figure = new_figure()
     draw = weight_history if model.n_updates_ else perceptron_weights
     draw(model, ax=figure.subplots())

@@ -14,8 +14,6 @@ from lattinet._text import count
 from lattinet.errors import InputError
 from lattinet.plot._style import axes, label, new_figure
 
-__all__ = ["gallery", "stored_patterns", "weight_matrix"]
-
 _MOST_IMAGES = 36
 _MOST_ROWS = 500
 _MOST_TICKS = 30
@@ -96,7 +94,7 @@ def stored_patterns(
     return ax
 
 
-def _overview(model: Any) -> Figure:
+def overview(model: Any) -> Figure:
     figure = new_figure(6.4, 5.2)
     keeps_patterns = hasattr(model, "patterns_") or hasattr(model, "kernel_")
     (stored_patterns if keeps_patterns else weight_matrix)(model, ax=figure.subplots())

@@ -14,7 +14,7 @@ from lattinet.ensemble._columns import Texts
 from lattinet.ensemble._coordinates import choose_coordinates
 from lattinet.ensemble._ensemble import ENSEMBLE_STATE, Ensemble, require, within
 from lattinet.ensemble._explanations import Prediction
-from lattinet.ensemble._lanes import FACES
+from lattinet.ensemble._steps import FACES
 from lattinet.ensemble._wording import Row, listing
 from lattinet.ensemble.classifier._evidence import deciding_bounds, word_prediction
 from lattinet.ensemble.classifier._growing import FOLDS, Members, deal_folds, grow_members
@@ -124,9 +124,7 @@ class LatticeClassifier(ClassifierMixin, Ensemble):
         )
         return [prediction for block in blocks for prediction in block]
 
-    def describe(self) -> list[str]:
-        """Say what the model has learned, a line at a time."""
-        self._check_fitted()
+    def _describe(self) -> list[str]:
         names, shares = self._input_names(), self.feature_importances_
         ranked = [f"{names[i]} ({shares[i]:.0%})" for i in np.argsort(-shares, kind="stable")]
         return [

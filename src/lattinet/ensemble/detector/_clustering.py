@@ -16,7 +16,7 @@ from lattinet.ensemble._cells import (
     project_rows,
     widths,
 )
-from lattinet.ensemble._lanes import FACES
+from lattinet.ensemble._steps import FACES
 from lattinet.ensemble.detector._members import STEPS, Members
 
 _SINGLES, _PAIRS = 14, 6  # Of a member's faces. The rest have three terms.

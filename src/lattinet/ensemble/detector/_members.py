@@ -7,7 +7,7 @@ import numpy as np
 
 from lattinet._kernels.compile import compiled
 from lattinet.ensemble._cells import LOGS, TOP, project
-from lattinet.ensemble._lanes import FACES, TILE, nearer_by_sum
+from lattinet.ensemble._steps import FACES, TILE, nearer_by_sum
 
 STEPS = 128  # To a standard deviation.
 

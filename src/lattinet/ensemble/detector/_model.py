@@ -16,7 +16,7 @@ from lattinet._text import count, number
 from lattinet.ensemble._coordinates import choose_coordinates, left_out
 from lattinet.ensemble._ensemble import ENSEMBLE_STATE, Ensemble, require
 from lattinet.ensemble._explanations import Finding
-from lattinet.ensemble._lanes import FACES
+from lattinet.ensemble._steps import FACES
 from lattinet.ensemble._wording import Row
 from lattinet.ensemble.detector._alarms import alarm_rank, most_alarms, p_values
 from lattinet.ensemble.detector._calibration import Roll
@@ -189,9 +189,7 @@ class LatticeDetector(OutlierMixin, Ensemble):
         rank = self._rank
         return float(self.calibration_[rank - 1]) if rank else _BELOW_EVERY_SCORE
 
-    def describe(self) -> list[str]:
-        """Say what the model has learned, a line at a time."""
-        self._check_fitted()
+    def _describe(self) -> list[str]:
         n_members = len(self.face_terms_)
         cells = count(len(self.cell_bounds_) // n_members, "cell")
         lines = [

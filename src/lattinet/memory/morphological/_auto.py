@@ -61,7 +61,7 @@ class AutoassociativeMemory(OneToOneFeatureMixin, TransformerMixin, Morphologica
     >>> memory.recall([[45, 23, 0, 3]])
     array([[45., 23., 13.,  3.]])
     >>> print(memory.explain([[45, 23, 0, 3]])[0])
-    row 0: x2 went from 0 to 13, because x2 - x0 >= -32 in every stored row, and x0 is 45
+    Row 0: x2 went from 0 to 13, because x2 - x0 >= -32 in every stored row, and x0 is 45.
     """
 
     _auto = True

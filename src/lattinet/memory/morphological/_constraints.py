@@ -58,7 +58,7 @@ class Repair(Record):
         )
 
     def sentence(self) -> str:
-        return f"row {self.row}: {self.reason}"
+        return f"Row {self.row}: {self.reason}."
 
 
 def constraints(

@@ -53,7 +53,7 @@ class Diagnosis(Record):
         return "misses its target: " + "; ".join(causes)
 
     def sentence(self) -> str:
-        return f"row {self.row} {self.reason}"
+        return f"Row {self.row} {self.reason}."
 
 
 @dataclass(frozen=True)

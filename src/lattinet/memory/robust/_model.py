@@ -44,7 +44,7 @@ class Recognition(Record):
         )
 
     def sentence(self) -> str:
-        return f"row {self.row}: {self.reason}"
+        return f"Row {self.row}: {self.reason}."
 
 
 class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):

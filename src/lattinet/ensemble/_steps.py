@@ -11,10 +11,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from lattinet._kernels.vector import call_llvm, spread
+
 FACES = 32  # In each member.
 TILE = 64  # Rows that meet a cell at once.
-
-_SHORT, _WORD = ir.IntType(16), ir.IntType(32)
 
 
 class _Emitter:
@@ -44,14 +44,10 @@ class _Emitter:
 
     def spread(self, argument: int, *position: Any) -> Any:
         """One element, in each of a tile's lanes."""
-        empty = ir.VectorType(_SHORT, TILE)(None)
-        first = self.builder.insert_element(empty, self.load(argument, *position), _WORD(0))
-        return self.builder.shuffle_vector(first, first, ir.VectorType(_WORD, TILE)(None))
+        return spread(self.builder, self.load(argument, *position), TILE)
 
     def call(self, operation: str, a: Any, b: Any) -> Any:
-        name, kind = f"llvm.{operation}.v{a.type.count}i16", ir.FunctionType(a.type, [a.type] * 2)
-        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
-        return self.builder.call(function, [a, b])
+        return call_llvm(self.builder, operation, a.type, a, b)
 
 
 def _nearer(summed: bool) -> Any:
