@@ -20,6 +20,7 @@ def race(contenders, rounds=5, budget=6.0):
         if done >= 2 and time.perf_counter() > deadline:
             break
         for name, call in contenders.items():
+            _settle()
             best[name] = min(best[name], _seconds(call, batch[name]))
     return best
 
@@ -52,3 +53,12 @@ def _seconds(call, times):
     for _ in range(times):
         call()
     return (time.perf_counter() - start) / times
+
+
+def _settle():
+    """Wait while the last contender's idle threads still spin, or they would slow the next."""
+    for _ in range(40):
+        before = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - before < 0.001:
+            return

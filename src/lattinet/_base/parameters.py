@@ -75,8 +75,13 @@ def check_parameters(model: Any) -> None:
             )
 
 
+@cache
+def _parts(hint: Any) -> tuple[Any, tuple[Any, ...]]:
+    return get_origin(hint), get_args(hint)
+
+
 def _matches(value: Any, hint: Any) -> bool:
-    origin, arguments = get_origin(hint), get_args(hint)
+    origin, arguments = _parts(hint)
     if origin in (Union, UnionType):
         return any(_matches(value, choice) for choice in arguments)
     if origin is Annotated:
@@ -93,7 +98,7 @@ def _matches(value: Any, hint: Any) -> bool:
 
 
 def _wording(hint: Any) -> str:
-    origin, arguments = get_origin(hint), get_args(hint)
+    origin, arguments = _parts(hint)
     if origin in (Union, UnionType):
         return ", or ".join(map(_wording, arguments))
     if origin is Annotated:

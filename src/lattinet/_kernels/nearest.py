@@ -17,15 +17,22 @@ def nearest(
     `patterns` holds one in each row, or is `Packed(patterns.T)`. `metric` is "manhattan",
     "chebyshev" or "sqeuclidean", all from direct differences, so data far from zero is safe.
     """
-    packed = patterns if isinstance(patterns, Packed) else Packed(patterns.T)
+    columns = patterns if isinstance(patterns, Packed) else patterns.T
+    step = max(48, _BLOCK_CELLS // columns.shape[1])
+    if len(rows) <= step:
+        return _least(product(rows, columns, metric, n_jobs))
+    packed = columns if isinstance(columns, Packed) else Packed(columns)
     indices, distances = np.empty(len(rows), np.intp), np.empty(len(rows), rows.dtype)
-    step = max(48, _BLOCK_CELLS // packed.shape[1])
 
-    def search(share: slice) -> None:
-        for part in spans(share.stop - share.start, step):
-            table = product(rows[share][part], packed, metric, 1)
-            indices[share][part] = best = table.argmin(axis=1)
-            distances[share][part] = table[np.arange(len(table)), best]
+    def search(part: slice) -> None:
+        indices[part], distances[part] = _least(product(rows[part], packed, metric, 1))
 
-    run(search, shares(len(rows), len(rows) * packed.panels.nbytes / 64, n_jobs), n_jobs)
+    share = shares(len(rows), len(rows) * packed.panels.nbytes / 64, n_jobs)[0].stop
+    rounds = -(-share // step)  # Equal parts, so that the threads finish together.
+    run(search, spans(len(rows), -(-share // rounds)), n_jobs if share < len(rows) else 1)
     return indices, distances
+
+
+def _least(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    best = table.argmin(axis=1)
+    return best, table[np.arange(len(table)), best]
