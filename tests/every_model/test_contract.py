@@ -82,6 +82,12 @@ def test_every_verb_says_when_it_is_not_fitted(name):
         model.describe()
 
 
+def test_showing_it_in_a_notebook_computes_nothing(name):
+    model = fitted(name)
+    assert name in model._repr_html_()
+    assert not model._cache
+
+
 def test_has_a_picture(name, tmp_path):
     figure = lattinet.plot.overview(fitted(name))
     figure.savefig(tmp_path / "overview.png")

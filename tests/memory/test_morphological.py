@@ -1,6 +1,7 @@
 """The morphological memories on real data, on bad data, and as estimators."""
 
 import copy
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -127,6 +128,7 @@ def test_in_a_pipeline_with_frames():
         ({"a": [3, 4], "b": [2e300, 6]}, "row 0, column 'b': 2e.300 is past the limit"),
         ({"a": [3, 4], "b": ["5", "six"]}, "row 1, column 'b': 'six' is not a number"),
         ({"a": [3, 2**60 + 1], "b": [5, 6]}, "row 1, column 'a'.*too long"),
+        ({"a": [3], "b": [datetime(2020, 1, 1)]}, "'b' holds times"),
         ({"a": [3]}, "yet now missing:\n- b"),
         ({"b": [3], "a": [3]}, "same order"),
         ({"a": [], "b": []}, "0 sample"),
@@ -143,6 +145,11 @@ def test_refused_rows_leave_the_memory_as_it_was(frame, rows, message):
     with pytest.raises(InputError, match="row 0, column 2: 0 is outside"):
         memory.fit([[5, 5, 0]])
     np.testing.assert_equal(memory._export_state(), before._export_state())
+
+
+def test_complex_values_point_to_their_algebra():
+    with pytest.raises(InputError, match=r"row 0, column 1: 2j is complex.*algebra='complex'"):
+        AutoassociativeMemory().fit([[1, 2j]])
 
 
 def test_overflow_is_never_silent():

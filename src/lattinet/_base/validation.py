@@ -60,11 +60,13 @@ def read_table(
     `missing` allows NaN, and `flat` allows 1-D input. `dtype=None` keeps whole numbers and float32
     as they are, for callers that cast a block at a time.
     """
-    columns = None
+    columns = None if type(data) is np.ndarray else column_names(data)
+    if nw.dependencies.is_pandas_dataframe(data) and _is_plain_frame(data):
+        data = data.to_numpy()
+    # scikit-learn's checks cost far more than one probe's recall, so plain matrices skip them.
     if not (
         type(data) is np.ndarray and data.dtype.kind in "fiub" and data.ndim == 2 and data.size
     ):
-        columns = column_names(data)
         data = _convert(data, name, columns, flat, dtype)
     if dtype is None:
         keeps = data.dtype.isnative and (data.dtype.kind in "iu" or data.dtype == np.float32)
@@ -125,24 +127,39 @@ def column_names(data: Any) -> list[str] | None:
     if nw.dependencies.is_pyarrow_table(data):
         names = data.column_names
     elif nw.dependencies.is_into_dataframe(data):
-        names = list(data.columns)
+        names = np.asarray(data.columns, object).tolist()
     else:
         names = [getattr(data, "name", None) or None]
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
+def read_frame(data: Any) -> Any:
+    """Wrap any library's data frame. Times are refused, or they would be read in some unit."""
+    try:
+        frame = nw.from_native(data, eager_only=True)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Give a data frame in memory, with distinct column names. {error}"
+        ) from None
+    for column, kind in frame.schema.items():
+        if kind.is_temporal():
+            raise InputError(f"Column {column!r} holds times. Turn it into numbers, or drop it.")
+    return frame
+
+
+def _is_plain_frame(frame: Any) -> bool:
+    kinds = set(frame.dtypes.tolist())
+    plain = all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds)
+    return plain and frame.columns.is_unique
+
+
 def _convert(
     data: Any, name: str, columns: list[str] | None, flat: bool, dtype: type | None
 ) -> np.ndarray:
-    if nw.dependencies.is_pandas_dataframe(data):
-        # scikit-learn would read a column of dates as counts of some unit, or fail obscurely.
-        for column, kind in data.dtypes.items():
-            if kind.kind in "mM":
-                raise InputError(
-                    f"Column {column!r} holds times. Turn it into numbers, or drop it."
-                )
-    elif nw.dependencies.is_into_dataframe(data):
-        data = nw.from_native(data, eager_only=True).to_numpy()
+    if nw.dependencies.is_into_dataframe(data):
+        frame = read_frame(data)
+        if not nw.dependencies.is_pandas_dataframe(data):
+            data = frame.to_numpy()
     elif isinstance(data, np.ma.MaskedArray):
         data = np.where(data.mask, np.nan, data.data)
     try:
@@ -154,24 +171,29 @@ def _convert(
             ensure_2d=not flat,
             input_name=name,
         )
-    except ValueError as error:
-        _refuse_text(data, name, columns)
+    except (ValueError, TypeError) as error:
+        _refuse_cells(data, name, columns, takes_complex=dtype is np.complex128)
+        if isinstance(error, TypeError):
+            raise
         raise InputError(str(error)) from None
     return np.asarray(data, dtype) if dtype is np.complex128 else array
 
 
-def _refuse_text(data: Any, name: str, columns: list[str] | None) -> None:
+def _refuse_cells(data: Any, name: str, columns: list[str] | None, takes_complex: bool) -> None:
+    """Name the first cell that is text, or a complex number where none may be."""
     cells = np.asarray(data, dtype=object)
     for (row, *rest), cell in np.ndenumerate(cells if cells.ndim else cells[None]):
-        if isinstance(cell, str | bytes):
+        problem = None
+        if isinstance(cell, complex) and cell.imag and not takes_complex:
+            problem = f"{cell} is complex. Complex data not supported, except by algebra='complex'."
+        elif isinstance(cell, str | bytes):
             try:
-                complex(cell) if isinstance(cell, str) and "j" in cell else float(cell)
+                complex(cell) if takes_complex and isinstance(cell, str) else float(cell)
             except ValueError:
-                index = rest[0] if rest else None
                 problem = f"{cell[:40]!r} is not a number. Correct it, or drop the column."
-                raise CellError(
-                    row, columns[index or 0] if columns else index, problem, name
-                ) from None
+        if problem:
+            index = rest[0] if rest else None
+            raise CellError(row, columns[index or 0] if columns else index, problem, name) from None
 
 
 def _is_absent(label: Any) -> bool:

@@ -13,6 +13,7 @@ from typer.main import get_command
 
 from lattinet._base.parameters import Parameter, check_parameters, parameters
 from lattinet._catalog import KINDS, model_class
+from lattinet.algebra import AutoAlgebra, HeteroAlgebra
 from lattinet.cli import fitting, traits
 from lattinet.cli.options import (
     DataFile,
@@ -122,6 +123,9 @@ def _build(kind: str, settings: dict[str, Any], has_target: bool) -> Any:
     if foreign := settings.keys() - hints.keys():
         when = "without" if has_target else "with"
         raise InputError(f"{traits.flag(min(foreign))} applies only {when} --target.")
+    algebra = settings.get("algebra")
+    if not has_target and algebra in {*get_args(HeteroAlgebra)} - {*get_args(AutoAlgebra)}:
+        raise InputError(f"--algebra {algebra} needs --target: it cannot return stored patterns.")
     values = {name: _parse(value, hints[name]) for name, value in settings.items()}
     model = cls(**values, **({_IMPLIED: has_target} if _IMPLIED in hints else {}))
     check_parameters(model)

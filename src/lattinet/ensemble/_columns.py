@@ -7,8 +7,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from lattinet._base import Table, read_table
-from lattinet._base.validation import column_names
-from lattinet.errors import CellError, InputError
+from lattinet._base.validation import column_names, read_frame
+from lattinet.errors import CellError
 
 # For each column, its sorted categories, or None where it holds numbers.
 Categories = list[list[str] | None]
@@ -50,11 +50,8 @@ def write_codes(values: np.ndarray, texts: Texts, categories: Categories) -> Non
 
 
 def _split_frame(X: Any, places: list[int] | None) -> tuple[Table, Texts]:
-    frame = nw.from_native(X, eager_only=True)
+    frame = read_frame(X)
     schema = frame.schema
-    for name, kind in schema.items():
-        if kind.is_temporal():
-            raise InputError(f"Column {name!r} holds times. Turn it into numbers, or drop it.")
     names = list(schema)
     if places is None:
         places = [

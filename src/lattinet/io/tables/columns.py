@@ -59,6 +59,13 @@ def choose(source: Source, judge: Judge, roles: Roles, needs: Needs) -> Selectio
     labelled = bool(targets) and needs.targets == "labels"
     if targets and needs.targets == "either":
         labelled = any(kind is not Kind.NUMBER for kind in judge(targets).values())
+    if needs.targets == "numbers":
+        for index, kind in judge(targets).items():
+            if kind is Kind.TEXT:
+                raise InputError(
+                    f"The target {source.names[index]!r} holds text, and this model needs numbers. "
+                    "For labels, use lattinet fit classifier or lattinet fit pairwise."
+                )
     if labelled and len(targets) > 1:
         raise InputError("This model takes one column of labels. Give --target once.")
     return Selection(inputs, frozenset(categories), left_out, sequence, targets, labelled)

@@ -188,7 +188,8 @@ class MorphologicalMemory(Incremental):
 
     def _coded_weights(self) -> np.ndarray:
         inputs, outputs = self._store.shape
-        ensure_room("The weight matrix", outputs, inputs, "Recall does not need it whole.", 16)
+        itemsize = np.dtype(self._coding.algebra.dtype).itemsize
+        ensure_room("The weight matrix", outputs, inputs, "Recall works without it.", itemsize)
         return self._recaller.weights(slice(None))
 
     def _require_real(self, verb: str) -> None:
