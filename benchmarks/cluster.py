@@ -7,7 +7,7 @@ from benchmarks.harness import duration, print_table, race
 from lattinet import AutoassociativeMemory
 from lattinet.distributed import fit, map_rows
 
-JOBS = {"compute-bound": (160_000, 1000, 10_000), "narrow": (20_000_000, 16, 1_000_000)}
+JOBS = {"compute-bound": (48_000, 2000, 6000), "narrow": (20_000_000, 16, 1_000_000)}
 
 
 def time_on(workers):
@@ -22,7 +22,8 @@ def time_on(workers):
                     (job, "fit"): lambda X=X: fit(AutoassociativeMemory(), X),
                     (job, "recall"): lambda X=X, m=memory: map_rows(m.recall, X).max().compute(),
                 },
-                rounds=2,
+                rounds=3,
+                budget=40,
             )
         return times
 

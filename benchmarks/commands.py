@@ -11,6 +11,7 @@ import time
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -137,12 +138,20 @@ def kinds(chosen=KINDS, sizes=(200, 50_000)):
 
     def rows():
         for kind in chosen:
-            times(*kind, sizes[0])
-            yield f"`{kind[0]}`", *(cell for size in sizes for cell in times(*kind, size))
+            with (
+                tempfile.TemporaryDirectory() as empty,
+                patch.dict(os.environ, NUMBA_CACHE_DIR=empty),
+            ):
+                runs = [times(*kind, size) for size in (sizes[0], *sizes)]
+            yield f"`{kind[0]}`", *(" + ".join(run) for run in runs)
 
-    header = [f"{step}, {size:,} rows" for size in sizes for step in ("Fit", "Apply")]
+    header = ["First run", *(f"{size:,} rows" for size in sizes)]
     stored = f"robust and empirical-kernel store at most {FEW} rows, and kernel {WIDTH}"
-    print_table(f"Every KIND, on {WIDTH} columns ({stored})", ["`lattinet fit`", *header], rows())
+    print_table(
+        f"Fit + apply for every KIND, on {WIDTH} columns ({stored})",
+        ["`lattinet fit`", *header],
+        rows(),
+    )
 
 
 def main(data=None):

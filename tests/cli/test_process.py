@@ -1,5 +1,6 @@
 """What only a real process shows: imports, pipes and signals."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -27,6 +28,13 @@ def test_help_loads_nothing_heavy(arguments):
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"numpy", "numba", "sklearn", "pyarrow", "matplotlib"}
+
+
+def test_the_first_run_compiles_only_what_it_uses():
+    command = [*LATTINET, "fit", "memory", "iris.csv", "-o", "model", "--side", "W"]
+    subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": "cache"}, check=True)
+    [compiled] = Path("cache").rglob("*.nbi")
+    assert "min_plus_float64" in compiled.name
 
 
 @posix

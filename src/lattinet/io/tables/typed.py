@@ -36,6 +36,7 @@ def open_parquet(stream: IO[bytes], file: str) -> Source:
         start = 0
         with _reading(file, "Parquet"):
             for batch in parquet.iter_batches(_rows_per_chunk(len(names)), use_threads=False):
+                batch.validate(full=True)  # Damage can leave text that is not UTF-8.
                 columns = [_plain(batch.column(name)) for name in stored]
                 yield Chunk(names, columns, _places(file, start, len(batch)))
                 start += len(batch)
