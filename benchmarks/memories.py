@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -60,7 +61,8 @@ def beside_the_formulas():
             memory, Y = AutoassociativeMemory(algebra), X
         ours, peer = race(
             {"ours": lambda: memory.fit(X, Y).recall(X), "peer": lambda: in_numpy(algebra, X, Y)},
-            budget=1,
+            rounds=9,
+            budget=5,
         ).values()
         return (
             algebra,
@@ -112,25 +114,24 @@ def correlated():
                 memory.recall(probes)
 
         peers = {t: lambda t=t: tropical(*operands[t]) for t in types}
-        ours = {"ours": lambda: memory.recall(probes)}
-        chosen, unpruned = race(ours | {"dense": dense}, rounds=15, budget=2).values()
-        ours, *theirs = race(ours | peers, budget=1.5).values()
+        recall = {"ours": lambda: memory.recall(probes)}
+        ours, *theirs = race(recall | peers, budget=3).values()
+        [(dtype, held)] = memory._recaller._held.items()
+        trial = partial(held.pays, lambda rows: probes[rows].astype(dtype), len(probes))
+        if trial():
+            pruned, unpruned = race(recall | {"dense": dense}, rounds=15, budget=3).values()
+            effect = f"{unpruned / pruned:.1f}x as fast"
+        else:
+            effect = f"declined, at a cost of {race({'': trial})[''] / ours:.1%}"
         shape = f"{len(probes):,} x {X.shape[1]:,}"
-        return (
-            name,
-            X.dtype,
-            shape,
-            duration(ours),
-            f"{unpruned / chosen:.2f}x",
-            f"{min(theirs) / ours:.1f}x",
-        )
+        return name, X.dtype, shape, duration(ours), f"{min(theirs) / ours:.1f}x", effect
 
     rows = (
         row(name, form)
         for name, X in stores.items()
         for form in ([X / 255, X] if X.dtype == np.uint8 else [X])
     )
-    header = ["Stored", "Type", "Probes", "lattinet", "Gain from pruning", "Over tropical-gemm"]
+    header = ["Stored", "Type", "Probes", "lattinet", "Over tropical-gemm", "Pruning"]
     print_table("Recall of correlated data, with 30% of cells eroded", header, rows)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from lattinet._kernels.extremes import extremes
 from lattinet._kernels.nearest import nearest
 from lattinet._kernels.product import Packed, product
 from lattinet._kernels.tiles import TILE_DEPTH
@@ -162,6 +163,15 @@ def test_nearest_far_from_zero_with_ties_to_the_first(metric):
     indices, distances = nearest(rows, patterns, metric, 2)
     assert np.array_equal(indices, table.argmin(axis=1))
     assert np.array_equal(distances, table.min(axis=1))
+
+
+@pytest.mark.parametrize("odd", [0.5, -1e308, np.inf, -np.inf, np.nan, -np.nan])
+@pytest.mark.parametrize("shift", [-9, 0, 9])
+def test_extremes_of_a_large_array(odd, shift):
+    for place in (0, 20_000, -1):
+        cells = np.random.default_rng(4).normal(shift, 1, 50_001)
+        cells[place] = odd
+        np.testing.assert_equal(extremes(cells), (cells.min(), cells.max()))
 
 
 def test_a_processor_without_wide_vectors_gives_the_same_results():

@@ -40,8 +40,8 @@ class derived(Generic[T]):
     def __get__(self, model: Any, owner: type) -> T:
         if model is None:
             return self  # type: ignore[return-value]
-        model._check_fitted()
-        if self.name not in model._cache:
+        if self.name not in model.__dict__.get("_cache", ()):
+            model._check_fitted()
             model._cache[self.name] = self.compute(model)
         return model._cache[self.name]
 

@@ -9,6 +9,7 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from lattinet._kernels.extremes import extremes
 from lattinet.errors import CellError, InputError
 
 # Sums and differences of such values stay finite.
@@ -73,7 +74,7 @@ def read_table(
         dtype = data.dtype.type if keeps else np.float64
     values = np.ascontiguousarray(data.reshape(len(data), -1), dtype)
     parts = values.view(np.float64) if values.dtype.kind == "c" else values
-    low, high = float(parts.min()), float(parts.max())
+    low, high = extremes(parts.reshape(-1))
     has_missing = low != low
     if has_missing:
         low, high = float(np.fmin.reduce(parts, None)), float(np.fmax.reduce(parts, None))

@@ -64,12 +64,13 @@ class HopfieldNetwork(OneToOneFeatureMixin, TransformerMixin, Model):
 
     def recall(self, Z: ArrayLike) -> np.ndarray:
         """Give the stable state that each row of `Z` settles into."""
-        states, units = self._signs(self._read(Z, dtype=None)), self._units
+        states, (reads, units) = self._signs(self._read(Z, dtype=None)), self._factors
         share = shares(len(states), len(states) * units.size, self.n_jobs)[0].stop
         with progress("Recalling", len(states)) as advance:
 
             def settle(part: slice) -> None:
-                _settle(states[part], units, states[part].astype(units.dtype) @ units)
+                overlaps = states[part].astype(units.dtype) @ units
+                _settle(states[part], reads, units, overlaps, len(self.patterns_))
                 advance(part.stop - part.start)
 
             at_once = min(share, _STEPS_A_SWEEP // units.size + 1)
@@ -111,6 +112,14 @@ class HopfieldNetwork(OneToOneFeatureMixin, TransformerMixin, Model):
         kind = np.float32 if self.patterns_.size < 2**24 else np.float64
         return np.ascontiguousarray(self.patterns_.T, kind)
 
+    @derived
+    def _factors(self) -> tuple[np.ndarray, np.ndarray]:
+        """A and B with AB' = X'X, and as few columns as there are patterns or units."""
+        units = self._units
+        if units.shape[1] <= len(units):
+            return units, units
+        return units @ units.T, np.eye(len(units), dtype=units.dtype)
+
     def _fit(self, X: Any, y: Any, *, reset: bool) -> None:
         table = self._read(X, reset=True, dtype=None)
         fitting = (pair for pair in _CODINGS if table.low in pair and table.high in pair)
@@ -135,21 +144,23 @@ class HopfieldNetwork(OneToOneFeatureMixin, TransformerMixin, Model):
 
 # The sums are of whole numbers, so their order changes nothing.
 @compiled(fastmath={"reassoc", "contract"})
-def _settle(states: np.ndarray, units: np.ndarray, overlaps: np.ndarray) -> None:
-    """Update in place. A unit's input comes from the state's overlap with each pattern."""
-    n_units, n_patterns = units.shape
+def _settle(
+    states: np.ndarray, reads: np.ndarray, units: np.ndarray, overlaps: np.ndarray, n_patterns: int
+) -> None:
+    """Update in place. The units' inputs are `reads` times the state's overlaps with `units`."""
+    n_units, rank = units.shape
     for row in range(len(states)):
         unit = unchanged = 0
         while unchanged < n_units:
             field = units.dtype.type(0)
-            for pattern in range(n_patterns):
-                field += units[unit, pattern] * overlaps[row, pattern]
+            for term in range(rank):
+                field += reads[unit, term] * overlaps[row, term]
             unchanged += 1
             # The unit's own term, which the zero diagonal leaves out, is n_patterns.
             if field * states[row, unit] < n_patterns:
                 states[row, unit] *= -1
                 step = units.dtype.type(2 * states[row, unit])
-                for pattern in range(n_patterns):
-                    overlaps[row, pattern] += step * units[unit, pattern]
+                for term in range(rank):
+                    overlaps[row, term] += step * units[unit, term]
                 unchanged = 1
             unit = unit + 1 if unit + 1 < n_units else 0

@@ -8,17 +8,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from lattinet._base import Jobs, Table
-from lattinet._kernels.compile import compiled
 from lattinet.algebra import AutoAlgebra
 from lattinet.errors import InputError
 from lattinet.memory.morphological import _constraints
 from lattinet.memory.morphological._base import MorphologicalMemory
 from lattinet.memory.morphological._constraints import Constraint, Repair
 from lattinet.memory.morphological._diagnosis import Margins
+from lattinet.memory.morphological._moves import keep_or_repair
 
-# Smaller moves count as none. Logarithms differ in the last bit between processors, and decimals
-# that are equal on paper differ by a few ulps.
-_LEAST_LOG_MOVE, _LEAST_RELATIVE_MOVE = 2.0**-40, 2.0**-50
 _RULES_SHOWN, _MOST_COLUMNS_RANKED = 20, 2048
 
 
@@ -114,18 +111,9 @@ class AutoassociativeMemory(OneToOneFeatureMixin, TransformerMixin, Morphologica
     def _settle(
         self, out: np.ndarray, probes: np.ndarray, coded: np.ndarray, raised: np.ndarray
     ) -> None:
-        # A cell that did not move is the input itself, never a decoded copy.
-        coding, fill = self._coding, bool(self.fill_missing)
-        repaired = coding.to_outputs(raised)
-        if coding.complex:
-            out[:] = np.where(
-                (raised.real > -np.inf) & (fill | ~np.isnan(probes)), repaired, probes
-            )
-            return
-        absolute = 0.0 if coding.linear else _LEAST_LOG_MOVE
-        relative = _LEAST_RELATIVE_MOVE if coding.linear and not self.whole_ else 0.0
-        cells = (cells.reshape(-1) for cells in (out, probes, coded, raised, repaired))
-        _take_moves(*cells, absolute, relative, fill)
+        keep_or_repair(
+            self._coding, out, probes, coded, raised, self.whole_, bool(self.fill_missing)
+        )
 
     def _outputs(self) -> list[str]:
         return self._input_names()
@@ -139,22 +127,3 @@ class AutoassociativeMemory(OneToOneFeatureMixin, TransformerMixin, Morphologica
             return margins
         unfilled = np.isnan(probes.values) & ~np.isnan(targets.values)
         return replace(margins, unsupported=margins.unsupported | unfilled)
-
-
-@compiled
-def _take_moves(
-    out: np.ndarray,
-    probes: np.ndarray,
-    coded: np.ndarray,
-    raised: np.ndarray,
-    repaired: np.ndarray,
-    absolute: float,
-    relative: float,
-    fill: bool,
-) -> None:
-    for cell in range(len(out)):
-        before, after = np.float64(coded[cell]), np.float64(raised[cell])
-        moved = (after - before > absolute) & (not after - before <= relative * abs(before))
-        filled = fill & (before != before) & (after > -np.inf)
-        kept, changed = np.float64(probes[cell]), np.float64(repaired[cell])
-        out[cell] = changed if moved | filled else kept

@@ -68,7 +68,7 @@ class MorphologicalMemory(Incremental):
         def recall_batch(rows: slice) -> None:
             coded = code(rows)
             self._settle(out[rows], values[rows], coded, apply(coded))
-            if not coding.linear and np.isinf(out[rows]).any():
+            if not coding.linear and np.count_nonzero(np.isinf(out[rows])):
                 row, column = np.argwhere(np.isinf(out[rows]))[0].tolist()
                 problem = (
                     f"the recall of {self._outputs()[column]!r} overflows float64. Check the row "
