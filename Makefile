@@ -16,7 +16,7 @@ lint: .venv/test-tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# DATA names a folder of data sets for the quality comparisons; see docs/performance.md.
+# DATA names a folder of data sets for the quality comparisons; see docs/quality.md.
 bench: .venv/bench-tools .venv/fresh
 	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ONLY)
 

@@ -31,7 +31,7 @@ def eroded(X, count):
     return np.where(rng.random(probes.shape) < 0.3, X.min(), probes)
 
 
-# Each formula is (pair, apply), broadcast over one row at a time.
+# pair(y, x) and apply(w, z)
 FORMULAS = {
     "difference": (np.subtract, np.add),
     "ratio": (np.divide, np.multiply),
@@ -43,12 +43,20 @@ FORMULAS = {
 }
 
 
-def in_numpy(algebra, X, Y):
+def row_by_row(algebra, X, Y):
+    """Quicker than `as_written`, because it stays in the cache."""
     pair, apply = FORMULAS[algebra]
     weights = pair(Y[0, :, None], X[0])
     for x, y in zip(X, Y, strict=True):
         np.minimum(weights, pair(y[:, None], x), out=weights)
     return np.array([apply(weights, z).max(axis=1) for z in X])
+
+
+def as_written(algebra, X, Y):
+    """The formulas word for word, each as one broadcast."""
+    pair, apply = FORMULAS[algebra]
+    weights = pair(Y[:, :, None], X[:, None, :]).min(axis=0)
+    return apply(weights, X[:, None, :]).max(axis=2)
 
 
 def beside_the_formulas():
@@ -59,21 +67,20 @@ def beside_the_formulas():
             memory = HeteroassociativeMemory(algebra)
         else:
             memory, Y = AutoassociativeMemory(algebra), X
-        ours, peer = race(
-            {"ours": lambda: memory.fit(X, Y).recall(X), "peer": lambda: in_numpy(algebra, X, Y)},
-            rounds=9,
-            budget=5,
+        peers = {form: partial(form, algebra, X, Y) for form in (as_written, row_by_row)}
+        ours, *theirs = race(
+            {"ours": lambda: memory.fit(X, Y).recall(X)} | peers, rounds=9
         ).values()
         return (
             algebra,
             f"{shape[0]:,} x {shape[1]}",
             duration(ours),
-            duration(peer),
-            f"{peer / ours:.1f}x",
+            *(f"{peer / ours:.1f}x" for peer in theirs),
         )
 
     rows = (row(algebra, shape) for algebra in FORMULAS for shape in ((100, 16), (2000, 256)))
-    print_table("Training plus recall", ["Algebra", "Rows", "lattinet", "NumPy", "Speed-up"], rows)
+    header = ["Algebra", "Rows", "lattinet", "Over the formulas in NumPy", "Over NumPy row by row"]
+    print_table("Training plus recall", header, rows)
 
 
 def one_probe():
@@ -85,7 +92,8 @@ def one_probe():
             {
                 "ours": lambda: memory.recall(probe),
                 "peer": lambda: apply(weights, probe).max(axis=1),
-            }
+            },
+            rounds=25,
         ).values()
         return algebra, duration(ours), duration(peer), f"{peer / ours:.1f}x"
 

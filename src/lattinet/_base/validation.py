@@ -61,7 +61,7 @@ def read_table(
     `missing` allows NaN, and `flat` allows 1-D input. `dtype=None` keeps whole numbers and float32
     as they are, for callers that cast a block at a time.
     """
-    columns = None if type(data) is np.ndarray else column_names(data)
+    columns = column_names(data)
     if nw.dependencies.is_pandas_dataframe(data) and _is_plain_frame(data):
         data = data.to_numpy()
     # scikit-learn's checks cost far more than one probe's recall, so plain matrices skip them.
@@ -125,6 +125,8 @@ def check_same_length(n_rows: int, n_targets: int) -> None:
 
 def column_names(data: Any) -> list[str] | None:
     """The names of a data frame's columns, or of a series, where they are all text."""
+    if isinstance(data, np.ndarray):
+        return None
     if nw.dependencies.is_pyarrow_table(data):
         names = data.column_names
     elif nw.dependencies.is_into_dataframe(data):

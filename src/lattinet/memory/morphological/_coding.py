@@ -49,6 +49,8 @@ class Coding:
         values = table.values
         if values.dtype.kind != "f":
             return True
+        if values.item(0) % 1 > 0:
+            return False
         step = max(1, 32_768 // values.shape[1])
         # Most data that is not whole shows it in the first row.
         blocks = (

@@ -1,5 +1,6 @@
 """The max-plus product of coded probes with a store's weights, by the quickest exact route."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from lattinet.memory.morphological._store import Store, differences
 # From kept rows, weights are built tile by tile for every recall if they are larger than this, or
 # if the rows are so few that building a weight is as quick as fetching it.
 HELD_BYTES, FEW_ROWS = 2**30, 16
+_UNPACKED_CELLS = 4096  # So few weights do not repay packing.
 _TILE_INPUTS, _TILE_BYTES = 128, 4096
 _BATCH_CELLS, _TILED_BATCH_CELLS, _LEAST_BATCH_ROWS = 1 << 16, 1 << 23, 192
 
@@ -33,6 +35,10 @@ class Recaller:
     @cached_property
     def takes_short(self) -> bool:
         return self.store.fits_short()
+
+    @cached_property
+    def _plain(self) -> np.ndarray:
+        return self.weights(slice(None), self.lowers)
 
     def weights(self, outputs: slice, lowered: bool = False) -> np.ndarray:
         """Coded weights, inputs by some outputs. Those that bind nothing are minus infinity."""
@@ -69,6 +75,8 @@ class Recaller:
             return self._complex
         if not self.is_held(dtype.itemsize):
             return lambda probes: self._tile_by_tile(probes, n_jobs)
+        if math.prod(self.store.shape) <= _UNPACKED_CELLS and dtype == np.float64:
+            return lambda probes: product(probes, self._plain, "max_plus", n_jobs)
         if dtype not in self._held:
             self._held[dtype] = Pruned(
                 self.store.shape,
