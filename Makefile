@@ -8,7 +8,7 @@ demo: .venv/installed .venv/fresh
 	$(BIN)/lattinet demo
 
 test: lint .venv/fresh
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist loadgroup
 
 lint: .venv/test-tools
 	$(BIN)/ruff check .

@@ -39,12 +39,7 @@ def fit(memory: Memory, X: Any, Y: Any = None) -> Memory:
         Partitions may be uneven or empty. Arrays of known size are aligned; otherwise each
         partition of `Y` must hold the targets of the same partition of `X`.
     """
-    if not isinstance(memory, MorphologicalMemory):
-        raise InputError(
-            f"A {type(memory).__name__} cannot be fitted in parts: what it learns depends on the "
-            "order of the rows, or on all of them at once. Only the morphological memories merge "
-            "exactly. Fit it on one machine, on a sample if need be, and apply it with map_rows."
-        )
+    require_mergeable(memory)
     check_parameters(memory)
     if memory._auto:
         Y = None
@@ -106,6 +101,16 @@ def map_rows(method: Callable[[Any], Any], X: Any) -> Any:
     columns = _result_columns(method, first, example)
     meta = _apply_to_frame(first.iloc[:0], method, example, columns)
     return X.map_partitions(_apply_to_frame, shared, example, columns, meta=meta)
+
+
+def require_mergeable(memory: object) -> None:
+    """Refuse, with the reason, a model that `fit` cannot take."""
+    if not isinstance(memory, MorphologicalMemory):
+        raise InputError(
+            f"A {type(memory).__name__} cannot be fitted in parts: what it learns depends on the "
+            "order of the rows, or on all of them at once. Only the morphological memories merge "
+            "exactly. Fit it on one machine, on a sample if need be."
+        )
 
 
 def _partitions(collection: Any, name: str) -> list[Any]:

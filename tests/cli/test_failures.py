@@ -15,6 +15,7 @@ from lattinet.cli import fitting
         ("fit memory iris.csv -o old --side W --algebra log", "line 2, column 'petal_width': 0.2"),
         ("fit memory iris.csv -o old --side W --offset much", "--offset is 'much'"),
         ("fit memory iris.csv -o old --side W --algebra sum", "needs --target"),
+        ("fit kohonen iris.csv -o old --scheduler 127.0.0.1:1", "order of the rows"),
         ("fit memory iris.csv -o old --side W --decode fix", "only with --target"),
         ("fit memory iris.csv -o old --side W --target species", "holds text, and this model"),
         ("fit memory iris.csv -o old --side W --drop petl", "Is it 'petal'?"),

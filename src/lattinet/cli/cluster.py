@@ -7,7 +7,6 @@ from typing import Any
 from sklearn.base import clone
 
 import lattinet
-from lattinet._extras import require
 from lattinet.errors import CellError, InputError
 from lattinet.io.batch import Batch
 from lattinet.io.data import Data
@@ -19,7 +18,7 @@ _CONNECT_SECONDS = 10
 
 def fit_on_cluster(model: Any, data: Data, reader: Any, address: str) -> tuple[Any, Batch]:
     """Give the fitted memory, and the first rows, from which the columns were chosen."""
-    require("dask")
+    lattinet.distributed.require_mergeable(model)  # Also says so if Dask is missing.
     from dask import delayed
     from distributed import Client
 

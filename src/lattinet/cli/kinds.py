@@ -57,7 +57,7 @@ def fit_command(kind: str) -> Any:
 
     def command(data: str, output: Any, reading: Any, **given: Any) -> None:
         settings = {name: value for name in declared if (value := given.pop(name)) is not None}
-        scheduler, sequence = given.pop("scheduler", None), given.pop("sequence", None)
+        scheduler, sequence = given.pop("scheduler"), given.pop("sequence", None)
         roles = Roles(sequence=sequence, **{key: tuple(given[key] or ()) for key in given})
         with traits.in_options(declared):
             model = _build(kind, settings, bool(roles.target))
@@ -90,9 +90,9 @@ def _data_options(kind: str, cls: Any) -> list[inspect.Parameter]:
         found.append(named("category", "A column of numbers to take as categories."))
     if traits.takes_sequences(cls):
         found.append(shared("sequence", Sequence, None))
-    if kind == "memory":
-        help = "Fit DATA's partitions on the Dask cluster at this address."
-        found.append(option("scheduler", str | None, None, metavar="ADDRESS", help=help))
+    # Other kinds take it only to say why they cannot.
+    help, hidden = "Fit DATA's partitions on the Dask cluster at this address.", kind != "memory"
+    found.append(option("scheduler", str | None, None, metavar="ADDRESS", help=help, hidden=hidden))
     return found
 
 
