@@ -95,7 +95,7 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     labels = column_or_1d(require_target(y), warn=True)
     check_same_length(n_rows, len(labels))
     absent = (
-        labels != labels if labels.dtype != object else np.fromiter(map(_is_absent, labels), bool)
+        labels != labels if labels.dtype != object else np.fromiter(map(is_absent, labels), bool)
     )
     if absent.any():
         problem = "the label is missing (NaN). Fill it in, or drop the row."
@@ -107,6 +107,13 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     check_classification_targets(labels)
     classes, codes = np.unique(labels, return_inverse=True)
     return classes, codes
+
+
+def are_labels(targets: np.ndarray) -> bool:
+    """Whether targets are text or booleans, for a model that takes either labels or numbers."""
+    if targets.dtype == object:
+        return any(isinstance(target, str | bool) for target in targets.flat)
+    return targets.dtype.kind in "Ub"
 
 
 def require_target(y: Any) -> Any:
@@ -199,6 +206,6 @@ def _refuse_cells(data: Any, name: str, columns: list[str] | None, takes_complex
             raise CellError(row, columns[index or 0] if columns else index, problem, name) from None
 
 
-def _is_absent(label: Any) -> bool:
+def is_absent(label: Any) -> bool:
     # pandas' NA is not equal, nor unequal, to itself.
     return label is None or str(label == label) != "True"

@@ -35,8 +35,8 @@ class Packed:
     ) -> "Packed":
         """Pack a matrix that is never held whole. `band` gives any run of its columns.
 
-        `visit` is shown each band with its first column's index, and then the last band is filled
-        out to full width with copies of the last column.
+        `visit` is shown each band's first column index and its values. The last band comes padded
+        with copies of the last column.
         """
         packed = cls.__new__(cls)
         packed._fill(shape, dtype, band, visit)
@@ -129,10 +129,8 @@ def _tiles(
 ) -> tuple[np.ndarray, bool]:
     (m, k), n, itemsize = a.shape, b.shape[1], a.itemsize
     vectors = _tile_vectors(n, itemsize)
-    width, rows = (
-        vectors * VECTOR_BYTES // itemsize,
-        1 if m <= 3 else 6 if vectors == _WIDEST else 8,
-    )
+    width = vectors * VECTOR_BYTES // itemsize
+    rows = 1 if m <= 3 else 6 if vectors == _WIDEST else 8
     packed, right = (b.address, a) if isinstance(b, Packed) else (0, b)
     thin = m <= _FEW_ROWS and not packed and right.strides[1] == itemsize
     order_free = OPERATIONS[name].order_free

@@ -62,6 +62,13 @@ def shares(length: int, work: float, n_jobs: int | None, multiple: int = 1) -> l
     return spans(length, max(1, -(-length // (threads * multiple))) * multiple)
 
 
+def batches(
+    length: int, work: float, n_jobs: int | None, most: int, multiple: int = 1
+) -> list[slice]:
+    """Like `shares`, but with none longer than `most`, to bound memory or a compiled call."""
+    return spans(length, max(1, min(shares(length, work, n_jobs, multiple)[0].stop, most)))
+
+
 def run(task: Callable[[Part], Result], parts: Sequence[Part], n_jobs: int | None) -> list[Result]:
     """Give `[task(part) for part in parts]`, computed on up to `n_jobs` threads.
 

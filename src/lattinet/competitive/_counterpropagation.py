@@ -10,6 +10,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.metrics import accuracy_score
 
 from lattinet._base import Array, Count, Jobs, Labels, Model, Seed, Value, derived, read_labels
+from lattinet._base.validation import are_labels
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.nearest import nearest
 from lattinet._kernels.product import Packed
@@ -173,9 +174,7 @@ def _holds_classes(y: Any) -> bool:
     cells = np.asarray(y)
     if cells.ndim == 0 or cells.size != len(cells):
         return False
-    if cells.dtype == object:
-        return any(isinstance(cell, str | bool) for cell in cells.flat)
-    return cells.dtype.kind in "USb"
+    return are_labels(cells) or cells.dtype.kind == "S"
 
 
 def _listed(names: list[str], values: np.ndarray) -> str:

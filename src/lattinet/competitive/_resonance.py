@@ -20,7 +20,7 @@ from numba.extending import intrinsic, overload
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.compile import compiled
 from lattinet._kernels.lanes import WIDTH, Lanes, at_most, doubles, if_less, least, maximum, minimum
-from lattinet._kernels.threads import run, shares, spans
+from lattinet._kernels.threads import batches, run
 from lattinet.competitive._tiles import from_tiles, load, shared_bits, to_tiles
 
 _CELLS_A_CALL = 2**30
@@ -77,8 +77,8 @@ class Categories:
                 rows[part], self.tiles, self.sizes, self.count, self.rule, False, labels[part]
             )
 
-        share = shares(len(rows), len(rows) * self.tiles.size / WIDTH, n_jobs)[0].stop
-        run(work, spans(len(rows), min(share, self._rows_a_call())), n_jobs)
+        steps = len(rows) * self.tiles.size / WIDTH
+        run(work, batches(len(rows), steps, n_jobs, self._rows_a_call()), n_jobs)
         return labels
 
     def _lay_out(self, templates: np.ndarray, sizes: np.ndarray, room: int) -> None:

@@ -7,7 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from lattinet._base import Table, read_table
-from lattinet._base.validation import column_names, read_frame
+from lattinet._base.validation import column_names, is_absent, read_frame
 from lattinet.errors import CellError
 
 # For each column, its sorted categories, or None where it holds numbers.
@@ -84,8 +84,7 @@ def _as_text(cells: list[Any]) -> list[str | None]:
 
 
 def _spell(cell: Any) -> str | None:
-    # pandas' NA is not equal, nor unequal, to itself.
-    if cell is None or str(cell == cell) != "True":
+    if is_absent(cell):
         return None
     # One missing cell turns a column of whole-number codes into floats.
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from lattinet._base import Array, Jobs, Model, Seed, Value, derived
 from lattinet._base.state import Field
 from lattinet._base.validation import column_names
-from lattinet._kernels.threads import run, shares, spans
+from lattinet._kernels.threads import batches, run
 from lattinet._progress import progress
 from lattinet.ensemble._cells import TOP
 from lattinet.ensemble._columns import Categories, Texts, find_categories, split_text, write_codes
@@ -95,7 +95,7 @@ class Ensemble(Model):
         self, label: str, n_rows: int, task: Callable[[slice], Result], most: int = 0
     ) -> list[Result]:
         """Run `task` on blocks of rows, each small enough to stay in cache and to interrupt."""
-        share = shares(n_rows, 2_000 * n_rows, self.n_jobs, TILE)[0].stop
+        parts = batches(n_rows, 2_000 * n_rows, self.n_jobs, most or self._block_rows, TILE)
         with progress(label, n_rows) as advance:
 
             def tracked(rows: slice) -> Result:
@@ -103,7 +103,7 @@ class Ensemble(Model):
                 advance(rows.stop - rows.start)
                 return result
 
-            return run(tracked, spans(n_rows, min(share, most or self._block_rows)), self.n_jobs)
+            return run(tracked, parts, self.n_jobs)
 
     def _describe_categories(self) -> list[str]:
         columns = zip(self._input_names(), self.categories_, strict=True)

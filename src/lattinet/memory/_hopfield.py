@@ -9,7 +9,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from lattinet._base import Array, Jobs, Model, Table, derived
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.compile import compiled
-from lattinet._kernels.threads import run, shares, spans
+from lattinet._kernels.threads import batches, run
 from lattinet._progress import progress
 from lattinet._text import count
 from lattinet.errors import InputError
@@ -65,7 +65,8 @@ class HopfieldNetwork(OneToOneFeatureMixin, TransformerMixin, Model):
     def recall(self, Z: ArrayLike) -> np.ndarray:
         """Give the stable state that each row of `Z` settles into."""
         states, (reads, units) = self._signs(self._read(Z, dtype=None)), self._factors
-        share = shares(len(states), len(states) * units.size, self.n_jobs)[0].stop
+        most = _STEPS_A_SWEEP // units.size + 1
+        parts = batches(len(states), len(states) * units.size, self.n_jobs, most)
         with progress("Recalling", len(states)) as advance:
 
             def settle(part: slice) -> None:
@@ -73,8 +74,7 @@ class HopfieldNetwork(OneToOneFeatureMixin, TransformerMixin, Model):
                 _settle(states[part], reads, units, overlaps, len(self.patterns_))
                 advance(part.stop - part.start)
 
-            at_once = min(share, _STEPS_A_SWEEP // units.size + 1)
-            run(settle, spans(len(states), at_once), self.n_jobs)
+            run(settle, parts, self.n_jobs)
         return self.levels_.take(states > 0)
 
     def transform(self, X: ArrayLike) -> np.ndarray:

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from lattinet._base import Array, Jobs, Labels, Model, Value, derived, read_labels, read_table
-from lattinet._base.validation import check_same_length, require_target
+from lattinet._base.validation import are_labels, check_same_length, require_target
 from lattinet._kernels.nearest import nearest
 from lattinet._kernels.product import Packed, product
 from lattinet._kernels.threads import spans, thread_count
@@ -143,7 +143,7 @@ class PairwiseMemory(MultiOutputMixin, RegressorMixin, Model):
             check_same_length(len(self.patterns_), len(given))
             self.flat_ = read_table(given, "Y", flat=True).flat
             self.targets_ = given.reshape(len(given), -1).astype(np.int64)
-        elif given.shape[1:] in ((), (1,)) and _are_labels(given):
+        elif given.shape[1:] in ((), (1,)) and are_labels(given):
             with warnings.catch_warnings():
                 # A memory may well give each row its own label.
                 warnings.filterwarnings("ignore", "The number of unique classes")
@@ -161,9 +161,3 @@ class PairwiseMemory(MultiOutputMixin, RegressorMixin, Model):
             codes.dtype.kind == "i" and codes.min() >= 0 and codes.max() < len(self.classes_)
         ):
             raise InputError("the stored targets do not match their labels")
-
-
-def _are_labels(targets: np.ndarray) -> bool:
-    if targets.dtype == object:
-        return any(isinstance(target, str | bool) for target in targets.flat)
-    return targets.dtype.kind in "Ub"

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from lattinet._base import Table
+from lattinet._kernels.threads import spans
 from lattinet._text import number
 from lattinet.algebra import ALGEBRAS, LINEAR, LOG_LOG, Scale
 
@@ -49,13 +50,9 @@ class Coding:
         values = table.values
         if values.dtype.kind != "f":
             return True
-        if values.item(0) % 1 > 0:
+        if values.item(0) % 1 > 0:  # Most data that is not whole shows it at once.
             return False
-        step = max(1, 32_768 // values.shape[1])
-        # Most data that is not whole shows it in the first row.
-        blocks = (
-            values[max(start, 0) : start + step] for start in range(1 - step, len(values), step)
-        )
+        blocks = (values[rows] for rows in spans(len(values), max(1, 32_768 // values.shape[1])))
         return not any((np.floor(block) < block).any() for block in blocks)
 
     def fits_short(self, table: Table) -> bool:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lattinet._kernels.threads import run, shares, spans
+from lattinet._kernels.threads import batches, run
 from lattinet._progress import progress
 from lattinet.memory.robust import _codebook
 from lattinet.memory.robust._search import DECISIVE, damage_names, search
@@ -38,8 +38,8 @@ class Index:
         """Give each probe's `pattern`, `evidence` and `kind` of damage."""
         # Weighing the shortlist costs about as much as screening a thousand patterns.
         steps = len(self.book.columns) * (len(self.book.rows) + 1000)
-        share = shares(len(probes), len(probes) * steps / 4, n_jobs)[0].stop
-        at_once = max(1, min(share, _CELLS_AT_ONCE // probes.shape[1], _STEPS_AT_ONCE // steps))
+        most = min(_CELLS_AT_ONCE // probes.shape[1], _STEPS_AT_ONCE // steps)
+        parts = batches(len(probes), len(probes) * steps / 4, n_jobs, most)
         answers = np.empty(len(probes), _ANSWER)
         with progress("Recalling", len(probes)) as advance:
 
@@ -47,7 +47,7 @@ class Index:
                 self._answer(probes[part], answers[part])
                 advance(part.stop - part.start)
 
-            run(answer, spans(len(probes), at_once), n_jobs)
+            run(answer, parts, n_jobs)
         return answers
 
     def _answer(self, probes: np.ndarray, answers: np.ndarray) -> None:
