@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from lattinet._tabular import Encoder, deal_folds, group_rows, hash_rows
+from lattinet._holdout import deal_folds, group_rows, hash_rows
+from lattinet.columns import Encoder
 
 
 def groups_of(X):

@@ -17,7 +17,7 @@ print(*sys.modules)
     ("model", "method", "other"),
     [
         ("RobustMemory", "recall", "lattinet.memory.morphological"),
-        ("LatticeDetector", "predict", "lattinet.ensemble.predictors"),
+        ("LatticeDetector", "predict", "lattinet.tables.predict"),
     ],
 )
 def test_a_job_imports_no_other_model(model, method, other):

@@ -20,10 +20,10 @@ KINDS = {
     "robust": Kind(
         "memory", "RobustMemory", None, "Return the stored pattern, whatever the noise."
     ),
-    "classifier": Kind("ensemble", None, "LatticeClassifier", "Classify rows, and say why."),
-    "regressor": Kind("ensemble", None, "LatticeRegressor", "Predict a number, and say why."),
-    "detector": Kind("ensemble", "LatticeDetector", None, "Flag unusual rows, and say why."),
-    "imputer": Kind("ensemble", "LatticeImputer", None, "Fill gaps, and mend bad cells."),
+    "classifier": Kind("tables", None, "LatticeClassifier", "Classify rows, and say why."),
+    "regressor": Kind("tables", None, "LatticeRegressor", "Predict a number, and say why."),
+    "detector": Kind("tables", "LatticeDetector", None, "Flag unusual rows, and say why."),
+    "imputer": Kind("tables", "LatticeImputer", None, "Fill gaps, and mend bad cells."),
     "memory": Kind(
         "memory",
         "AutoassociativeMemory",
@@ -36,7 +36,7 @@ KINDS = {
     "hopfield": Kind("memory", "HopfieldNetwork", None, "The classical baseline."),
     "perceptron": Kind("fuzzy", None, "RecurrentFuzzyPerceptron", "Max-min fuzzy perceptron."),
     "takagi-sugeno": Kind(
-        "ensemble", None, "TakagiSugenoRegressor", "Fuzzy rules that predict a number."
+        "fuzzy", None, "TakagiSugenoRegressor", "Fuzzy rules that predict a number."
     ),
     "multilayer": Kind(
         "fuzzy", None, "FuzzyMultilayerPerceptron", "A network on low, medium and high."

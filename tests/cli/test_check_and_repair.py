@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.ensemble.guard.trips import trips
+from tests.tables.guard.trips import trips
 
 TRIPS = trips(1500).dropna().reset_index(drop=True)
 

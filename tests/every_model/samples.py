@@ -8,7 +8,7 @@ import pandas as pd
 
 import lattinet
 from lattinet._catalog import MODELS
-from lattinet.io.upgrades import VERSION
+from lattinet.io.models import VERSION
 
 DATA = Path(__file__).parents[1] / "data"
 FIXTURES = DATA / f"models-v{VERSION}"

@@ -44,12 +44,14 @@ def test_is_whole_after_saving_and_pickling(name, tmp_path):
             np.testing.assert_equal(other._export_state(), first._export_state())
 
 
+def test_has_a_file_of_todays_version(name):
+    assert (FIXTURES / f"{name}.npz").exists()
+
+
 def test_a_file_of_any_version_still_gives_its_answers(name, tmp_path):
-    files = sorted(DATA.glob(f"models-v*/{name}.npz"))
-    assert FIXTURES / f"{name}.npz" in files
-    for file in files:
-        # In version 1 this memory's answers were at fault. Its patterns are those of today's file.
-        source = FIXTURES / file.name if name == "EmpiricalKernelMemory" else file
+    for file in sorted(DATA.glob(f"models-v*/{name}.npz")):
+        # In version 1 this memory's answers were at fault. Its patterns are those of version 2.
+        source = DATA / "models-v2" / file.name if name == "EmpiricalKernelMemory" else file
         lattinet.save(lattinet.load(file), tmp_path / "again")
         for path in file, tmp_path / "again":
             found = answers(lattinet.load(path))

@@ -8,7 +8,7 @@ from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, loa
 from benchmarks import damages
 from lattinet import InputError, RobustMemory
 from lattinet._base.state import Saved
-from lattinet.io.upgrades import upgrade
+from lattinet.io.models import upgrade
 from lattinet.memory.robust._index import Index
 
 
@@ -102,7 +102,7 @@ def test_a_version_1_state_keeps_its_plain_answers():
     X = _pages(40, rng)
     probes = np.vstack([X[20:], np.roll(X[:5], 2, axis=1)])
     state = {"n_features_in_": 96**2, "image_shape_": [96, 96], "stored": X[:20]}
-    parameters, state = upgrade("RobustMemory", 1, Saved({"n_jobs": None}, state))
+    parameters, state = upgrade(RobustMemory, 1, Saved({"n_jobs": None}, state))
     memory, plain = (
         RobustMemory(**parameters)._import_state(state),
         Index(X[:20]).identify(probes, 1),

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from lattinet._base.parameters import check_parameters
-from lattinet._base.state import Field, Labels, Value, check_fields
+from lattinet._base.state import Field, Labels, Saved, Value, check_fields
 from lattinet._base.validation import (
     Rows,
     Table,
@@ -72,6 +72,8 @@ class Model(BaseEstimator):
     """
 
     _state: ClassVar[dict[str, Field]] = {}
+    # By format version, the function that rewrites a saved model as the next version.
+    _upgrades: ClassVar[dict[int, Callable[[Saved], Saved]]] = {}
     # The parameters that give the state its meaning. Changing one calls for a new fit.
     _fixed_by_fit: ClassVar[tuple[str, ...]] = ()
 
@@ -80,6 +82,7 @@ class Model(BaseEstimator):
     _takes_text: ClassVar[bool] = False  # Categories and times, through the column encoder.
     _takes_sequences: ClassVar[bool] = False  # `lengths`, in `fit` and `predict`.
     _takes_weights: ClassVar[bool] = False  # `sample_weight`, in `fit`.
+    _takes_groups: ClassVar[bool] = False  # `groups`, in `fit`.
     _takes_rules: ClassVar[bool] = False  # `rules`, in `fit`.
     _takes_any_size: ClassVar[bool] = False  # Images as a list of arrays, each of its own size.
     _recalls: ClassVar[bool] = False  # It has `recall`, whatever its `_command`.

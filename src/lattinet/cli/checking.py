@@ -9,7 +9,6 @@ from lattinet._text import printable
 from lattinet.cli import traits
 from lattinet.cli.applying import open_data, with_kept
 from lattinet.cli.console import say
-from lattinet.ensemble.guard import BatchCheck, Guard
 from lattinet.errors import InputError
 from lattinet.io.batch import Batch
 from lattinet.io.data import Data
@@ -17,6 +16,7 @@ from lattinet.io.files import check_output, replacing
 from lattinet.io.models import load
 from lattinet.io.options import ReadOptions, Roles
 from lattinet.io.tables.writer import Column, open_writer
+from lattinet.tables.guard.batches import BatchCheck, Guard
 
 
 def check(

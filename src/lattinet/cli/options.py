@@ -44,6 +44,10 @@ Drop = Annotated[list[str] | None, columns("A column to leave out.")]
 Keep = Annotated[
     list[str] | None, columns("A column, such as an identifier, to copy to the result.")
 ]
+Device = Annotated[
+    Literal["cpu", "cuda"],
+    Option(help="Where a morphological memory works. cuda is an NVIDIA GPU."),
+]
 Sequence = Annotated[
     str | None,
     Option(metavar="COL", help="A column in which each run of equal values is one sequence."),

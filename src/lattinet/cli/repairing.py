@@ -13,8 +13,6 @@ from lattinet._base.parameters import check_parameters
 from lattinet._text import count, listing, number, printable
 from lattinet.cli import traits
 from lattinet.cli.console import say
-from lattinet.ensemble.imputer import Correction, LatticeImputer
-from lattinet.ensemble.imputer._corrections import GAP, KINDS
 from lattinet.errors import InputError
 from lattinet.io.batch import Batch, Change, join
 from lattinet.io.data import find_data
@@ -23,6 +21,8 @@ from lattinet.io.models import load
 from lattinet.io.options import ReadOptions, Roles
 from lattinet.io.tables.reader import TableReader
 from lattinet.io.tables.writer import Column, open_writer
+from lattinet.tables.repair import Correction, LatticeImputer
+from lattinet.tables.repair._corrections import GAP, KINDS
 
 _SHOWN = 20  # The changes that are printed when there is no log.
 _NOUNS = {

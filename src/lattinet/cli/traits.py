@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lattinet._base import Model
-from lattinet._tabular import TableModel
+from lattinet.columns import TableModel
 from lattinet.errors import InputError
 from lattinet.io.needs import Needs
 

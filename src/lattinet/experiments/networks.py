@@ -8,10 +8,10 @@ import pyarrow as pa
 from sklearn.datasets import load_iris
 
 from lattinet._base import Model
-from lattinet.ensemble.takagi_sugeno import TakagiSugenoRegressor
 from lattinet.errors import InputError
 from lattinet.experiments.report import Report, Section
 from lattinet.fuzzy import FuzzyMultilayerPerceptron, LinguisticPerceptron
+from lattinet.fuzzy.takagi_sugeno import TakagiSugenoRegressor
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

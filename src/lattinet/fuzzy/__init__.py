@@ -1,16 +1,6 @@
-"""Three fuzzy perceptrons: recurrent, multilayer, and one that also learns from rules."""
+"""Fuzzy networks: the recurrent, multilayer and linguistic perceptrons, and Takagi-Sugeno."""
 
-from lattinet.fuzzy._diagnosis import Diagnosis, diagnose
-from lattinet.fuzzy._perceptron import RecurrentFuzzyPerceptron
-from lattinet.fuzzy.linguistic import LinguisticPerceptron
-from lattinet.fuzzy.multilayer import Clause, FuzzyMultilayerPerceptron, Justification
+from lazy_loader import attach_stub
 
-__all__ = [
-    "Clause",
-    "Diagnosis",
-    "FuzzyMultilayerPerceptron",
-    "Justification",
-    "LinguisticPerceptron",
-    "RecurrentFuzzyPerceptron",
-    "diagnose",
-]
+# Each name in __init__.pyi loads on first use, so a command imports only the model that it runs.
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

@@ -17,11 +17,11 @@ from lattinet.errors import InputError
 from lattinet.io import limits
 from lattinet.io.files import replacing
 from lattinet.io.npy import read_array
-from lattinet.io.upgrades import VERSION, upgrade
 
 Loaded = TypeVar("Loaded", bound=Model)
 Json: TypeAlias = Any  # Whatever a file holds, until `_import_state` has checked it.
 
+VERSION = 3
 _FORMAT = "lattinet"
 _HEADER = "header.json"
 
@@ -134,12 +134,21 @@ def _read(archive: zipfile.ZipFile, n_bytes: int) -> Model:
         with archive.open(f"{key}.npy") as member:
             state[key] = read_array(member, archive.getinfo(f"{key}.npy").file_size)
     parameters = {key: _decode(value) for key, value in header["parameters"].items()}
-    parameters, state = upgrade(header["class"], header["version"], Saved(parameters, state))
-    model = model_class(header["class"])(**parameters)
+    kind = model_class(header["class"])
+    parameters, state = upgrade(kind, header["version"], Saved(parameters, state))
+    model = kind(**parameters)
     if unknown := state.keys() - model._fields().keys():
         raise InputError(f"a {header['class']} has no {min(unknown)}")
     _check_columns(state)
     return model._import_state(state)
+
+
+def upgrade(kind: type[Model], version: int, saved: Saved) -> Saved:
+    """Bring a model that an earlier release saved up to today's format, a version at a time."""
+    for step in range(version, VERSION):
+        if step in kind._upgrades:
+            saved = kind._upgrades[step](saved)
+    return saved
 
 
 def _read_header(archive: zipfile.ZipFile) -> dict[str, Json]:

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from lattinet._base import Model
 from lattinet._catalog import MODELS
 from lattinet.errors import InputError
+from lattinet.plot.boxes import blame_map, member_cells
 from lattinet.plot.competitive import map_overview, prototypes
-from lattinet.plot.ensemble import blame_map, member_cells
 from lattinet.plot.fuzzy import (
     class_profiles,
     decision_regions,

@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from lattinet.ensemble.guard import BatchReport
 from lattinet.errors import InputError
 from lattinet.plot._style import axes, label
+from lattinet.tables.guard.batches import BatchReport
 
 _RANGE_LABELS = 5
 

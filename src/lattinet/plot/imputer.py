@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from lattinet.ensemble.imputer import LatticeImputer
 from lattinet.plot._style import label, new_figure
+from lattinet.tables.repair import LatticeImputer
 
 _MOST_COLUMNS = 30
 

@@ -9,15 +9,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from lattinet._base.validation import Rows
-from lattinet._tabular import Encoded, Feature
-from lattinet._tabular.times import TIME_OF_DAY
 from lattinet._text import listing, number
-from lattinet.ensemble.predictors import LatticeClassifier, LatticeRegressor
-from lattinet.ensemble.predictors._marginals import N_QUANTILES, reference_rows
-from lattinet.ensemble.predictors._sweeps import has_names
+from lattinet.columns import Encoded, Feature
+from lattinet.columns.times import TIME_OF_DAY
 from lattinet.errors import InputError
 from lattinet.plot._style import axes, label, new_figure
-from lattinet.plot.ensemble import has_boxes, member_cells
+from lattinet.plot.boxes import has_boxes, member_cells
+from lattinet.tables.predict import LatticeClassifier, LatticeRegressor
+from lattinet.tables.predict._marginals import N_QUANTILES, reference_rows
+from lattinet.tables.predict._sweeps import has_names
 
 Predictor = LatticeClassifier | LatticeRegressor
 

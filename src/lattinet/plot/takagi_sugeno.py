@@ -9,13 +9,13 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from lattinet._tabular import Feature
 from lattinet._text import listing
+from lattinet.columns import Feature
 from lattinet.errors import InputError
 from lattinet.plot._style import axes, label, new_figure
 
 if TYPE_CHECKING:
-    from lattinet.ensemble.takagi_sugeno import (
+    from lattinet.fuzzy.takagi_sugeno import (
         FuzzyRule,
         GaussianSet,
         GradedSet,

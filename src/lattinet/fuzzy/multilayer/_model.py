@@ -15,8 +15,8 @@ from lattinet._base import Array, Count, Labels, Range, Seed, Value, derived, re
 from lattinet._base.validation import Rows
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.threads import spans
-from lattinet._tabular import TableModel
 from lattinet._text import count, listing
+from lattinet.columns import TableModel
 from lattinet.errors import CellError, InputError
 from lattinet.fuzzy.multilayer._network import Clause, Justification, Network, train
 from lattinet.fuzzy.multilayer._sets import (

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lattinet._spelling import trim
-from lattinet._tabular import Feature, Texts
-from lattinet._tabular.frames import parse_numbers
+from lattinet.columns import Feature, Texts
+from lattinet.columns.frames import parse_numbers
 
 WORDS = ("low", "medium", "high")
 NO_WORD = -1

@@ -25,6 +25,7 @@ from lattinet.memory.robust._images import (
 from lattinet.memory.robust._index import Index
 from lattinet.memory.robust._matches import Matches, Recognition, Stored
 from lattinet.memory.robust._strangers import StrangerTest
+from lattinet.memory.robust._upgrades import from_1
 
 _TYPES = "uint8|int16|float32|float64"
 
@@ -68,6 +69,7 @@ class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
            [5., 6., 5., 3., 3.]])
     """
 
+    _upgrades: ClassVar = {1: from_1}
     _state: ClassVar = {
         # The patterns themselves, or 8-bit codes and the value that each stands for.
         "stored": Array(_TYPES, ("patterns", "inputs")),

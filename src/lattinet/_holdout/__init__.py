@@ -1,0 +1,6 @@
+"""Which rows are held out of training together, so that they stand for the user's next ones."""
+
+from lattinet._holdout.folds import deal_folds, group_rows
+from lattinet._holdout.hashing import hash_rows
+
+__all__ = ["deal_folds", "group_rows", "hash_rows"]

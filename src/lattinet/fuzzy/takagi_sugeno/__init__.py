@@ -1,0 +1,6 @@
+"""One zero-order Takagi-Sugeno system, small enough to read."""
+
+from lattinet.fuzzy.takagi_sugeno._model import TakagiSugenoRegressor
+from lattinet.fuzzy.takagi_sugeno._wording import FuzzyRule, GaussianSet, GradedSet
+
+__all__ = ["FuzzyRule", "GaussianSet", "GradedSet", "TakagiSugenoRegressor"]

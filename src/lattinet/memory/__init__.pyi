@@ -1,0 +1,10 @@
+from ._empirical import EmpiricalKernelMemory as EmpiricalKernelMemory
+from ._hopfield import HopfieldNetwork as HopfieldNetwork
+from ._kernel import KernelMemory as KernelMemory
+from ._pairwise import PairwiseMemory as PairwiseMemory
+from .morphological import AutoassociativeMemory as AutoassociativeMemory
+from .morphological import HeteroassociativeMemory as HeteroassociativeMemory
+from .morphological import Repair as Repair
+from .morphological import merge as merge
+from .robust import Recognition as Recognition
+from .robust import RobustMemory as RobustMemory

@@ -1,0 +1,11 @@
+from ._explanations import Bound as Bound
+from ._explanations import Estimate as Estimate
+from ._explanations import Finding as Finding
+from ._explanations import Prediction as Prediction
+from .guard.batches import BatchFinding as BatchFinding
+from .guard.batches import BatchReport as BatchReport
+from .guard.rows._model import LatticeDetector as LatticeDetector
+from .predict import LatticeClassifier as LatticeClassifier
+from .predict import LatticeRegressor as LatticeRegressor
+from .repair import Correction as Correction
+from .repair import LatticeImputer as LatticeImputer

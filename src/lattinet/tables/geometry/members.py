@@ -1,0 +1,63 @@
+"""The members of an ensemble, and running them over many rows."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Annotated, NamedTuple, TypeVar
+
+import numpy as np
+
+from lattinet._base.state import Array
+from lattinet._kernels.boxes import FACES, TILE
+from lattinet._kernels.threads import batches, run_with_progress
+from lattinet.tables.geometry.faces import TOP
+from lattinet.tables.geometry.records import within
+from lattinet.tables.learners.part import require
+
+Result = TypeVar("Result")
+
+_ROW_WORK = 2_000  # About the scalar operations' worth of time that an ensemble spends on a row.
+
+
+class Member(NamedTuple):
+    terms: np.ndarray
+    weights: np.ndarray
+    bounds: np.ndarray
+    penalties: np.ndarray
+
+
+class Members(NamedTuple):
+    """Each member's faces, and all their boxes. A member's boxes end at its entry in `stops`.
+
+    A box's penalty is added to every row's residual in it.
+    """
+
+    terms: Annotated[np.ndarray, Array("int32", ("members", FACES, "terms"))]
+    weights: Annotated[np.ndarray, Array("float32", ("members", FACES, "terms"))]
+    stops: Annotated[np.ndarray, Array("int32", ("members",))]
+    bounds: Annotated[np.ndarray, Array("int16", ("boxes", 2, FACES))]
+    penalties: Annotated[np.ndarray, Array("int16", ("boxes",))]
+
+    def boxes(self, member: int) -> slice:
+        return slice(self.stops[member - 1] if member else 0, self.stops[member])
+
+    def each(self) -> Iterator[Member]:
+        for member, (start, stop) in enumerate(pairwise([0, *self.stops.tolist()])):
+            bounds, penalties = self.bounds[start:stop], self.penalties[start:stop]
+            yield Member(self.terms[member], self.weights[member], bounds, penalties)
+
+    def check(self, n_coordinates: int) -> None:
+        """Refuse members that would send a compiled loop out of bounds."""
+        require(within(self.terms, 0, n_coordinates), "members_terms_")
+        require(self.weights[..., 0].all(), "members_weights_")
+        require(within(np.diff(self.stops, prepend=0), 1, np.inf), "members_stops_")
+        require(self.stops[-1] == len(self.bounds), "members_stops_")
+        require(within(self.bounds, 0, TOP + 1), "members_bounds_")
+        require(within(self.penalties, 0, TOP + 1), "members_penalties_")
+
+
+def by_blocks(
+    label: str, task: Callable[[slice], Result], n_rows: int, most: int, n_jobs: int | None
+) -> list[Result]:
+    """Run `task` on blocks of at most `most` rows, which stay in cache and can be interrupted."""
+    blocks = batches(n_rows, _ROW_WORK * n_rows, n_jobs, most, TILE)
+    return run_with_progress(label, task, blocks, n_jobs)

@@ -1,0 +1,172 @@
+"""Choosing a table's coordinates.
+
+Which ones exist is decided on all the rows, since a sample misses rare values. Only their centres
+and scales come from a sample.
+"""
+
+from collections.abc import Sequence
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from lattinet._kernels.budget import ensure_room
+from lattinet.columns import Feature
+from lattinet.tables.geometry.coordinates import (
+    LEVEL,
+    LINEAR,
+    MISSING,
+    N_KNOTS,
+    RANKED,
+    SQUASHED,
+    Coordinates,
+)
+from lattinet.tables.geometry.relations import MOST_ROWS, relate, unrelated
+
+_MOST_LEVELS = 128  # Of one column. Further indicators would seldom be drawn for a face.
+# Rows that earn a category an indicator. Without labels it takes more, because a detector that
+# marked very rare categories would find them odder than new ones.
+_FEWEST_LABELLED, _FEWEST_UNLABELLED = 2, 5
+_INDICATOR_SCALE = 0.25  # The least. A rare category must not outweigh everything else.
+_LONG_TAIL = 5.0  # Robust standard deviations from the median, which normal data hardly reach.
+_WINSOR = 0.002  # The share at each end that has no say in a scale, so that a wild cell has none.
+_DECILES_APART = 2.56  # Standard deviations from a normal distribution's 10% to its 90%.
+# Two neighbouring values are crowded if they lie this much closer than evenly spread ones would.
+# A twentieth of normal values are. Past a quarter, as beside a code of -999999 or over many orders
+# of magnitude, 16 bits could not tell them apart, and a classifier also takes the column's ranks.
+_CROWDED, _CROWDED_SHARE = 1 / 16, 0.25
+_FEW_LONE = 2  # More columns than this with a single case make a table sparse.
+
+
+class _Summary(NamedTuple):
+    """For each column. `spreads` are robust deviations, and `lone` marks one case at most."""
+
+    medians: np.ndarray
+    spreads: np.ndarray
+    means: np.ndarray
+    deviations: np.ndarray
+    lone: np.ndarray
+
+
+def choose_coordinates(
+    values: np.ndarray,
+    features: Sequence[Feature],
+    sample: np.ndarray,
+    *,
+    supervised: bool,
+    skipped: np.ndarray | None = None,
+) -> Coordinates:
+    """Fit coordinates to `values`, of which `sample` is some rows in random order.
+
+    Constant and `skipped` columns get none. Only a classifier squashes long tails and marks gaps
+    among numbers: to a detector, the tails are the point.
+    """
+    lows, highs = np.array([(feature.low, feature.high) for feature in features]).T
+    ordered = sample.T.copy()
+    ordered.sort(axis=1)
+    summary = _summarise(ordered.copy() if supervised else ordered, lows, highs)
+    knees = np.where(summary.spreads > 0, summary.spreads, summary.deviations)
+    ranked = _crowded(ordered, knees) if supervised else np.zeros(len(features), bool)
+    reach = np.maximum(highs - summary.medians, summary.medians - lows)
+    squashed = supervised & (reach > _LONG_TAIL * summary.spreads)
+    wanted = np.ones(len(features), bool) if skipped is None else ~skipped
+    varies = wanted & (lows < highs)
+    if not supervised and (varies & summary.lone).sum() > _FEW_LONE:
+        varies &= ~summary.lone  # One case gives no scale that would suit the next.
+
+    marks_gaps = supervised | np.array([feature.kind == "category" for feature in features])
+    if marks_gaps.any():
+        n_gaps = np.count_nonzero(np.isnan(values), axis=0)
+        marks_gaps &= (n_gaps >= 2) & (n_gaps <= len(values) - 2)
+
+    chosen = []
+    for column, feature in compress(enumerate(features), wanted):
+        if feature.kind == "category":
+            fewest = _FEWEST_LABELLED if supervised else _FEWEST_UNLABELLED
+            chosen += [(column, LEVEL, code) for code in _common_levels(values[:, column], fewest)]
+        elif varies[column]:
+            chosen.append((column, SQUASHED if squashed[column] else LINEAR, 0))
+            chosen += [(column, RANKED, 0)] if ranked[column] else []
+        if marks_gaps[column]:
+            chosen.append((column, MISSING, 0))
+    columns, kinds, codes = np.array(chosen or [(0, MISSING, 0)], np.int32).T.copy()
+    ensure_room("The coordinates", len(kinds), len(sample), "Drop some columns.")
+
+    knots = [_knots(ordered[at], features[at]) for at in columns[kinds == RANKED]]
+    linear = kinds == LINEAR
+    draft = Coordinates(
+        columns=columns,
+        kinds=kinds,
+        codes=codes,
+        centres=summary.medians[columns],
+        knees=np.where(knees > 0, knees, 1)[columns],
+        offsets=np.where(linear, summary.means[columns], 0),
+        scales=np.where(linear, summary.deviations[columns], 1),
+        knots=np.reshape(knots, (-1, N_KNOTS)),
+        shares=np.zeros((0, 0), np.float32),
+        relations=unrelated(len(kinds)),
+    )
+    if not linear.all():
+        raw = draft.of(sample)[~linear].astype(np.float64)
+        draft.offsets[~linear], draft.scales[~linear] = _moments(raw)
+    draft.scales[kinds >= MISSING] = draft.scales[kinds >= MISSING].clip(_INDICATOR_SCALE)
+    draft.scales[~(draft.scales > 0)] = 1
+    return draft._replace(relations=relate(draft.of(sample[:MOST_ROWS]), columns))
+
+
+def _summarise(ordered: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> _Summary:
+    """Summarise and overwrite each column's sorted sample. The extremes are over all the rows."""
+    n_rows = ordered.shape[1]
+    last = ((~np.isnan(ordered)).sum(axis=1) - 1).clip(0)
+
+    def ranked(ranks: np.ndarray) -> np.ndarray:
+        return ordered[np.arange(len(ordered)), np.rint(ranks).astype(int)]
+
+    medians = np.nan_to_num(np.where(np.isnan(ordered[:, 0]), lows, ranked(0.5 * last)))
+    spreads = np.nan_to_num(ranked(0.9 * last) - ranked(0.1 * last)) / _DECILES_APART
+    lone = (n_rows > 3) & (ranked(last.clip(max=1)) == ranked((last - 1).clip(0)))
+    cut = np.where(ranked(_WINSOR * last) < ranked((1 - _WINSOR) * last), _WINSOR, 0)
+    floor, ceiling = ranked(cut * last), ranked((1 - cut) * last)
+    # Dividing by the range keeps the squares finite.
+    units = np.where(floor < ceiling, ceiling - floor, 1)
+    ordered.clip(floor[:, None], ceiling[:, None], out=ordered)
+    ordered -= medians[:, None]
+    ordered /= units[:, None]
+    means, deviations = _moments(ordered)
+    # Where the sample missed all of a column's rare values, count as if it had caught one.
+    missed = np.nan_to_num(highs - lows) / np.sqrt(n_rows)
+    deviations = np.where(floor < ceiling, deviations * units, missed)
+    return _Summary(medians, spreads, medians + means * units, deviations, lone)
+
+
+def _crowded(ordered: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """Mark the columns in whose sorted sample many different values lie very close together."""
+    steps = np.diff(ordered, axis=1)
+    apart = steps > 0
+    n_steps = np.count_nonzero(apart, axis=1)
+    even = _DECILES_APART * spreads / np.maximum(n_steps, N_KNOTS)
+    apart &= steps < _CROWDED * even[:, None]
+    return np.count_nonzero(apart, axis=1) > _CROWDED_SHARE * n_steps
+
+
+def _knots(ordered: np.ndarray, feature: Feature) -> np.ndarray:
+    """Quantiles of the different values, so that a common one cannot take all the knots."""
+    distinct = np.unique(np.append(ordered[~np.isnan(ordered)], (feature.low, feature.high)))
+    return distinct[np.linspace(0, len(distinct) - 1, N_KNOTS).round().astype(int)]
+
+
+def _common_levels(codes: np.ndarray, fewest: int) -> np.ndarray:
+    counts = np.bincount(codes[codes >= 0].astype(int))
+    common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+    return np.sort(common[counts[common] >= fewest])
+
+
+def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give each row's mean and standard deviation, overwriting it."""
+    gaps = np.isnan(rows)
+    count = (rows.shape[1] - np.count_nonzero(gaps, axis=1)).clip(1)
+    rows[gaps] = 0
+    mean = rows.sum(axis=1) / count
+    rows -= mean[:, None]
+    rows[gaps] = 0
+    return mean, np.sqrt(np.einsum("ij,ij->i", rows, rows) / count)

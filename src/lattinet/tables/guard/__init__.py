@@ -1,0 +1,1 @@
+"""Guarding a feed: `rows` flags unusual rows, and `batches` judges a batch as a whole."""

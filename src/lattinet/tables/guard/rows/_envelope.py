@@ -1,0 +1,194 @@
+"""A detector's widest box: all the training rows, bounded on each column alone.
+
+A member sees only some columns, and an average dilutes what few members see. The envelope makes
+sure that one wild cell counts, however many columns there are and however seldom one is used.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from lattinet._base.state import Array
+from lattinet._base.validation import LARGEST
+from lattinet._kernels.compile import compiled
+from lattinet.columns import UNSEEN, Feature
+from lattinet.tables.geometry.coordinates import LINEAR, Coordinates
+
+WORD = np.inf  # Stands for a word among numbers. The encoder lets no real infinity through.
+# The score of a cell that is unheard of. A member's log residual can rise by about 4 at most.
+BREACH = 10.0
+# The score for each factor of e beyond the range. It is twice this where no member adds its own.
+FAR = 0.5
+_UNHEARD_SHARE = 0.25  # Of the false alarms, the most that first gaps or new categories may take.
+
+# An advancing column may run ahead by a century, or by this many times its range if it is a number.
+_CENTURY, _RANGES_AHEAD = 100 * 365.25 * 86_400, 1e4
+# It may lie behind by this share of its value: five years for a date, so that 1970 is still odd.
+_SHARE_BEHIND = 0.1
+
+
+class Envelope(NamedTuple):
+    """For each column: its extremes, and what it costs to lie outside them.
+
+    A number scores `slopes` times the logarithm of how many `scales` it lies beyond the range,
+    which has `leeway` added at the top. A column is `complete` if a gap is unheard of, and `closed`
+    if a new category is, or a change to a constant. A number that is not closed has a scale.
+    """
+
+    lows: Annotated[np.ndarray, Array("float64", ("inputs",))]
+    highs: Annotated[np.ndarray, Array("float64", ("inputs",))]
+    scales: Annotated[np.ndarray, Array("float64", ("inputs",))]
+    leeway: Annotated[np.ndarray, Array("float64", ("inputs",))]
+    slopes: Annotated[np.ndarray, Array("float64", ("inputs",))]
+    complete: Annotated[np.ndarray, Array("bool", ("inputs",))]
+    closed: Annotated[np.ndarray, Array("bool", ("inputs",))]
+
+    def surprises(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give the rows and the columns of the cells outside the envelope, and each one's score."""
+        lows, highs = self.lows, self.highs + self.leeway
+        slack = np.where(self.scales > 0, self.scales, np.where(self.closed, 0, np.inf))
+        outside = _outside(values, lows - slack, highs + slack)
+        rows, columns = np.divmod(np.flatnonzero(outside), values.shape[1])
+        cells, scales = values[rows, columns], self.scales[columns]
+        beyond = np.maximum(lows[columns] - cells, cells - highs[columns])
+        with np.errstate(all="ignore"):
+            far = self.slopes[columns] * (np.log(beyond) - np.log(scales))
+        scores = np.where((scales > 0) & (cells != WORD), far, BREACH)
+        return rows, columns, np.where(np.isnan(cells), BREACH * self.complete[columns], scores)
+
+    def worst(self, values: np.ndarray) -> np.ndarray:
+        """Give each row's largest surprise."""
+        rows, _, scores = self.surprises(values)
+        worst = np.zeros(len(values))
+        np.maximum.at(worst, rows, scores)
+        return worst
+
+
+class History(NamedTuple):
+    """All the training rows, their groups, and which columns advance with time."""
+
+    values: np.ndarray
+    features: Sequence[Feature]
+    groups: np.ndarray
+    advancing: np.ndarray
+
+
+class _Extremes(NamedTuple):
+    """For each column. The inner extremes leave out the group that holds the outer one."""
+
+    lows: np.ndarray
+    highs: np.ndarray
+    inner_lows: np.ndarray
+    inner_highs: np.ndarray
+    gaps: np.ndarray
+
+
+def enclose_columns(
+    history: History, coordinates: Coordinates, rate: float
+) -> tuple[Envelope, Envelope]:
+    """Give the envelope, and the one that a training row would have met without its group."""
+    (n_rows, width), found = history.values.shape, _extremes(history.values, history.groups)
+    copies, allowance = n_rows / (history.groups.max() + 1), _UNHEARD_SHARE * rate * n_rows
+
+    def unheard_of(cases: np.ndarray, among: np.ndarray) -> np.ndarray:
+        # Columns with one case show how often a normal row is the first in its column (the
+        # Good-Turing estimate). If that would spend much of the alarm rate, it is no surprise.
+        n_lone = ((cases > 0) & (cases <= copies))[among].sum()
+        return among & (cases <= allowance / width) & (n_lone <= max(1, allowance / copies))
+
+    kinds = np.array([feature.kind for feature in history.features])
+    text, empty = kinds == "category", found.gaps == n_rows
+    numeric = ~text & ~empty
+    lows, highs = np.where(numeric, found.lows, 0), np.where(numeric, found.highs, 0)
+    ranges, advancing = highs - lows, history.advancing & numeric
+    lone = (ranges > 0) & ~(found.inner_lows < found.inner_highs)
+    # A sparse table's columns of zeros may well change, and that says nothing of its constants.
+    changes, zeros = np.where(lone, 1, n_rows * (ranges > 0)), (lows == 0) | (highs == 0)
+    fixed = unheard_of(changes, numeric & zeros) | unheard_of(changes, numeric & ~zeros)
+    fixed &= (ranges == 0) & ~advancing
+
+    usual = usual_range(ranges[lone])
+    scales = np.where(ranges > 0, ranges, usual * (numeric & ~fixed))
+    scales[advancing] = np.maximum(scales, _SHARE_BEHIND * abs(highs))[advancing]
+    linear = coordinates.kinds == LINEAR
+    scales[coordinates.columns[linear]] = coordinates.scales[linear]
+    bounded = np.isin(np.arange(width), coordinates.columns[linear])
+    ahead = np.where(kinds == "time", _CENTURY, np.maximum(_RANGES_AHEAD * ranges, 2 * abs(highs)))
+
+    lows[empty], highs[empty] = LARGEST, -LARGEST
+    lows[text], highs[text] = UNSEEN + 1, LARGEST
+    envelope = Envelope(
+        lows=lows,
+        highs=highs,
+        scales=scales,
+        leeway=ahead * advancing,
+        slopes=np.where(bounded, FAR, 2 * FAR),
+        complete=unheard_of(found.gaps, ~empty),
+        closed=unheard_of(_novel_rows(history, text), text & ~history.advancing) | fixed | empty,
+    )
+    shrinks = (scales > 0) & (found.inner_lows <= found.inner_highs)
+    return envelope, envelope._replace(
+        lows=np.where(shrinks, found.inner_lows, lows),
+        highs=np.where(shrinks, found.inner_highs, highs),
+        scales=np.where(lone & ~bounded & ~advancing, usual, scales),
+    )
+
+
+def usual_range(ranges: np.ndarray) -> float:
+    """A scale for a constant that may change, from the `ranges` of columns that changed once."""
+    return float(np.median(ranges)) if len(ranges) else 1.0
+
+
+def _novel_rows(history: History, text: np.ndarray) -> np.ndarray:
+    """Count each column's rows whose category would be new if their group were left out."""
+    counts = np.zeros(len(text), int)
+    for column in np.flatnonzero(text).tolist():
+        codes = history.values[:, column]
+        groups, levels = history.groups[codes >= 0], codes[codes >= 0].astype(int)
+        some_group = np.empty(len(history.features[column].levels), groups.dtype)
+        some_group[levels] = groups
+        confined = np.bincount(levels, groups != some_group[levels]) == 0
+        counts[column] = (codes == UNSEEN).sum() + confined[levels].sum()
+    return counts
+
+
+@compiled
+def _outside(values: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    """Mark the cells that are missing, or not between their column's bounds."""
+    outside = np.empty(values.shape, np.bool_)
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            value = values[row, column]
+            outside[row, column] = not ((value >= lows[column]) & (value <= highs[column]))
+    return outside
+
+
+def _extremes(values: np.ndarray, groups: np.ndarray) -> _Extremes:
+    lows, highs = np.full(values.shape[1], np.inf), np.full(values.shape[1], -np.inf)
+    found = _Extremes(lows, highs, lows.copy(), highs.copy(), gaps=np.zeros(len(lows)))
+    _widen_extremes(values, groups, found)
+    return found
+
+
+@compiled
+def _widen_extremes(values: np.ndarray, groups: np.ndarray, found: _Extremes) -> None:
+    lows, highs, gaps = found.lows, found.highs, found.gaps
+    inner_lows, inner_highs = found.inner_lows, found.inner_highs
+    low_groups, high_groups = np.zeros((2, values.shape[1]), np.int64)
+    for row in range(len(values)):
+        group = groups[row]
+        for column in range(values.shape[1]):
+            value = values[row, column]
+            if value != value:
+                gaps[column] += 1
+            if value < inner_lows[column]:
+                if group != low_groups[column]:
+                    inner_lows[column] = max(value, lows[column])
+                if value < lows[column]:
+                    lows[column], low_groups[column] = value, group
+            if value > inner_highs[column]:
+                if group != high_groups[column]:
+                    inner_highs[column] = min(value, highs[column])
+                if value > highs[column]:
+                    highs[column], high_groups[column] = value, group

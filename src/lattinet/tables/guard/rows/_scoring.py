@@ -1,0 +1,114 @@
+"""A row's anomaly score, and each column's part in it.
+
+The score has three terms: the members' mean log residual, the worst surprise to the envelope, and
+the worst residual in a relation between columns. The last two are zero for nearly all normal rows.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from lattinet._base.state import Array, Value
+from lattinet.columns import Feature
+from lattinet.tables.geometry.coordinates import Coordinates
+from lattinet.tables.geometry.faces import LOG_UNIT, LOGS, TOP, project
+from lattinet.tables.geometry.members import Members
+from lattinet.tables.guard.rows._calibration import HeldOutScores
+from lattinet.tables.guard.rows._envelope import BREACH, Envelope
+from lattinet.tables.guard.rows._residuals import least_logs, log_residuals
+from lattinet.tables.learners.part import require
+
+_RELATION_WEIGHT = 3.0  # A residual a quarter past its limit then makes a typical row an alarm.
+_FAULT_WEIGHT = 0.5  # Lets the relations choose among columns that the members blame alike.
+
+
+class Block(NamedTuple):
+    """Some rows: their `values`, rows by columns, and their `coordinates`, coordinates by rows."""
+
+    values: np.ndarray
+    coordinates: np.ndarray
+
+
+class Blame(NamedTuple):
+    """Rows by columns. `residuals` and `faults`, from the relations, are shares of the limit."""
+
+    gains: np.ndarray
+    surprises: np.ndarray
+    residuals: np.ndarray
+    faults: np.ndarray
+
+    def total(self) -> np.ndarray:
+        return self.gains + self.surprises + _FAULT_WEIGHT * self.faults
+
+
+class Scorer(NamedTuple):
+    """A fitted detector, short of its alarm.
+
+    `centres` are the members' usual log residuals. A residual in a relation counts once it passes
+    `residual_limit` spreads.
+    """
+
+    coordinates: Coordinates
+    members: Members
+    envelope: Envelope
+    centres: Annotated[np.ndarray, Array("int32", ("members",))]
+    residual_limit: Annotated[float, Value(float)]
+    held_out: HeldOutScores
+
+    def block(self, values: np.ndarray) -> Block:
+        return Block(values, self.coordinates.of(values))
+
+    def anomaly_scores(self, block: Block) -> np.ndarray:
+        logs = log_residuals(self.members, block.coordinates)
+        means = (logs.sum(axis=0) - self.centres.sum()) / (LOG_UNIT * len(logs))
+        residuals = self.coordinates.relations.worst(block.coordinates) / self.residual_limit
+        scores = means + self.envelope.worst(block.values) + relation_scores(residuals)
+        return self.held_out.restore(block.coordinates, scores)
+
+    def estimated(self, values: np.ndarray) -> np.ndarray:
+        """Mark the missing numbers, which the members saw only as estimates."""
+        return ~np.isfinite(values) & (self.envelope.scales > 0)
+
+    def blame(self, block: Block) -> Blame:
+        relations, columns = self.coordinates.relations, self.coordinates.columns
+        gains = self._gains(block)
+        surprises, residuals, faults = np.zeros((3, *block.values.shape))
+        rows, outside, scores = self.envelope.surprises(block.values)
+        surprises[rows, outside] = scores
+        places, spreads_off = relations.residuals(block.coordinates)
+        np.maximum.at(residuals.T, columns[places], spreads_off / self.residual_limit)
+        np.maximum.at(faults.T, columns, relations.faults(block.coordinates) / self.residual_limit)
+        guessed = self.estimated(block.values)
+        gains[guessed] = residuals[guessed] = faults[guessed] = 0
+        # A new category or an unexpected gap is the fault, whatever relations it upsets.
+        faults[(surprises == BREACH).any(axis=1)] = 0
+        return Blame(gains=gains, surprises=surprises, residuals=residuals, faults=faults)
+
+    def check(self, features: Sequence[Feature]) -> None:
+        """Refuse a scorer that would send a compiled loop out of bounds, or makes no sense."""
+        self.coordinates.check(features)
+        self.members.check(len(self.coordinates.kinds))
+        require((self.envelope.scales >= 0).all(), "envelope_scales_")
+        require(self.residual_limit >= 1, "residual_limit_")
+
+    def _gains(self, block: Block) -> np.ndarray:
+        """Give how far the mean log residual falls when the bounds on each column are lifted.
+
+        The nearest box is found afresh, so it is the one that the rest of the row resembles.
+        """
+        totals = np.zeros(block.values.T.shape, np.int64)
+        for member in self.members.each():
+            values = project(block.coordinates, member.terms, member.weights)
+            whole = least_logs(values, member.bounds, member.penalties, LOGS)
+            used = np.where(member.weights != 0, self.coordinates.columns[member.terms], -1)
+            for column in np.unique(used[used >= 0]):
+                lifted, touching = member.bounds.copy(), (used == column).any(axis=1)
+                lifted[:, 0, touching], lifted[:, 1, touching] = 0, TOP
+                totals[column] += whole - least_logs(values, lifted, member.penalties, LOGS)
+        return totals.T / (LOG_UNIT * len(self.centres))
+
+
+def relation_scores(residuals: np.ndarray) -> np.ndarray:
+    """What residuals, given as shares of the limit, add to the anomaly score."""
+    return _RELATION_WEIGHT * np.log(residuals.clip(1))

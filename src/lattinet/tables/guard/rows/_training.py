@@ -1,0 +1,106 @@
+"""Fitting a detector, and scoring a sample of its training rows as if they were fresh."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from lattinet._holdout import deal_folds, group_rows
+from lattinet.columns import Feature
+from lattinet.tables.geometry.members import by_blocks
+from lattinet.tables.geometry.scaling import choose_coordinates
+from lattinet.tables.guard.rows._alarms import independent_rows
+from lattinet.tables.guard.rows._calibration import (
+    Recurrence,
+    held_out_logs,
+    held_out_residuals,
+    left_out,
+)
+from lattinet.tables.guard.rows._clustering import ClusteringRows, cluster_members
+from lattinet.tables.guard.rows._envelope import History, enclose_columns
+from lattinet.tables.guard.rows._residuals import log_residuals
+from lattinet.tables.guard.rows._scoring import Scorer, relation_scores
+
+BLOCK_ROWS = 4032  # Whole tiles. A power of two would make rows collide in the cache.
+
+# A fit samples this many rows, or enough to expect this many alarms, whichever is more. The rate
+# is then right to about a ninth.
+_SAMPLE_ROWS, _SAMPLE_ALARMS = 8128, 80
+_FOLDS = 200  # Each member picks its own among them, and with many, no two members are alike.
+# Relations add to the scores of only this share of normal rows, so that they leave the members'
+# ranking alone.
+_RELATED_SHARE = 0.0125
+_THREE_SIGMA = 0.99865  # They always forgive Student's t at this level: 3 spreads, given many rows.
+
+
+class Trained(NamedTuple):
+    """`calibration` and `n_independent` are as in `Alarm`."""
+
+    scorer: Scorer
+    calibration: np.ndarray
+    n_independent: int
+
+
+def train(
+    values: np.ndarray,
+    features: Sequence[Feature],
+    advancing: np.ndarray,
+    *,
+    rate: float,
+    n_members: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> Trained:
+    size = int(min(len(values), max(_SAMPLE_ROWS, _SAMPLE_ALARMS / rate)))
+    rows = rng.choice(len(values), size, replace=False)
+    history = History(values, features, _groups(values, features, rows), advancing)
+    sample, groups = values[rows], np.unique(history.groups[rows], return_inverse=True)[1]
+    folds = deal_folds(groups, _FOLDS, rng).astype(np.intp)
+
+    scaling = sample[:_SAMPLE_ROWS]
+    fitted = choose_coordinates(values, features, scaling, supervised=False, skipped=advancing)
+    coordinates = fitted.of(sample)
+    # Every column gets the same share of faces, however many categories it has.
+    chances = 1 / np.bincount(fitted.columns)[fitted.columns]
+    members, seen = cluster_members(
+        ClusteringRows(coordinates, chances, folds, rng, n_jobs), n_members
+    )
+    envelope, inner = enclose_columns(history, fitted, rate)
+
+    fresh = left_out(fitted, coordinates, groups, len(scaling))
+    logs = by_blocks(
+        "Calibrating",
+        lambda at: log_residuals(members, fresh[:, at].copy()),
+        size,
+        BLOCK_ROWS,
+        n_jobs,
+    )
+    recurrence = Recurrence.of(coordinates, groups)
+    means, centres = held_out_logs(np.hstack(logs), seen, groups, recurrence.counts == 1)
+    residuals = held_out_residuals(coordinates, fitted.columns, folds)
+    least = stdtrit(max(size - 2, 1), _THREE_SIGMA)
+    limit = float(max(np.quantile(residuals, 1 - _RELATED_SHARE), least))
+    scores = means + inner.worst(sample) + relation_scores(residuals / limit)
+    scorer = Scorer(
+        coordinates=fitted,
+        members=members,
+        envelope=envelope,
+        centres=centres,
+        residual_limit=limit,
+        held_out=recurrence.remember(scores),
+    )
+    scores, groups = -scores[recurrence.distinct], groups[recurrence.distinct]
+    return Trained(scorer, np.sort(scores), independent_rows(scores, groups, rate))
+
+
+def _groups(values: np.ndarray, features: Sequence[Feature], rows: np.ndarray) -> np.ndarray:
+    """Group all the rows, unless the sampled `rows` show that it would change nothing.
+
+    Twins too few for the sample to meet matter only in making an identifier look like a category.
+    """
+    if 2 * len(rows) < len(values) and not any(feature.levels for feature in features):
+        sampled = group_rows(values[np.sort(rows)], features)
+        if sampled.max() + 1 == len(rows):
+            return np.arange(len(values))
+    return group_rows(values, features)

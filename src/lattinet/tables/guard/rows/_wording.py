@@ -1,0 +1,157 @@
+"""Faces and their bounds, in the user's column names and units."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lattinet._text import number
+from lattinet.columns import Feature, Texts
+from lattinet.tables._explanations import Bound
+from lattinet.tables.geometry.coordinates import LEVEL, LINEAR, MISSING, Coordinates
+from lattinet.tables.geometry.faces import MIDDLE
+
+
+class JudgedRow(NamedTuple):
+    """Row `number` of a batch, with the batch's columns of text."""
+
+    number: int
+    values: np.ndarray
+    texts: dict[int, Texts]
+
+    def fact(self, feature: Feature) -> str:
+        """Say "width is 3.2", or "colour is 'red'"."""
+        value = self.values[feature.source]
+        if np.isinf(value) or (feature.kind == "category" and not np.isnan(value)):
+            return f"{feature.name} is {self.texts[feature.source][self.number]!r}"
+        return f"{feature.name} is {_text(value, feature)}"
+
+
+class Face(NamedTuple):
+    """A face as an expression: the sum of `factors` times the unscaled coordinates `places`.
+
+    Where the face's value is v, the expression's is `origin + step * (v - MIDDLE)`.
+    """
+
+    name: str
+    columns: tuple[str, ...]
+    places: list[int]
+    factors: list[float]
+    origin: float
+    step: float
+
+
+class Wording:
+    """Words faces for one fitted detector, and remembers them."""
+
+    def __init__(self, features: Sequence[Feature], coordinates: Coordinates) -> None:
+        self.features, self.coordinates = features, coordinates
+        self._faces: dict[bytes, Face] = {}
+
+    def face(self, terms: np.ndarray, weights: np.ndarray) -> Face:
+        key = terms.tobytes() + weights.tobytes()
+        if key not in self._faces:
+            self._faces[key] = self._word(terms[weights != 0], weights[weights != 0])
+        return self._faces[key]
+
+    def bound(self, face: Face, row: JudgedRow, ends: Sequence[int]) -> Bound:
+        """Give a row's value on a face, beside a box's two `ends` there."""
+        terms = zip(face.factors, face.places, strict=True)
+        value, step = (
+            sum(factor * self._term(place, row) for factor, place in terms),
+            abs(face.step),
+        )
+        if len(face.places) > 1:
+            value = rounded(value, min(step / 10, 1))
+        low, high = sorted(face.origin + face.step * (end - MIDDLE) for end in ends)
+        low, high = _low(low, step, value), 0.0 - _low(-high, step, -value)
+        return Bound(face.name, face.columns, value, low, high)
+
+    def contrast(self, face: Face, bound: Bound, row: JudgedRow) -> str:
+        """Say what a row has on a face, and what a box's rows have."""
+        if len(face.places) > 1:
+            fact, extent = f"{face.name} is {_text(bound.value)}", span(bound.low, bound.high)
+        else:
+            fact, extent = (
+                row.fact(self._feature(face.places[0])),
+                self._extent(face.places[0], bound),
+            )
+        return f"{fact}; similar rows have {extent}"
+
+    def _extent(self, place: int, bound: Bound) -> str:
+        kinds, columns = self.coordinates.kinds, self.coordinates.columns
+        feature = self._feature(place)
+        if kinds[place] == LINEAR:
+            return span(bound.low, bound.high, feature)
+        if bound.low < 0.5 < bound.high:
+            return "various values"
+        if kinds[place] == MISSING:
+            return "none" if bound.low > 0.5 else "a value"
+        if bound.low > 0.5:
+            return self._level(place)
+        if len(feature.levels) == 2 and MISSING not in kinds[columns == feature.source]:
+            return repr(feature.levels[1 - self.coordinates.codes[place]])
+        return f"something other than {self._level(place)}"
+
+    def _word(self, places: np.ndarray, weights: np.ndarray) -> Face:
+        scales, first = self.coordinates.scales, places[0]
+        columns = tuple(dict.fromkeys(self._feature(place).name for place in places))
+        # The factors are rounded before use, so that the expression as printed gives the value.
+        exact = weights / weights[0] * (scales[first] / scales[places])
+        factors = [float(f"{factor:.3g}") for factor in exact]
+        name = self._name(first)
+        for place, factor in zip(places[1:], factors[1:], strict=True):
+            times = "" if abs(factor) == 1 else f"{number(abs(factor))}*"
+            name += f" {'-' if factor < 0 else '+'} {times}{self._name(place)}"
+        origin = float(factors @ self.coordinates.offsets[places])
+        step = float(scales[first]) / float(weights[0])
+        return Face(name, columns, places.tolist(), factors, origin, step)
+
+    def _feature(self, place: int) -> Feature:
+        return self.features[self.coordinates.columns[place]]
+
+    def _name(self, place: int) -> str:
+        name = self._feature(place).name
+        return (
+            name if self.coordinates.kinds[place] == LINEAR else f"[{name} is {self._level(place)}]"
+        )
+
+    def _level(self, place: int) -> str:
+        if self.coordinates.kinds[place] != LEVEL:
+            return "missing"
+        return repr(self._feature(place).levels[self.coordinates.codes[place]])
+
+    def _term(self, place: int, row: JudgedRow) -> float:
+        value = float(row.values[self.coordinates.columns[place]])
+        kind, code = self.coordinates.kinds[place], self.coordinates.codes[place]
+        if kind == LINEAR:
+            return value
+        return float(math.isnan(value) if kind == MISSING else value == code)
+
+
+def span(low: float, high: float, feature: Feature | None = None) -> str:
+    """Say "1 to 1.9", or just "1"."""
+    return " to ".join(dict.fromkeys(_text(end, feature) for end in (low, high)))
+
+
+def rounded(value: float, step: float) -> float:
+    """Drop the digits that are finer than `step`."""
+    if not (math.isfinite(value) and 0 < step < math.inf):
+        return value
+    return round(value, -math.ceil(math.log10(step))) + 0.0
+
+
+def _low(end: float, step: float, value: float) -> float:
+    """Round a lower bound, but never to the other side of `value`."""
+    short = rounded(end, step)
+    if value >= end - step:
+        return min(short, value)
+    return short if short > value else rounded(end, step / 10)
+
+
+def _text(value: float, feature: Feature | None = None) -> str:
+    """A number as it was typed, if it has at most 12 digits, and otherwise rounded."""
+    return (feature.show if feature else number)(
+        value, 12 if float(f"{value:.12g}") == value else 6
+    )

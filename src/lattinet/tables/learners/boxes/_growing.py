@@ -1,0 +1,213 @@
+"""Training the members: weigh the coordinates, draw faces, and grow a tree of boxes on them."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from lattinet._base.state import Array
+from lattinet._kernels.boxes import FACES
+from lattinet._kernels.threads import run
+from lattinet._progress import progress
+from lattinet.tables.geometry.faces import (
+    MIDDLE,
+    by_rows,
+    enclose,
+    even_draws,
+    face_deviations,
+    project,
+    widths,
+)
+from lattinet.tables.geometry.members import Members
+from lattinet.tables.geometry.records import concatenated
+from lattinet.tables.learners.boxes._faces import separating_faces
+from lattinet.tables.learners.boxes._splitting import REGION, Nodes, Sample, split
+from lattinet.tables.learners.part import Task
+
+CUT_STEPS = 512  # To a standard deviation, on a face of average emphasis. 32 fit on each side.
+SAMPLE_ROWS = 8192  # Enough to rank the coordinates, and to aim the faces.
+
+_CLASS_ROWS = 64  # The sample is topped up to this many rows of each class, where they exist.
+_SCALING_ROWS = 512  # These give a face's standard deviation to a few percent.
+_THINNEST = 0.05  # A face whose terms cancel further than this is mostly rounding.
+_REGION_ROWS = 2048  # Smaller regions are faster, and hide more of a row's near boxes from it.
+_WIDTH_PENALTY = (
+    0.1  # Of a box's mean width, so that of two boxes that hold a row the tighter wins.
+)
+_MINORITY_PENALTY = 0.2  # In standard deviations, for a class outnumbered in a mixed leaf.
+_LEAST_RELEVANCE = 0.02  # Of the mean. A coordinate that the rough trees missed keeps a chance.
+_LEAST_EMPHASIS = 0.1  # Of the mean gain. A face that made no cut still bounds the boxes.
+_LEAST_THREADED = 400  # On fewer rows, a member's time goes in Python, under the GIL.
+_DRAWS, _DRAWS_APART = 1024, 97  # Trees share a table of random numbers, and start a prime apart.
+
+
+class Forest(NamedTuple):
+    """The members' trees. `roots` has each one's first node; `classes` and `sizes` are by box."""
+
+    roots: Annotated[np.ndarray, Array("int32", ("members",))]
+    nodes: Nodes
+    classes: Annotated[np.ndarray, Array("int32", ("boxes",))]
+    sizes: Annotated[np.ndarray, Array("int32", ("boxes",))]
+
+
+class _Grown(NamedTuple):
+    weights: np.ndarray
+    nodes: Nodes
+    bounds: np.ndarray
+    penalties: np.ndarray
+    classes: np.ndarray
+    sizes: np.ndarray
+
+
+def grow_members(
+    task: Task,
+    coordinates: np.ndarray,
+    rows_of: Callable[[int], np.ndarray],
+    n_members: int,
+    most_boxes: int,
+) -> tuple[Members, Forest]:
+    """Grow each member on `rows_of(member)`, with leaves that keep it to about `most_boxes`."""
+    rng, labels = task.rng, task.targets.astype(np.int32)
+    n_jobs = task.n_jobs if len(labels) >= _LEAST_THREADED else 1
+    worth = _worth(labels)
+    picked = _sample_rows(rng, labels)
+    sample = coordinates.take(picked, axis=1)
+    draws = rng.random((_DRAWS, FACES + 2))
+    # The root spreads the faces over more coordinates than the very best.
+    chances = np.sqrt(_relevance(rng, sample, labels[picked], draws, n_jobs))
+    terms, directions = separating_faces(rng, sample, labels[picked], chances, n_members)
+    sample = np.ascontiguousarray(sample[:, :_SCALING_ROWS])
+    farthest = np.maximum(coordinates.max(axis=1), -coordinates.min(axis=1))
+
+    every_row = np.arange(len(labels))
+
+    def grow(member: int) -> _Grown:
+        rows = rows_of(member)
+        weights = _standardised(sample, farthest, terms[member], directions[member])
+        values = by_rows(project(coordinates, terms[member], weights), rows)
+        leaf_rows, turns = max(1, len(rows) // most_boxes), _turns(draws, member)
+        tree = split(Sample(values, labels[rows], rows), worth, leaf_rows, _REGION_ROWS, turns)
+
+        emphasis = _emphasis(tree.gains, tree.reaches, len(rows))
+        weights = (weights * emphasis[:, None]).astype(np.float32)
+        owners = np.full(len(labels), -1, np.int32)
+        owners[rows] = tree.owners
+        values = by_rows(project(coordinates, terms[member], weights), every_row)
+        bounds = enclose(values, owners, len(tree.classes))
+        outnumbered = _MINORITY_PENALTY * CUT_STEPS * (1 - tree.sizes / tree.majorities)
+        advance(1)
+        return _Grown(
+            weights=weights,
+            nodes=_stretched(tree.nodes, emphasis),
+            bounds=bounds,
+            penalties=(_WIDTH_PENALTY / FACES * widths(bounds) + outnumbered).astype(np.int16),
+            classes=tree.classes,
+            sizes=tree.sizes,
+        )
+
+    with progress("Growing cells", n_members) as advance:
+        return _join(terms, run(grow, range(n_members), n_jobs))
+
+
+def _sample_rows(rng: np.random.Generator, labels: np.ndarray) -> np.ndarray:
+    """Draw rows at random, and then more of any class that has too few among them."""
+    picked, rest = np.split(rng.permutation(len(labels)), [SAMPLE_ROWS])
+    counts = np.bincount(labels[picked], minlength=labels.max() + 1)
+    lacking = min(_CLASS_ROWS, max(2, SAMPLE_ROWS // len(counts))) - counts
+    rest = rest[lacking[labels[rest]] > 0]
+    rest = rest[np.argsort(labels[rest], kind="stable")]
+    ranks = np.arange(len(rest)) - np.searchsorted(labels[rest], labels[rest])
+    return np.concatenate([picked, rest[ranks < lacking[labels[rest]]]])
+
+
+def _relevance(
+    rng: np.random.Generator,
+    sample: np.ndarray,
+    labels: np.ndarray,
+    draws: np.ndarray,
+    n_jobs: int | None,
+) -> np.ndarray:
+    """Each coordinate's Gini gain in a few rough trees, so that noise columns get few faces."""
+    n_trees = max(8, len(sample) // 8)  # Each coordinate is in four trees or more.
+    terms = even_draws(rng, np.ones(len(sample)), n_trees * FACES).reshape(n_trees, FACES, 1)
+    weights = np.full((FACES, 1), CUT_STEPS, np.float32)
+    n_rows, worth = len(labels), _worth(labels)
+    leaf_rows = max(10, n_rows // 100)  # Deeper cuts mostly fit noise.
+
+    def gains(tree: int) -> np.ndarray:
+        rows = np.arange(n_rows)
+        values = by_rows(project(sample, terms[tree], weights), rows)
+        return split(
+            Sample(values, labels.copy(), rows), worth, leaf_rows, n_rows, _turns(draws, tree)
+        ).gains
+
+    total = np.bincount(terms.ravel(), np.ravel(run(gains, range(n_trees), n_jobs)))
+    usual = total / np.bincount(terms.ravel())
+    return usual / (usual.mean() or 1) + _LEAST_RELEVANCE
+
+
+def _worth(labels: np.ndarray) -> np.ndarray:
+    """Weigh every class alike in the gains, or a column that marks a rare one would look idle."""
+    return 1 / np.bincount(labels).clip(1)
+
+
+def _turns(draws: np.ndarray, tree: int) -> np.ndarray:
+    return draws[tree * _DRAWS_APART % (len(draws) // 2) :]
+
+
+def _standardised(
+    sample: np.ndarray, farthest: np.ndarray, terms: np.ndarray, directions: np.ndarray
+) -> np.ndarray:
+    """Scale faces to `CUT_STEPS` a standard deviation.
+
+    A face on one coordinate gets fewer if its `farthest` row would saturate, so that a column's
+    rare values can always be told apart.
+    """
+    weights = (directions * CUT_STEPS).astype(np.float32)
+    deviations = face_deviations(project(sample, terms, weights)) / CUT_STEPS
+    needed = farthest[terms[:, 0]] * CUT_STEPS / (MIDDLE - 2) * ~weights[:, 1:].any(axis=1)
+    return (weights / np.maximum(deviations, needed).clip(_THINNEST)[:, None]).astype(np.float32)
+
+
+def _emphasis(gains: np.ndarray, reaches: np.ndarray, n_rows: int) -> np.ndarray:
+    """How much to stretch each face, so that the bounds which parted the classes count for more."""
+    # The gains are noisy up to 1,000 rows, and are taken at face value from 10,000.
+    trust = min(max(math.log10(n_rows) / 2 - 1, 0.5), 1)
+    emphasis = (gains * (FACES / (gains.sum() or 1)) + _LEAST_EMPHASIS) ** trust
+    # A cut that was stretched to where values saturate would no longer part the rows.
+    return np.minimum(emphasis * (FACES / emphasis.sum()), (MIDDLE - 2) / (reaches + 1))
+
+
+def _stretched(nodes: Nodes, emphasis: np.ndarray) -> Nodes:
+    """Move the cuts with their faces. A cut lies half a step above its value."""
+    if len(nodes.cuts) > 1:
+        moved = np.rint(MIDDLE + (nodes.cuts + 0.5 - MIDDLE) * emphasis[nodes.faces])
+        nodes.cuts[:] = np.where(nodes.faces == REGION, 0, moved)
+    return nodes
+
+
+def _join(terms: np.ndarray, grown: list[_Grown]) -> tuple[Members, Forest]:
+    """Lay the members end to end, and renumber their nodes and boxes."""
+    roots, stops = np.empty((2, len(grown)), np.int32)
+    n_nodes = n_boxes = 0
+    for member, each in enumerate(grown):
+        nodes, is_region = each.nodes, each.nodes.faces == REGION
+        nodes.lefts[~is_region] += n_nodes
+        nodes.starts[is_region] += n_boxes
+        nodes.stops[is_region] += n_boxes
+        roots[member], stops[member] = n_nodes, n_boxes + len(each.bounds)
+        n_nodes, n_boxes = n_nodes + len(is_region), n_boxes + len(each.bounds)
+    members = Members(
+        terms=terms,
+        weights=np.array([each.weights for each in grown]),
+        stops=stops,
+        bounds=np.concatenate([each.bounds for each in grown]),
+        penalties=np.concatenate([each.penalties for each in grown]),
+    )
+    return members, Forest(
+        roots=roots,
+        nodes=concatenated([each.nodes for each in grown]),
+        classes=np.concatenate([each.classes for each in grown]),
+        sizes=np.concatenate([each.sizes for each in grown]),
+    )

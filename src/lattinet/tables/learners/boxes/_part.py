@@ -1,0 +1,200 @@
+"""The cells, as a part of a classifier."""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from typing import Annotated, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from lattinet._base.state import Array, Field, Value
+from lattinet._holdout import deal_folds
+from lattinet._kernels.boxes import FACES
+from lattinet._kernels.budget import ensure_room
+from lattinet._kernels.threads import run, spans
+from lattinet._text import count
+from lattinet.columns import Feature
+from lattinet.tables.geometry.coordinates import Coordinates
+from lattinet.tables.geometry.faces import LOG_UNIT, LOGS, project
+from lattinet.tables.geometry.members import Members, by_blocks
+from lattinet.tables.geometry.records import fields_of, restore, state_of, within
+from lattinet.tables.geometry.scaling import choose_coordinates
+from lattinet.tables.learners.boxes._growing import SAMPLE_ROWS, Forest, grow_members
+from lattinet.tables.learners.boxes._shares import telling_shares, with_shares, without_rows
+from lattinet.tables.learners.boxes._splitting import REGION
+from lattinet.tables.learners.boxes._voting import vote
+from lattinet.tables.learners.part import Task, require
+
+PREFIX = "cells_"
+
+# Each member leaves out one fold, in turn. A box remembers only rows that it has seen, so the
+# cells deal the task's groups into more folds than other parts do.
+_FOLDS = 12
+_CALIBRATION_ROWS = 256  # From each fold. Plenty for one number.
+_BLOCK_ROWS = 8128  # Whole tiles. A power of two would make rows collide in the cache.
+_SHARPNESSES = np.geomspace(1 / 16, 16, 65)  # From labels that are noise to ones that are certain.
+_USUAL_SHARPNESS = 3.0
+# The quantile of a class's weights from which a row is always kept. Were it the greatest, one
+# heavy row would crowd out all the rest.
+_FULL_WEIGHT = 0.9
+_GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread evenly over 0 to 1, however many are taken.
+
+
+class Fitted(NamedTuple):
+    coordinates: Coordinates
+    members: Members
+    forest: Forest
+    sharpness: Annotated[float, Value(float)]
+    offsets: Annotated[np.ndarray, Array("float64", ("classes",))]
+
+
+class BoxEnsemble(Fitted):
+    """Members that each cut the rows into boxes of one class, and vote for the nearest.
+
+    A row's residual for a class is the max-plus product ::
+
+        min over the class's boxes of (penalty + max over faces of max(low - value, value - high))
+
+    A member's vote is how far the logarithm of that lies under that of 20 times the least. The
+    logits are `offsets` plus `sharpness` times the mean vote.
+    """
+
+    FIELDS: ClassVar[dict[str, Field]] = fields_of(Fitted, PREFIX)
+
+    @classmethod
+    def fit(
+        cls, task: Task, n_members: int = 60, *, most_boxes: int = 10_000, score_all: bool = True
+    ) -> tuple[Self, np.ndarray]:
+        """Give the part, and rows' scores by the members that never saw their group.
+
+        A member has about `most_boxes` at most. Without `score_all`, only a sample is scored.
+        """
+        ensure_room("The votes", _BLOCK_ROWS, task.n_classes, "Is the target really a class?")
+        values, rng = task.values, task.rng
+        sample = values[rng.permutation(len(values))[:SAMPLE_ROWS]]
+        shares = telling_shares(task)
+        plain = choose_coordinates(values, task.features, sample, supervised=True)
+        coordinates = with_shares(plain, shares)
+        chances, offsets = _resampling(task)
+        folds = _deal_folds(task, chances == 1)
+        phases = None if chances.min() == 1 else rng.random(len(values))
+
+        def rows_of(member: int) -> np.ndarray:
+            kept = folds != member % _FOLDS
+            if phases is not None:
+                kept &= (phases + member * _GOLDEN) % 1 < chances
+            return np.flatnonzero(kept)
+
+        grown = grow_members(task, coordinates.of(values), rows_of, n_members, most_boxes)
+        part = cls(coordinates, *grown, sharpness=1.0, offsets=offsets)
+
+        held = [
+            rng.permutation(np.flatnonzero(folds == fold)) for fold in range(min(_FOLDS, n_members))
+        ]
+        votes = np.full((len(values), task.n_classes), np.nan)
+
+        def score(fold: int) -> None:
+            fresh = without_rows(coordinates, shares, folds == fold)
+            rows = held[fold][: None if score_all else _CALIBRATION_ROWS]
+            for block in spans(len(rows), _BLOCK_ROWS):
+                placed = fresh.of(values[rows[block]])
+                votes[rows[block]] = part._votes(placed, range(fold, n_members, _FOLDS))
+
+        run(score, range(len(held)), task.n_jobs if len(values) > _BLOCK_ROWS else 1)
+        rows = np.concatenate([each[:_CALIBRATION_ROWS] for each in held])
+        sharpness = _sharpness(votes[rows], offsets, task.targets[rows], task.unit_weights()[rows])
+        votes *= sharpness
+        votes += offsets
+        return part._replace(sharpness=sharpness), votes
+
+    def scores(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+        """Give rows by classes: the logits."""
+
+        def logits(rows: slice) -> np.ndarray:
+            votes = self._votes(self.coordinates.of(values[rows]), range(len(self.members.terms)))
+            return self.sharpness * votes + self.offsets
+
+        return np.concatenate(by_blocks("Voting", logits, len(values), _BLOCK_ROWS, n_jobs))
+
+    def member_scores(self, member: int, face_values: np.ndarray) -> np.ndarray:
+        """Give one member's logits from its values, faces by rows. `scores` is their mean."""
+        totals = np.zeros((face_values.shape[1], len(self.offsets)), np.int64)
+        vote(face_values, self.members, self.forest, member, LOGS, totals)
+        return self.sharpness / LOG_UNIT * totals + self.offsets
+
+    def describe(self) -> str:
+        members, boxes = len(self.members.terms), len(self.members.bounds)
+        return (
+            f"{count(members, 'member')} with {count(boxes, 'cell')} in all, on {FACES} faces each"
+        )
+
+    def state(self) -> dict[str, object]:
+        return state_of(self, PREFIX)
+
+    @classmethod
+    def load(cls, state: Mapping[str, object], features: Sequence[Feature], n_outputs: int) -> Self:
+        part = cls(**restore(Fitted, state, PREFIX)._asdict())
+        part.coordinates.check(features)
+        part.members.check(len(part.coordinates.kinds))
+        forest, nodes, n_nodes = part.forest, part.forest.nodes, len(part.forest.nodes.faces)
+        require(len(part.offsets) == n_outputs, "cells_offsets_")
+        require(0 < part.sharpness <= _SHARPNESSES[-1], "cells_sharpness_")
+        require(within(forest.classes, 0, n_outputs), "cells_forest_classes_")
+        require(within(forest.roots, 0, n_nodes), "cells_forest_roots_")
+        # A fork's children come after it, so every descent ends.
+        is_fork = (nodes.lefts > np.arange(n_nodes)) & (nodes.lefts < n_nodes - 1)
+        is_region = (nodes.starts >= 0) & (nodes.starts < nodes.stops)
+        is_region &= nodes.stops <= len(forest.classes)
+        sound = np.where(nodes.faces == REGION, is_region, is_fork).all()
+        require(sound and within(nodes.faces, REGION, FACES), "cells_forest_nodes_")
+        return part
+
+    def _votes(self, placed: np.ndarray, among: range) -> np.ndarray:
+        """Give rows by classes: the mean vote of some members, on coordinates by rows."""
+        totals = np.zeros((placed.shape[1], len(self.offsets)), np.int64)
+        for member in among:
+            values = project(placed, self.members.terms[member], self.members.weights[member])
+            vote(values, self.members, self.forest, member, LOGS, totals)
+        return totals / (LOG_UNIT * len(among))
+
+
+def _resampling(task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """Turn weights into each row's chance to be in a member, and an offset for each class's logit.
+
+    Boxes cannot be weighted, so a row that is light for its class is left out of some members. A
+    kept row then stands for its class's full weight, which the offset restores.
+    """
+    weights, labels = task.unit_weights(), task.targets
+    if weights.min() == weights.max():
+        return np.ones(len(labels)), np.zeros(task.n_classes)
+    sizes = np.bincount(labels, minlength=task.n_classes)
+    ranks = np.cumsum(sizes) - 1 - ((1 - _FULL_WEIGHT) * sizes).astype(int)
+    full = weights[np.lexsort((weights, labels))[ranks]].clip(np.finfo(float).tiny)
+    return (weights / full[labels]).clip(max=1), np.log(full)
+
+
+def _deal_folds(task: Task, always_kept: np.ndarray) -> np.ndarray:
+    """Give each row's fold, or -1 for rows without which some member would lack their class."""
+    labels, n_classes = task.targets, task.n_classes
+    folds = deal_folds(task.groups, _FOLDS, task.rng, labels)
+    counts = np.bincount((labels * _FOLDS + folds)[always_kept], minlength=n_classes * _FOLDS)
+    confined = np.count_nonzero(counts.reshape(n_classes, _FOLDS), axis=1) == 1
+    return np.where(confined[labels] & always_kept, -1, folds)
+
+
+def _sharpness(
+    votes: np.ndarray, offsets: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> float:
+    """The sharpness with the least log loss on held-out votes. A weak prior steadies small data."""
+    votes, own = votes.T.copy(), (labels, np.arange(len(labels)))
+
+    def loss(sharpness: float) -> float:
+        logits = sharpness * votes + offsets[:, None]
+        logits -= logits.max(axis=0)
+        surprises = np.log(np.exp(logits).sum(axis=0)) - logits[own]
+        return (weights * surprises).sum() + 2 * np.log(sharpness / _USUAL_SHARPNESS) ** 2
+
+    # The loss has one minimum, so look for the first step at which it rises.
+    def rises(step: int) -> bool:
+        return loss(_SHARPNESSES[step + 1]) >= loss(_SHARPNESSES[step])
+
+    return float(_SHARPNESSES[bisect_left(range(len(_SHARPNESSES) - 1), True, key=rises)])

@@ -1,0 +1,151 @@
+"""Categories as numbers: each level's rank by frequency, and the mean target of its rows.
+
+A training row gets the mean over earlier rows in a random order (Prokhorenkova et al., "CatBoost",
+2018). Whole groups are ordered, so neither a row's own target nor a twin's is in its mean.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Self
+
+import numpy as np
+
+from lattinet.columns import Feature
+from lattinet.tables.learners._running import running_means
+from lattinet.tables.learners.part import Task, require
+
+# A level's mean is shrunk as if it had this many more rows, at the overall mean.
+_PRIOR_ROWS = 3.0
+# Past this many classes, the means are of random codes of the classes, which still tell them apart.
+_MOST_MEANS = 12
+# Fewer levels than this are described in full by asking for each.
+_FEWEST_LEVELS = 4
+# Gaps and unseen values come before the levels.
+_EXTRA_SLOTS = 2
+
+
+def slots_of(codes: np.ndarray) -> np.ndarray:
+    """Number a column's gaps 0, its unseen values 1, and its levels from 2."""
+    return np.fmax(codes + _EXTRA_SLOTS, 0).astype(np.intp)
+
+
+def mean_terms(task: Task, targets: np.ndarray) -> np.ndarray:
+    """Rows by means, centred, scaled and weighted, and then a column of the weights."""
+    weights = task.unit_weights()
+    if not task.n_classes:
+        return np.column_stack([targets * weights, weights]).astype(np.float32)
+    codes = np.eye(task.n_classes, _MOST_MEANS)[:, int(task.n_classes == 2) : task.n_classes]
+    if task.n_classes > _MOST_MEANS:
+        halves = np.tile(np.arange(task.n_classes)[:, None] % 2.0, _MOST_MEANS)
+        codes = task.rng.permuted(halves, axis=0)
+    shares = np.bincount(task.targets, weights, task.n_classes)[:, None] / weights.sum()
+    codes = codes - (shares * codes).sum(axis=0)
+    spreads = np.sqrt((shares * codes**2).sum(axis=0))
+    codes = np.column_stack([codes / np.where(spreads > 0, spreads, 1), np.ones(len(codes))])
+    return codes.astype(np.float32)[task.targets] * weights.astype(np.float32)[:, None]
+
+
+@dataclass(frozen=True)
+class Levels:
+    """`sums` is folds by the slots of every category column by the columns of `mean_terms`."""
+
+    features: Sequence[Feature]
+    sums: np.ndarray
+
+    @classmethod
+    def fit(cls, task: Task, terms: np.ndarray) -> Self:
+        spans, n_folds = _spans(task.features), task.n_folds
+        sums = np.empty((n_folds, _n_slots(spans), terms.shape[1]), np.float32)
+        for feature, span in spans.items():
+            size = span.stop - span.start
+            places = slots_of(task.values[:, feature]) + size * task.folds.astype(np.intp)
+            for k, column in enumerate(terms.T):
+                sums[:, span, k] = np.bincount(places, column, n_folds * size).reshape(-1, size)
+        return cls(task.features, sums)
+
+    @classmethod
+    def load(cls, features: Sequence[Feature], sums: np.ndarray, name: str) -> Self:
+        fits = len(sums) and sums.shape[1] == _n_slots(_spans(features)) and sums.shape[2] > 1
+        require(fits and np.isfinite(sums).all() and (sums[..., -1] >= 0).all(), name)
+        return cls(features, sums)
+
+    @property
+    def n_means(self) -> int:
+        return self.sums.shape[2] - 1
+
+    @cached_property
+    def spans(self) -> dict[int, slice]:
+        """Where each category feature's slots lie in `sums`."""
+        return _spans(self.features)
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        """The features that are not categories."""
+        return [index for index in range(len(self.features)) if index not in self.spans]
+
+    @cached_property
+    def totals(self) -> dict[int, np.ndarray]:
+        """For each category feature, the weight of each slot's rows."""
+        totals = self.sums[..., -1].sum(axis=0, dtype=np.float64)
+        return {feature: totals[span] for feature, span in self.spans.items()}
+
+    @cached_property
+    def ranks(self) -> dict[int, np.ndarray]:
+        """For each category feature, each slot's place from the commonest."""
+        return {
+            feature: np.argsort(np.argsort(-totals, kind="stable"))
+            for feature, totals in self.totals.items()
+        }
+
+    @cached_property
+    def averaged(self) -> list[int]:
+        """The features that have means."""
+        counts = {feature: np.count_nonzero(totals) for feature, totals in self.totals.items()}
+        return [feature for feature, count in counts.items() if count >= _FEWEST_LEVELS]
+
+    def means(self, feature: int, without: int = -1) -> np.ndarray:
+        """Means by slots, over every fold but one. A fold of -1 leaves none out."""
+        kept = np.arange(len(self.sums)) != without
+        sums = self.sums[kept, self.spans[feature]].sum(axis=0, dtype=np.float64)
+        return (sums[:, :-1] / (sums[:, -1:] + _PRIOR_ROWS)).T
+
+    def fold_means(
+        self, task: Task, terms: np.ndarray, fold: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """The means of `averaged` by all rows, as the model that holds out `fold` meets them."""
+        shape = len(self.averaged), self.n_means, len(task.values)
+        out = np.empty(shape, np.float32)
+        if self.averaged:
+            groups = rng.permutation(task.groups.max() + 1)[task.groups]
+            trained = np.flatnonzero(task.folds != fold)
+            order = trained[np.argsort(groups[trained] * len(groups) + trained)]
+        for feature, means in zip(self.averaged, out, strict=True):
+            slots = slots_of(task.values[:, feature])
+            means[:] = self.means(feature, fold)[:, slots]
+            sums = np.zeros((len(self.totals[feature]), self.n_means + 1))
+            sums[:, -1] = _PRIOR_ROWS
+            running_means(slots, terms, order, groups, sums, means)
+        return out.reshape(-1, len(task.values))
+
+    def row_means(self, values: np.ndarray, without: int = -1) -> np.ndarray:
+        """All the means of `averaged` by new rows."""
+        out = np.empty((len(self.averaged), self.n_means, len(values)), np.float32)
+        for feature, means in zip(self.averaged, out, strict=True):
+            means[:] = self.means(feature, without)[:, slots_of(values[:, feature])]
+        return out.reshape(-1, len(values))
+
+
+def _spans(features: Sequence[Feature]) -> dict[int, slice]:
+    sizes = {
+        index: len(feature.levels) + _EXTRA_SLOTS
+        for index, feature in enumerate(features)
+        if feature.kind == "category"
+    }
+    ends = zip(sizes, accumulate(sizes.values()), strict=True)
+    return {index: slice(end - sizes[index], end) for index, end in ends}
+
+
+def _n_slots(spans: dict[int, slice]) -> int:
+    return sum(span.stop - span.start for span in spans.values())

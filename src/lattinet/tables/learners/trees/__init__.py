@@ -1,0 +1,6 @@
+"""Crisp rules: oblivious trees, fitted by boosting."""
+
+from lattinet.tables.learners.trees._boosting import FULL, QUICK, Effort
+from lattinet.tables.learners.trees._part import Rules
+
+__all__ = ["FULL", "QUICK", "Effort", "Rules"]

@@ -1,0 +1,219 @@
+"""The rules as a part."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from lattinet._base.state import Array, Field
+from lattinet._kernels import threads
+from lattinet._kernels.budget import ensure_room
+from lattinet.columns import Feature
+from lattinet.tables.learners.categories import Levels
+from lattinet.tables.learners.losses import Units, learned_width
+from lattinet.tables.learners.part import Task, read_arrays, require
+from lattinet.tables.learners.trees._boosting import FULL, Effort
+from lattinet.tables.learners.trees._growing import Grown
+from lattinet.tables.learners.trees._inputs import MOST_EDGES, Inputs
+from lattinet.tables.learners.trees._shapley import mean_values, shapley_values
+from lattinet.tables.learners.trees._sums import MOST_TERMS, Sums
+from lattinet.tables.learners.trees._training import Training
+from lattinet.tables.learners.trees._trees import MOST_DEPTH, Trees, add_tables
+
+_BLOCK_ROWS = 4032  # A block's leaves and totals stay in the first cache.
+_SHAPLEY_CELLS = 2**19  # And this many subsets' worths in the second.
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The mean of one boosted model for each fold.
+
+    Each leaf of a tree is a rule, "if a > 3 and b is x then add c". `values` is learned outputs by
+    the leaves of every tree in turn, and `ends` is where each fold's trees end.
+    """
+
+    FIELDS: ClassVar[dict[str, Field]] = {
+        "rules_offsets_": Array("float64", ("rule outputs",)),
+        "rules_scale_": Array("float64", (1,)),
+        "rules_level_sums_": Array("float32", ("rule folds", "rule slots", "rule sums")),
+        "rules_sum_features_": Array("int32", ("sums", MOST_TERMS)),
+        "rules_sum_terms_": Array("float64", (4, "sums", MOST_TERMS)),
+        "rules_edges_": Array("float64", ("rule edges",)),
+        "rules_n_edges_": Array("uint8", ("rule inputs",)),
+        "rules_gap_bins_": Array("uint8", ("rule inputs",)),
+        "rules_ends_": Array("int64", ("rule folds",)),
+        "rules_depths_": Array("uint8", ("trees",)),
+        "rules_inputs_": Array("int32", ("trees", MOST_DEPTH)),
+        "rules_lows_": Array("uint8", ("trees", MOST_DEPTH)),
+        "rules_highs_": Array("uint8", ("trees", MOST_DEPTH)),
+        "rules_values_": Array("float32", ("rule width", "leaves")),
+        "rules_covers_": Array("float16", ("leaves",)),
+    }
+
+    units: Units
+    inputs: Inputs
+    ends: np.ndarray
+    trees: Trees
+    values: np.ndarray
+    covers: np.ndarray
+
+    @classmethod
+    def fit(cls, task: Task, effort: Effort = FULL) -> tuple[Self, np.ndarray]:
+        """Give the part, and each row's scores by the model that never saw its fold."""
+        training = Training(task)
+        models, held_out = training.run(effort)
+        return cls._gather(training.units, training.inputs, models), held_out
+
+    @classmethod
+    def _gather(cls, units: Units, inputs: Inputs, models: list[list[Grown]]) -> Self:
+        rounds = [grown for model in models for grown in model]
+        bounds = np.zeros((0, MOST_DEPTH), np.uint8)
+        none = Trees(bounds[:, 0], bounds.astype(np.int32), bounds, bounds)
+        trees = Trees(*map(np.concatenate, zip(none, *(g.trees for g in rounds), strict=True)))
+        values = np.zeros((learned_width(len(units.offsets)), 0), np.float32)
+        values = np.concatenate([values, *(grown.values for grown in rounds)], axis=1)
+        # Only a cover's share in its tree matters, and its root keeps rare leaves in a float16.
+        shares = [grown.covers / (grown.covers.max() or 1) for grown in rounds]
+        covers = np.sqrt(np.concatenate([np.zeros(0), *shares])).astype(np.float16)
+        sizes = [sum(len(grown.trees.depths) for grown in model) for model in models]
+        return cls(units, inputs, np.cumsum(sizes), trees, values, covers)
+
+    def scores(
+        self, values: np.ndarray, n_jobs: int | None = None, folds: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Score encoded rows. With `folds`, each by the model that held it out, or -1 for all."""
+        if folds is None:
+            return self._scores(values, -1, n_jobs)
+        scores = np.empty((len(values), len(self.units.offsets)))
+        for fold in np.unique(folds).tolist():
+            chosen = folds == fold
+            scores[chosen] = self._scores(values[chosen], fold, n_jobs)
+        return scores
+
+    def _scores(self, values: np.ndarray, fold: int, n_jobs: int | None) -> np.ndarray:
+        learned = np.zeros((len(self.values), len(values)))
+        models = self._models if fold < 0 else [self._models[fold]]
+
+        def add(rows: slice) -> None:
+            bins = self.inputs.bins(values[rows], fold)
+            for trees, tables in models:
+                slots = np.tile(np.arange(len(tables)), (len(trees.depths), 1))
+                learned[:, rows] += _totals(trees, tables, slots, bins, len(tables))
+
+        threads.run(add, self._blocks(len(values), n_jobs), n_jobs)
+        return self.units.outputs(learned.T / len(models))
+
+    @cached_property
+    def baseline(self) -> np.ndarray:
+        """The scores of a row of which nothing is known."""
+        total = np.zeros(len(self.values))
+        for _, values, covers in self._by_depth():
+            total += mean_values(values, covers).sum(axis=1)
+        return self.units.outputs(total / len(self.ends))
+
+    def contributions(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+        """Rows by features by outputs: Shapley values, which add up to `scores` less `baseline`."""
+        width, n_features = len(self.values), values.shape[1]
+        sums = self.inputs.sums
+        learned = np.zeros(((n_features + len(sums.weights)) * width, len(values)))
+        tables = self._shapley_tables
+
+        def add(rows: slice) -> None:
+            bins = self.inputs.bins(values[rows])
+            for trees, shares, slots in tables:
+                learned[:, rows] += _totals(trees, shares, slots, bins, len(learned))
+
+        threads.run(add, self._blocks(len(values), n_jobs), n_jobs)
+        learned = learned.reshape(n_features + len(sums.weights), width, len(values))
+        for features, shares, total in zip(
+            sums.features, sums.shares(values), learned[n_features:], strict=True
+        ):
+            for feature, share in zip(features, shares, strict=True):
+                learned[feature] += share * total
+        return self.units.changes(learned[:n_features].transpose(2, 0, 1) / len(self.ends))
+
+    @cached_property
+    def _shapley_tables(self) -> list[tuple[Trees, np.ndarray, np.ndarray]]:
+        """Batches of trees, with a table and a slot for each level and output."""
+        width, tables = len(self.values), []
+        remedy = "Join some of the classes, or fit without the rules."
+        depth = int(self.trees.depths.max(initial=0))
+        ensure_room("The rules' contributions", len(self.covers), depth * width, remedy, 4)
+        for trees, values, covers in self._by_depth():
+            if depth := int(trees.depths[0]):
+                shares = shapley_values(values, covers).transpose(0, 2, 3, 1)
+                slots = self.inputs.owners[trees.inputs[:, :depth], None] * width + range(width)
+                shares = np.ascontiguousarray(shares.reshape(depth * width, -1))
+                tables.append((trees, shares, slots.reshape(len(slots), -1)))
+        return tables
+
+    def _by_depth(self) -> Iterator[tuple[Trees, np.ndarray, np.ndarray]]:
+        """Batches of trees of one depth, with their values and covers as `_shapley` takes them."""
+        for depth in np.unique(self.trees.depths).tolist():
+            alike = np.flatnonzero(self.trees.depths == depth)
+            step = max(1, _SHAPLEY_CELLS // (3**depth * len(self.values)))
+            for batch in threads.spans(len(alike), step):
+                leaves = np.arange(1 << depth)[:, None] + self._starts[alike[batch]]
+                yield (
+                    Trees(*(each[alike[batch]] for each in self.trees)),
+                    self.values[:, leaves].transpose(1, 0, 2),
+                    self.covers[leaves].astype(np.float32) ** 2,
+                )
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.concatenate([[0], np.cumsum(1 << self.trees.depths.astype(np.int64))])
+
+    @cached_property
+    def _models(self) -> list[tuple[Trees, np.ndarray]]:
+        """Each fold's trees and values."""
+        return [
+            (
+                Trees(*(each[first:end].copy() for each in self.trees)),
+                self.values[:, self._starts[first] : self._starts[end]].copy(),
+            )
+            for first, end in zip([0, *self.ends], self.ends, strict=False)
+        ]
+
+    def _blocks(self, n_rows: int, n_jobs: int | None) -> list[slice]:
+        work = n_rows * len(self.trees.depths) * len(self.values)
+        return threads.batches(n_rows, work, n_jobs, _BLOCK_ROWS) if n_rows else []
+
+    def state(self) -> dict[str, object]:
+        """The value of each of `FIELDS`. All are arrays."""
+        units, inputs = self.units, self.inputs
+        sums = inputs.sums.features, np.array(inputs.sums[1:])
+        binning = inputs.levels.sums, *sums, inputs.edges, inputs.n_edges, inputs.gap_bins
+        model = self.ends, *self.trees, self.values, self.covers
+        arrays = units.offsets, np.array([units.scale]), *binning, *model
+        return dict(zip(self.FIELDS, arrays, strict=True))
+
+    @classmethod
+    def load(cls, state: Mapping[str, object], features: Sequence[Feature], n_outputs: int) -> Self:
+        """Rebuild the part, refusing any state that could send a loop out of bounds."""
+        offsets, scale, level_sums, summed, terms, *rest = read_arrays(cls.FIELDS, state)
+        edges, n_edges, gap_bins, ends, *trees, values, covers = rest
+        levels, sums = Levels.load(features, level_sums, "rules_level_sums_"), Sums(summed, *terms)
+        inputs = Inputs(levels, sums, edges, n_edges, gap_bins)
+        part = cls(Units(offsets, float(scale[0])), inputs, ends, Trees(*trees), values, covers)
+        depths, asked = part.trees.depths, part.trees.inputs
+        require(len(offsets) == n_outputs, "rules_offsets_")
+        require(((summed >= 0) & (summed < len(features))).all(), "rules_sum_features_")
+        require((sums.spreads >= 0).all() and sums.spreads.any(axis=1).all(), "rules_sum_terms_")
+        require(len(n_edges) == len(inputs.owners), "rules_n_edges_")
+        require((n_edges <= MOST_EDGES).all() and n_edges.sum() == len(edges), "rules_edges_")
+        require((np.diff(ends, prepend=0) >= 0).all() and ends[-1] == len(depths), "rules_ends_")
+        require((depths <= MOST_DEPTH).all(), "rules_depths_")
+        require(((asked >= 0) & (asked < len(n_edges))).all(), "rules_inputs_")
+        require(values.shape == (learned_width(n_outputs), part._starts[-1]), "rules_values_")
+        return part
+
+
+def _totals(
+    trees: Trees, tables: np.ndarray, slots: np.ndarray, bins: np.ndarray, n_slots: int
+) -> np.ndarray:
+    totals = np.zeros((n_slots, bins.shape[1]), np.float32)
+    add_tables(trees, tables, slots, bins, np.empty(bins.shape[1], np.uint8), totals)
+    return totals

@@ -1,0 +1,172 @@
+"""Sums, differences, products and ratios of columns, for the trees to cut on.
+
+A bound on one of these, such as "length - width > 0.1", would take a staircase of bounds on the
+columns. They are found in the residuals of a few first trees.
+"""
+
+from itertools import combinations
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from lattinet.tables.learners.trees._screening import N_SLICES, screen
+
+MOST_TERMS = 4
+_MOST_SUMS, _MOST_COLUMNS = 10, 12  # Searching further found nothing that helped.
+_SHORTLIST = 24  # Pairs that are scored again as others take their share of the residuals.
+# By chance a score averages under 30, and passes 62 in about one pair of a few thousand.
+_SIGNIFICANT = 62
+_CLEARLY_BETTER = 14, 0.1  # What one more term must add: so much, and such a share.
+_PRIOR_ROWS = 3  # Shrinks the mean of a slice with few rows.
+_FEWEST_VALUES = 5  # A tree itself can combine columns with fewer.
+_MOSTLY_POSITIVE = 0.9  # A column with more zeros than this leaves has no use for ratios.
+_COMPARABLE = 10  # Columns whose spreads differ by more are taken to be in different units.
+
+Terms = dict[int, float]  # A factor for each of some lines.
+
+
+class Sums(NamedTuple):
+    """Sums by terms. A term is `weights * (x - centres)`, with a weight of 0 if it is unused.
+
+    x is a feature's value or, where `floors` is positive, the log of that value or the floor.
+    `spreads` are the terms' standard deviations.
+    """
+
+    features: np.ndarray
+    floors: np.ndarray
+    centres: np.ndarray
+    weights: np.ndarray
+    spreads: np.ndarray
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(np.zeros((0, MOST_TERMS), np.int32), *np.zeros((4, 0, MOST_TERMS)))
+
+    def terms(self, values: np.ndarray) -> np.ndarray:
+        """Sums by terms by rows."""
+        terms = np.zeros((*self.weights.shape, len(values)))
+        with np.errstate(over="ignore"):
+            for at in zip(*self.weights.nonzero(), strict=True):
+                x = values[:, self.features[at]]
+                x = np.log(np.maximum(x, self.floors[at])) if self.floors[at] > 0 else x
+                terms[at] = ((x - self.centres[at]) * self.weights[at]).clip(-1e30, 1e30)
+        return terms
+
+    def of(self, values: np.ndarray) -> np.ndarray:
+        """Sums by rows."""
+        each = [Sums(*(field[[i]] for field in self)).terms(values) for i in range(len(self[0]))]
+        return np.array([terms[0].sum(axis=0) for terms in each]).reshape(-1, len(values))
+
+    def shares(self, values: np.ndarray) -> np.ndarray:
+        """How a sum's contribution is shared among its terms: more to the larger and rarer."""
+        sizes = np.abs(np.nan_to_num(self.terms(values))) + self.spreads[..., None]
+        return sizes / sizes.sum(axis=1, keepdims=True)
+
+
+def find_sums(values: np.ndarray, features: list[int], residuals: np.ndarray) -> Sums:
+    """`features` are the numeric ones, the most useful first. `residuals` is lines by rows."""
+    lines = _lines(values, features)
+    if len(set(lines.features[:, 0].tolist())) < 2:
+        return Sums.empty()
+    search = _Search(lines, lines.terms(values)[:, 0], residuals)
+    found: list[Terms] = []
+    pairs = [
+        (a, b, factor)
+        for a, b in combinations(range(len(lines.features)), 2)
+        for factor in search.factors(a, b)
+    ]
+    for line in np.flatnonzero(lines.floors[:, 0] == 0).tolist():
+        search.explain({line: 1.0})  # What a column does alone is for the trees.
+    pairs = [pairs[i] for i in np.argsort(-search.score(pairs), kind="stable")[:_SHORTLIST]]
+    while len(found) < _MOST_SUMS:
+        # A pair's sum and its product look much alike, so the best of each is extended.
+        scores = search.score(pairs)
+        rising = [i for i in np.argsort(scores, kind="stable") if scores[i] >= _SIGNIFICANT]
+        leaders = {search.is_log[pairs[i][0]]: i for i in rising}.values()
+        if not leaders:
+            break
+        extended = {i: search.extend(pairs[i], scores[i]) for i in leaders}
+        best = max(extended, key=lambda i: extended[i][1])
+        found.append(extended[best][0])
+        search.explain(found[-1])
+        del pairs[best]
+    chosen, factors = np.zeros((len(found), MOST_TERMS), int), np.zeros((len(found), MOST_TERMS))
+    for index, terms in enumerate(found):
+        chosen[index, : len(terms)], factors[index, : len(terms)] = list(terms), [*terms.values()]
+    picked = Sums(*(field[chosen, 0] for field in lines))
+    return picked._replace(weights=picked.weights * factors, spreads=np.abs(factors))
+
+
+def _lines(values: np.ndarray, features: list[int]) -> Sums:
+    """Each candidate column and its log, standardised, as sums of one term."""
+    found: list[tuple[int, float, float, float]] = []
+    for feature in features:
+        column = values[:, feature]
+        column = np.sort(column[column == column])
+        size = np.abs(column).max(initial=0)
+        if not 1e-150 < size < 1e150 or np.count_nonzero(np.diff(column)) + 1 < _FEWEST_VALUES:
+            continue
+        if len({each[0] for each in found}) == _MOST_COLUMNS:
+            break
+        found.append((feature, 0.0, column.mean(), 1 / column.std()))
+        if column[0] >= 0 and np.mean(column > 0) > _MOSTLY_POSITIVE:
+            floor = column[column > 0][0] / 2
+            logs = np.log(np.maximum(column, floor))
+            if logs[0] < logs[-1]:
+                found.append((feature, floor, logs.mean(), 1 / logs.std()))
+    sources, floors, centres, weights = np.array(found).reshape(-1, 4, 1).swapaxes(0, 1)
+    return Sums(sources.astype(np.int32), floors, centres, weights, np.ones_like(weights))
+
+
+class _Search:
+    """Scores sums of lines. One more line, the last, holds the sum that is being extended."""
+
+    def __init__(self, lines: Sums, columns: np.ndarray, residuals: np.ndarray) -> None:
+        self.features, self.weights = lines.features[:, 0].tolist(), lines.weights[:, 0].tolist()
+        self.is_log = (lines.floors[:, 0] > 0).tolist()
+        self.columns = np.vstack([columns, columns[:1]]).astype(np.float32)
+        self.residuals = np.array(residuals, np.float32, order="C")
+        self.slices = np.empty(columns.shape[1], np.uint8)
+
+    def factors(self, a: int, b: int) -> list[float]:
+        """The ways to add line b to line a: in the columns' own units, and in their spreads."""
+        if self.features[a] == self.features[b] or self.is_log[a] != self.is_log[b]:
+            return []
+        natural = self.weights[a] / self.weights[b]
+        sizes = [natural] if 1 / _COMPARABLE < natural < _COMPARABLE else []
+        if not self.is_log[a] and not 0.8 < natural < 1.25:
+            sizes.append(1.0)
+        return [sign * size for size in sizes for sign in (1, -1)]
+
+    def score(self, sums: list[tuple[int, int, float]]) -> np.ndarray:
+        table, scores = np.array(sums).reshape(-1, 3), np.empty(len(sums))
+        pairs, factors = table[:, :2].astype(np.int64), table[:, 2].astype(np.float32)
+        totals = np.empty((N_SLICES, 2), np.float32)
+        screen(self.columns, pairs, factors, self.residuals, self.slices, totals, scores)
+        return scores
+
+    def explain(self, terms: Terms) -> None:
+        """Take from the residuals their mean in each of a sum's slices."""
+        last = len(self.features)
+        self.columns[last] = sum(factor * self.columns[line] for line, factor in terms.items())
+        self.score([(last, last, 0.0)])
+        slices = self.slices.astype(np.intp)
+        counts = np.bincount(slices) + _PRIOR_ROWS
+        for line in self.residuals:
+            line -= (np.bincount(slices, line) / counts)[slices]
+
+    def extend(self, pair: tuple[int, int, float], score: float) -> tuple[Terms, float]:
+        """Add terms to a pair while that clearly helps. Give them and their score."""
+        a, b, factor = pair
+        last, terms = len(self.features), {a: 1.0, b: factor}
+        self.columns[last] = self.columns[a] + factor * self.columns[b]
+        while len(terms) < MOST_TERMS:
+            others = [line for line in range(last) if line not in terms]
+            moves = [(last, line, each) for line in others for each in self.factors(a, line)]
+            moves += [(last, line, each / 2) for _, line, each in moves if abs(each) == 1]
+            scores, (margin, share) = self.score(moves), _CLEARLY_BETTER
+            if scores.max(initial=0) < score + max(margin, share * score):
+                break
+            score, (_, line, terms[line]) = scores.max(), moves[scores.argmax()]
+            self.columns[last] += terms[line] * self.columns[line]
+        return terms, score

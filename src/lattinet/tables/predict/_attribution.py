@@ -1,0 +1,127 @@
+"""Sharing each part's scores among the features."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self, cast
+
+import numpy as np
+
+from lattinet._kernels.threads import batches, run
+from lattinet.tables.geometry.faces import project
+from lattinet.tables.learners.boxes import BoxEnsemble
+from lattinet.tables.learners.fuzzy import Fuzzy
+from lattinet.tables.learners.part import Part
+from lattinet.tables.predict._marginals import reference_rows
+
+# The sampling error of a contribution falls as the root of these, and the time grows with them.
+_LEAST_PATHS, _REFERENCES = 48, 32
+_REFERENCE_OUTPUTS = 192  # Each reference costs a pass for each class, so many classes get fewer.
+_BLOCK_CELLS = 2**19  # Of one path's mixed rows, which then stay in cache.
+_ROW_WORK = 100_000
+
+
+class Additive(Protocol):
+    """Shares a part's scores among the features: `baseline` plus their sum is the scores."""
+
+    @property
+    def baseline(self) -> np.ndarray: ...
+
+    def contributions(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+        """Give rows by features by outputs."""
+
+
+def additive(part: Part, quantiles: np.ndarray) -> Additive:
+    """The rules know their own training rows. The others are measured against made-up ones."""
+    if isinstance(part, BoxEnsemble):
+        return CellShares.of(part, quantiles)
+    if isinstance(part, Fuzzy):
+        n_references = min(max(_REFERENCE_OUTPUTS // len(part.units.offsets), 8), _REFERENCES)
+        return FuzzyShares(part, reference_rows(quantiles, n_references))
+    return cast(Additive, part)
+
+
+@dataclass(frozen=True)
+class FuzzyShares:
+    """The mean of the exact shares of the change from each of the `references`."""
+
+    fuzzy: Fuzzy
+    references: np.ndarray
+
+    @property
+    def baseline(self) -> np.ndarray:
+        return self.fuzzy.scores(self.references).mean(axis=0)
+
+    def contributions(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+        return self.fuzzy.contributions(values, self.references, n_jobs)
+
+
+class _Path(NamedTuple):
+    """One `member`'s way from a `start` to any row, taking the row's `features` one at a time.
+
+    The member reads the coordinates `used`, which its `terms` index. `taken` is those by steps.
+    """
+
+    member: int
+    used: np.ndarray
+    terms: np.ndarray
+    features: np.ndarray
+    taken: np.ndarray
+    start: np.ndarray
+
+
+@dataclass(frozen=True)
+class CellShares:
+    """Sampled Shapley values (Strumbelj and Kononenko, 2014), with one path for each member.
+
+    The scores are a mean over members, so each member can take its own sample, and all the paths
+    together cost what one path through the whole would. The steps of a path add up exactly.
+    """
+
+    cells: BoxEnsemble
+    paths: list[_Path]
+
+    @classmethod
+    def of(cls, cells: BoxEnsemble, quantiles: np.ndarray) -> Self:
+        n_members = len(cells.members.terms)
+        n_paths = n_members * -(-_LEAST_PATHS // n_members)
+        starts = cells.coordinates.of(reference_rows(quantiles, n_paths))
+        turns = np.random.RandomState(1).random_sample((n_paths, len(quantiles)))
+        turns[1::2] = -turns[:-1:2]  # An order and its reverse share a joint effect evenly.
+        paths = []
+        for index, turn in enumerate(turns):
+            member = index % n_members
+            terms, weights = cells.members.terms[member], cells.members.weights[member]
+            used = np.unique(terms[weights != 0])
+            owners = cells.coordinates.columns[used]
+            features = np.unique(owners)
+            features = features[np.argsort(turn[features], kind="stable")]
+            taken = turn[owners, None] <= np.append(-np.inf, turn[features])
+            terms = np.where(weights != 0, np.searchsorted(used, terms), 0).astype(terms.dtype)
+            paths.append(_Path(member, used, terms, features, taken, starts[used, index]))
+        return cls(cells, paths)
+
+    @property
+    def baseline(self) -> np.ndarray:
+        """The mean score where the paths start."""
+        return np.mean([self._scores(path, path.start[:, None])[0] for path in self.paths], axis=0)
+
+    def contributions(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+        """Give rows by features by classes."""
+        most = _BLOCK_CELLS // max(path.taken.size for path in self.paths) + 1
+        blocks = batches(len(values), _ROW_WORK * len(values), n_jobs, most)
+        return np.concatenate(run(lambda rows: self._walk(values[rows]), blocks, n_jobs))
+
+    def _walk(self, values: np.ndarray) -> np.ndarray:
+        coordinates = self.cells.coordinates.of(values)
+        total = np.zeros((values.shape[1], len(values), len(self.cells.offsets)))
+        for path in self.paths:
+            mixed = np.where(
+                path.taken[..., None], coordinates[path.used, None], path.start[:, None, None]
+            )
+            scores = self._scores(path, mixed.reshape(len(mixed), -1))
+            total[path.features] += np.diff(scores.reshape(-1, *total.shape[1:]), axis=0)
+        return total.transpose(1, 0, 2) / len(self.paths)
+
+    def _scores(self, path: _Path, coordinates: np.ndarray) -> np.ndarray:
+        weights = self.cells.members.weights[path.member]
+        faces = project(np.ascontiguousarray(coordinates), path.terms, weights)
+        return self.cells.member_scores(path.member, faces)

@@ -1,0 +1,258 @@
+"""The classifier."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin
+
+from lattinet._base import Array, Count, Jobs, Labels, Seed, derived
+from lattinet._base.parameters import Range
+from lattinet._base.state import Field
+from lattinet._base.validation import Rows
+from lattinet._kernels.budget import ensure_room
+from lattinet._text import listing
+from lattinet.columns import Encoded
+from lattinet.columns.targets import read_classes, read_weights, weigh_classes
+from lattinet.tables._explanations import Prediction
+from lattinet.tables.learners.blend import Blend
+from lattinet.tables.learners.boxes import BoxEnsemble
+from lattinet.tables.learners.fuzzy import Fuzzy
+from lattinet.tables.learners.part import Part, Task, optional, require
+from lattinet.tables.learners.trees import Rules
+from lattinet.tables.predict._base import Predictor
+from lattinet.tables.predict._reasons import notable, strongest, word_label
+from lattinet.tables.predict._upgrades import classifier_from_1
+
+ClassWeight = Literal["balanced"] | dict[Hashable, Annotated[float, Range(0)]] | None
+
+_FAVOURING, _OPPOSING = 3, 1  # The most columns of each kind that a reason names.
+_SUSPECTS = 10  # Columns that are tried as pivots.
+_LEAST_EFFECT = 0.02  # In log odds: half a point of probability at most.
+# In log odds. No part's scores span this much, so a class without weight is never the answer.
+_NO_CHANCE = -1000.0
+# Past a few rows the other parts carry a blend, which is as good with this share of the members,
+# each of this many boxes. The full number would take half its time and most of its file.
+_FEW_ROWS, _BLENDED_MEMBERS, _BLENDED_BOXES = 2000, 0.4, 500
+
+
+class LatticeClassifier(ClassifierMixin, Predictor):
+    """Predicts a label from a table as it comes, and says which columns decided.
+
+    The log odds are a blend of three parts, each a set of rules over bounds. The "cells" are boxes
+    around rows of one class, the "rules" are boosted conditions such as `a > 3 and b in {x, y}`,
+    and the "fuzzy" rules have Gaussian sets. The blend is fitted to each part's answers for rows
+    that it never saw, which also calibrates the probabilities.
+
+    Columns need no scaling. Text is taken as categories, a date gives its trend, month, weekday and
+    hour, and cells may be missing.
+
+    Parameters
+    ----------
+    n_members : int
+        The number of small memories in the cells part. More are a little more accurate, and slower.
+        A blend on over 2,000 rows uses two fifths of them.
+    parts : tuple of str
+        Which of cells, rules and fuzzy to blend. The cells alone are the fastest.
+    class_weight : "balanced", dict or None
+        How much a row of each class counts. With balanced, every class counts the same in all.
+    random_state : int, RandomState or None
+        The seed.
+    n_jobs : int or None
+        The number of threads. None is all cores.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in the order of `predict_proba`'s columns.
+    baseline_ : ndarray
+        Each class's log odds before any column is known. See `contributions`.
+    feature_importances_ : ndarray
+        How much each column's contribution varies from row to row, as a share of the total.
+    parts_, blend_weights_ : list, ndarray
+        The fitted parts, and the weight of each.
+    categories_ : list
+        For each column, its categories, or None if it holds numbers or times.
+
+    References
+    ----------
+    A cell is the memory W of Ritter, Sussner and Díaz de León, "Morphological associative
+    memories" (1998), kept on a few faces. The blend is our own.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> iris = load_iris()
+    >>> model = LatticeClassifier(random_state=0).fit(iris.data, iris.target_names[iris.target])
+    >>> model.predict([[5.0, 3.4, 1.5, 0.2]]).tolist()
+    ['setosa']
+    """
+
+    _targets = "labels"
+    _part_types: ClassVar = {"cells": BoxEnsemble, "rules": Rules, "fuzzy": Fuzzy}
+    _upgrades: ClassVar = {1: classifier_from_1}
+    _state: ClassVar[dict[str, Field]] = (
+        Predictor._state
+        | optional(BoxEnsemble.FIELDS | Rules.FIELDS | Fuzzy.FIELDS)
+        | {
+            "classes_": Labels("outputs"),
+            # A version 1 file brings its own, which hide the derived ones.
+            "feature_importances_": Array("float64", ("inputs",), optional=True),
+        }
+    )
+
+    classes_: np.ndarray
+
+    def __init__(
+        self,
+        n_members: Count = 60,
+        *,
+        parts: tuple[Literal["cells", "rules", "fuzzy"], ...] = ("cells", "rules", "fuzzy"),
+        class_weight: ClassWeight = None,
+        random_state: Seed = None,
+        n_jobs: Jobs = None,
+    ) -> None:
+        self.n_members = n_members
+        self.parts = parts
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def predict(self, X: Rows) -> np.ndarray:
+        """Give each row's most probable label."""
+        best = self._scores(self._values(X)).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Rows) -> np.ndarray:
+        """Give rows by `classes_`: the probability of each."""
+        return softmax(self._scores(self._values(X)), axis=1)
+
+    @property
+    def baseline_(self) -> np.ndarray:
+        """Each class's log odds before any column is known."""
+        return self._baseline - self._baseline.max()
+
+    def contributions(self, X: Rows) -> np.ndarray:
+        """Give rows by columns by `classes_`: what each cell adds to each class's log odds.
+
+        The softmax of `baseline_` plus their sum over the columns is `predict_proba`. A cell's
+        contributions to the classes sum to zero.
+        """
+        return self._contributions(self._values(X))
+
+    def explain(self, X: Rows) -> list[Prediction]:
+        """Give a `Prediction` for each row: its label, and the columns that favour it most."""
+        encoded, labels = self._encode(X), self.classes_.tolist()
+        if len(labels) == 1:
+            return [
+                Prediction(row, labels[0], 1.0, None, "it is the only class", (), ())
+                for row in range(len(encoded.values))
+            ]
+        blocks = self._by_blocks(
+            "Explaining", len(encoded.values), lambda rows: self._explain(encoded, rows)
+        )
+        return [prediction for block in blocks for prediction in block]
+
+    def _explain(self, encoded: Encoded, rows: slice) -> list[Prediction]:
+        values, labels = encoded.values[rows].copy(), self.classes_.tolist()
+        scores, shares = self._scores(values), self._shares(values)
+        own, rival = np.argsort(-scores, axis=1, kind="stable")[:, :2].T
+        each = np.arange(len(values))
+        directions = np.zeros(scores.shape)
+        directions[each, own], directions[each, rival] = 1, -1
+        effects = shares[each, :, own] - shares[each, :, rival]
+        shown = notable(effects, _LEAST_EFFECT)
+        named = strongest(shown, _FAVOURING) | strongest(-shown, _OPPOSING)
+        # A feature may turn the answer if its worst usual effect would take most of the margin.
+        lows, highs = self._effect_ranges
+        reach = effects - (lows[own] - highs[rival])
+        margins = scores[each, own] - scores[each, rival]
+        accounts = self._explainer.accounts(
+            encoded,
+            rows,
+            scores=scores,
+            directions=directions,
+            effects=shown * named,
+            suspects=strongest(~named * (2 * reach - margins[:, None]), _SUSPECTS),
+        )
+        chances, predictions = softmax(scores, axis=1).max(axis=1).tolist(), []
+        names = self._input_names()
+        for place, account in enumerate(accounts):
+            favouring = [cause for cause in account.causes if cause.bound.contribution > 0]
+            prediction = Prediction(
+                row=rows.start + place,
+                label=labels[own[place]],
+                probability=chances[place],
+                rival=labels[rival[place]],
+                reason=word_label(account),
+                bounds=tuple(cause.bound for cause in favouring),
+                rival_bounds=tuple(cause.rival for cause in favouring),
+                against=tuple(c.bound for c in account.causes if c.bound.contribution < 0),
+                pivots=tuple(dict.fromkeys(names[each.source] for each in account.pivots)),
+            )
+            predictions.append(prediction)
+        return predictions
+
+    @derived
+    def _effect_ranges(self) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest usual contributions, classes by features."""
+        usual = self._usual_contributions
+        return usual.min(axis=0).T, usual.max(axis=0).T
+
+    def _fit(
+        self, X: Rows, y: ArrayLike, *, reset: bool, sample_weight: ArrayLike | None = None
+    ) -> None:
+        values = self._encode(X, reset=True).values
+        self.classes_, labels = read_classes(y, len(values))
+        self._name_targets(y)
+        n_classes, weights = len(self.classes_), read_weights(sample_weight, len(values))
+        ensure_room("The scores", len(values), n_classes, "Is the target really a class?")
+        totals = np.bincount(labels, weights, n_classes)
+        factors = weigh_classes(self.class_weight, self.classes_, totals)
+        task = self._task(values, labels, weights * (factors > 0)[labels], n_classes)
+        # Weighting a whole class by k multiplies its odds by k, and nothing else. So the parts
+        # learn from classes of equal mean weight, which wastes no rows, and the shift comes after.
+        assert task.weights is not None
+        sizes = np.bincount(task.targets, minlength=n_classes)
+        means = np.bincount(task.targets, task.weights, n_classes) / sizes.clip(1)
+        self._learn_parts(replace(task, weights=task.weights / means[task.targets]))
+        with np.errstate(divide="ignore"):
+            shifts = np.log(means) + np.log(factors)
+        self.blend_offsets_ = self.blend_offsets_ + (shifts - shifts.max()).clip(_NO_CHANCE)
+
+    def _fit_part(self, name: str, task: Task) -> tuple[Part, np.ndarray]:
+        if name != "cells":
+            return super()._fit_part(name, task)
+        if len(self.parts) == 1:
+            return BoxEnsemble.fit(task, self.n_members, score_all=False)
+        if len(task.targets) <= _FEW_ROWS:
+            return BoxEnsemble.fit(task, self.n_members)
+        n_members = math.ceil(_BLENDED_MEMBERS * self.n_members)
+        return BoxEnsemble.fit(task, n_members, most_boxes=_BLENDED_BOXES)
+
+    def _fit_blend(self, task: Task, held_out: list[np.ndarray]) -> Blend:
+        if self.parts_ == ["cells"]:  # They calibrate themselves.
+            return Blend(np.ones(1), np.zeros(task.n_classes))
+        return super()._fit_blend(task, held_out)
+
+    @property
+    def _cells(self) -> BoxEnsemble | None:
+        part = self._parts.get("cells")
+        return part if isinstance(part, BoxEnsemble) else None
+
+    def _centred(self, changes: np.ndarray) -> np.ndarray:
+        return changes - changes.mean(axis=-1, keepdims=True)
+
+    def _describe(self) -> list[str]:
+        blend, *rest = super()._describe()
+        return [blend, f"Classes: {listing(self.classes_)}.", *rest]
+
+    def _check_state(self) -> None:
+        require(len(self.classes_), "classes_")
+        super()._check_state()
+        if (shares := self.__dict__.get("feature_importances_")) is not None:
+            require(((shares >= 0) & (shares < 2)).all(), "feature_importances_")

@@ -1,0 +1,153 @@
+"""The table as centred numbers, for linear guesses at gaps, and for choosing predictors."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from lattinet._kernels import threads
+from lattinet.tables.repair._conditional import complete
+from lattinet.tables.repair._marginal import Marginal
+
+_MOST_INDICATORS, _MOST_TERMS = 24, 2000  # For one category, and for all of them together.
+_REFITS = 2  # Each fills the gaps, and measures the covariance again. More change little.
+_FARTHEST = 30  # Standard deviations. One wild cell must not decide a whole regression.
+_MOST_PREDICTORS = 24  # More slow the trees, and on wide tables did not lower the error.
+_GUIDES = 3
+
+
+class Known(NamedTuple):
+    """Rows, as encoded `values` and as a design's `terms`.
+
+    `folds` has the fold of each row that was learned from, and -1 for a fresh one.
+    """
+
+    values: np.ndarray
+    terms: np.ndarray
+    folds: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Known":
+        return Known(self.values[rows], self.terms[rows], self.folds[rows])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """A number has two terms: its value and its normal score. A category has indicators."""
+
+    marginals: list[Marginal | None]  # None for a category.
+    indicated: list[np.ndarray]  # The codes that have an indicator, commonest first.
+    means: np.ndarray
+    covariance: np.ndarray
+
+    @classmethod
+    def fit(cls, values: np.ndarray, marginals: list[Marginal | None], n_jobs: int | None) -> Self:
+        most = np.clip(_MOST_TERMS // (marginals.count(None) or 1), 2, _MOST_INDICATORS)
+        indicated = [
+            np.empty(0) if marginal else commonest_codes(cells)[:most].astype(float)
+            for marginal, cells in zip(marginals, values.T, strict=False)
+        ]
+        draft = cls(
+            marginals=marginals, indicated=indicated, means=np.zeros(1), covariance=np.eye(0)
+        )
+        terms = draft.rows(values, np.empty(0)).terms
+        means = np.nansum(terms, axis=0) / np.maximum((terms == terms).sum(axis=0), 1)
+        terms -= means
+        covariance = _covariance(np.nan_to_num(terms))
+        for _ in range(_REFITS if np.isnan(terms).any() else 0):
+            filled, precision = terms.copy(), np.linalg.inv(covariance)
+            blocks = threads.batches(len(terms), 100 * terms.size, n_jobs, 256)
+            threads.run(
+                partial(complete, precision=precision), [filled[at] for at in blocks], n_jobs
+            )
+            covariance = _covariance(filled)
+        return cls(marginals=marginals, indicated=indicated, means=means, covariance=covariance)
+
+    @cached_property
+    def spans(self) -> list[np.ndarray]:
+        """Each column's terms."""
+        sizes = [
+            2 if m else len(codes) for m, codes in zip(self.marginals, self.indicated, strict=True)
+        ]
+        return np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+
+    def rows(self, values: np.ndarray, folds: np.ndarray) -> Known:
+        """Add the terms to encoded rows. Those of a gap are NaN."""
+        terms = np.empty((sum(map(len, self.spans)), len(values)))
+        for index, (marginal, span) in enumerate(zip(self.marginals, self.spans, strict=True)):
+            cells = np.ascontiguousarray(values[:, index])
+            if marginal:
+                reach = _FARTHEST * marginal.spread
+                terms[span[0]] = np.clip(cells - marginal.mean, -reach, reach) / marginal.spread
+                terms[span[1]] = marginal.scores(cells)
+            else:
+                terms[span] = np.where(
+                    cells == cells, cells == self.indicated[index][:, None], np.nan
+                )
+        return Known(values, np.subtract(terms.T, self.means, order="C"), folds)
+
+    def given(self, rows: Known, chosen: np.ndarray, predictors: np.ndarray) -> Known:
+        """Keep the `chosen` rows and the `predictors`, and fill gaps as their Gaussian expects.
+
+        The column to be predicted has no say. If it had, its model would learn to read it back
+        from the guesses, which tell nothing of it when it is itself a gap.
+        """
+        # The other predictors are calendar features, which have no terms.
+        columns = predictors[predictors < len(self.spans)].tolist()
+        own = np.concatenate([np.empty(0, int), *(self.spans[index] for index in columns)])
+        values, terms = rows.values[np.ix_(chosen, predictors)], rows.terms[np.ix_(chosen, own)]
+        gaps, end = np.isnan(values), 0
+        if gaps.any():
+            complete(terms, np.linalg.inv(self.covariance[np.ix_(own, own)]))
+        for place, index in enumerate(columns):
+            span = self.spans[index]
+            marginal = self.marginals[index]
+            at = np.flatnonzero(gaps[:, place])
+            end += len(span)
+            if not (len(at) and len(span)):
+                continue
+            guesses = terms[at, end - len(span) : end] + self.means[span]
+            if marginal:
+                values[at, place] = marginal.mean + marginal.spread * guesses[:, 0]
+            else:
+                values[at, place] = self.indicated[index][guesses.argmax(axis=1)]
+        return Known(values, terms, rows.folds[chosen])
+
+    def set_codes(self, rows: Known, chosen: np.ndarray, index: int, codes: np.ndarray) -> None:
+        """Write categories into the `chosen` rows of one column."""
+        span = self.spans[index]
+        rows.values[chosen, index] = codes
+        rows.terms[np.ix_(chosen, span)] = (codes[:, None] == self.indicated[index]) - self.means[
+            span
+        ]
+
+    def predictors(self, n_rows: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """Give each column the others that go with it most, and the few that add most to those."""
+        width = len(self.spans)
+        owners = np.repeat(np.eye(width), list(map(len, self.spans)), axis=0)
+        ranks = []
+        for matrix in (self.covariance, np.linalg.inv(self.covariance)):
+            scales = np.sqrt(np.diag(matrix)) + 1e-12
+            # Less what two unrelated terms show by chance, which would favour many indicators.
+            squares = (matrix / scales / scales[:, None]) ** 2 - 1 / n_rows
+            strengths = owners.T @ squares @ owners
+            np.fill_diagonal(strengths, -np.inf)
+            ranks.append(np.argsort(np.argsort(-strengths, kind="stable")))
+        best = np.argsort(np.minimum(*ranks), kind="stable")[:, : min(_MOST_PREDICTORS, width - 1)]
+        guides = np.argsort(ranks[1])[:, : min(_GUIDES, width - 1)]
+        return list(np.sort(best)), [
+            each[row[each] >= min(row.max() / 4, row.max())]
+            for each, row in zip(guides, strengths, strict=True)
+        ]
+
+
+def _covariance(terms: np.ndarray) -> np.ndarray:
+    covariance = terms.T @ terms / len(terms)
+    # Shrink more when there are few rows for each term.
+    return covariance + np.diag((0.005 + len(covariance) / len(terms)) * np.diag(covariance) + 1e-6)
+
+
+def commonest_codes(codes: np.ndarray) -> np.ndarray:
+    """The known categories that occur, commonest first."""
+    counts = np.bincount(codes[codes >= 0].astype(np.intp))
+    return np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

@@ -1,0 +1,121 @@
+"""One target from some of the other columns: a ridge regression, and then boosted rules."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from lattinet.columns import Feature
+from lattinet.tables.learners.part import N_FOLDS, Task
+from lattinet.tables.learners.trees import Effort, Rules
+from lattinet.tables.repair._design import Known
+
+_RIDGES = np.array([1e-3, 1, 10, 100, 1e3, 1e9])  # In rows. The held-out error chooses one.
+_MOST_LINEAR_CLASSES = 8  # Scores for more classes would crowd out the other inputs.
+_CLOSE = 0.3  # A linear fit that leaves more of the variance is only an input, and no start.
+# Twice the rate is a third quicker, and about 1% less accurate.
+_EFFORT = Effort(rate=0.1, most_trees=320, patience=24, depth=6, sums=True)
+
+
+class Lesson(NamedTuple):
+    """What one column's models learn from: the `predictors` of the `rows` that have a value."""
+
+    rows: Known
+    groups: np.ndarray
+    features: Sequence[Feature]
+    predictors: np.ndarray
+    rng: np.random.Generator
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learner:
+    """The rules take the linear scores as inputs. For a number they may start from that score.
+
+    Steps cannot follow a close linear relation, such as a price per unit, or reach beyond the rows.
+    """
+
+    predictors: np.ndarray
+    slopes: np.ndarray  # Folds, by terms and then a constant, by scores.
+    start: float  # The share of the linear score that the rules add to.
+    n_outputs: int
+    rules: Rules
+
+    @classmethod
+    def fit(
+        cls, lesson: Lesson, targets: np.ndarray, n_classes: int = 0, *, refit: bool = False
+    ) -> tuple[Self, np.ndarray]:
+        """Give the learner, and each row's scores by the models that never saw its fold.
+
+        With `refit` it is more accurate, but can no longer score a row without having seen it.
+        """
+        rows = lesson.rows
+        if not n_classes:
+            goals = targets[:, None]
+        else:
+            n_scores = 1 if n_classes == 2 else min(n_classes, _MOST_LINEAR_CLASSES)
+            goals = (targets[:, None] == np.arange(n_scores)).astype(float)
+        slopes, linear = _ridge(rows.terms, goals, rows.folds)
+        start = float(not n_classes and np.var(targets - linear[:, 0]) < _CLOSE * np.var(targets))
+        task = Task(
+            values=np.column_stack([rows.values, linear]),
+            features=input_features(lesson.features, lesson.predictors, linear.shape[1]),
+            targets=targets if n_classes else targets - start * linear[:, 0],
+            n_classes=n_classes,
+            groups=lesson.groups,
+            folds=rows.folds,
+            rng=lesson.rng,
+            n_jobs=1,
+        )
+        rules, held_out = Rules.fit(task, replace(_EFFORT, refit=refit))
+        learner = cls(
+            predictors=lesson.predictors,
+            slopes=slopes,
+            start=start,
+            n_outputs=task.n_outputs,
+            rules=rules,
+        )
+        # A lone fold was not held out, so it has no scores yet.
+        if np.isnan(held_out).any():
+            return learner, learner.scores(rows)
+        return learner, held_out + start * linear[:, :1]
+
+    def scores(self, rows: Known) -> np.ndarray:
+        """Rows by outputs. A row that was learned from is scored by the model that never saw it."""
+        slopes = np.concatenate([self.slopes, self.slopes.mean(axis=0, keepdims=True)])
+        linear = np.empty((len(rows.folds), slopes.shape[2]))
+        for fold in np.unique(rows.folds):
+            chosen = np.flatnonzero(rows.folds == fold)
+            terms = rows.terms[chosen]
+            # Unlike a BLAS product, this rounds the same way however many rows there are.
+            linear[chosen] = (
+                np.einsum("ij,kj->ik", terms, slopes[fold, :-1].T.copy()) + slopes[fold, -1]
+            )
+        folds = np.where(rows.folds < len(self.rules.ends), rows.folds, -1)
+        inputs = np.column_stack([rows.values, linear])
+        return self.rules.scores(inputs, 1, folds) + self.start * linear[:, :1]
+
+
+def input_features(
+    features: Sequence[Feature], predictors: np.ndarray, n_scores: int
+) -> list[Feature]:
+    inputs = [*(features[index] for index in predictors), *[Feature("", 0, "number")] * n_scores]
+    return [replace(feature, source=index) for index, feature in enumerate(inputs)]
+
+
+def _ridge(
+    terms: np.ndarray, goals: np.ndarray, folds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the slopes that leave out each fold, and the held-out predictions."""
+    terms = np.column_stack([terms, np.ones(len(terms))])
+    members = [folds == fold for fold in range(N_FOLDS)]
+    grams = np.array([terms[rows].T @ terms[rows] for rows in members])
+    moments = np.array([terms[rows].T @ goals[rows] for rows in members])
+    grams, moments = grams.sum(axis=0) - grams, moments.sum(axis=0) - moments
+    penalised = np.diag(np.append(np.ones(terms.shape[1] - 1), 1e-12))
+    slopes = np.linalg.solve(grams + _RIDGES[:, None, None, None] * penalised, moments)
+    predictions = np.empty((len(_RIDGES), *goals.shape))
+    for fold, rows in enumerate(members):
+        predictions[:, rows] = terms[rows] @ slopes[:, fold]
+    best = ((predictions - goals) ** 2).sum(axis=(1, 2)).argmin()
+    return slopes[best], predictions[best]

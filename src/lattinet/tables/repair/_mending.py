@@ -1,0 +1,155 @@
+"""Finding the cell of a row that has gone wrong, and what it should be."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from lattinet.tables.repair._categories import CategoryModel
+from lattinet.tables.repair._design import Known
+from lattinet.tables.repair._numbers import CERTAIN, SLIPS, TINY, NumberModel, other_faults
+from lattinet.tables.repair._sums import Sum
+from lattinet.tables.repair._table import Table
+
+# One bad cell makes its neighbours look odd too, but seldom more than this outrank it.
+_SUSPECTS = 3
+# Any part could mend a sum. With nothing else to go by, it is the total that is wrong.
+_TOTAL_ODDS = 20
+# A guess in place of a column that a model relies on may be far out. A number's model then gives
+# this weight to its plain frequencies, and only a fault that is gross even so can count.
+_DOUBT, _BEYOND_DOUBT = 0.3, 5.0
+_EASING = 0.5  # The other cells' gains count half, since their models overlap.
+
+
+class Assessment(NamedTuple):
+    """Rows by columns, apart from the assessed `rows` themselves."""
+
+    rows: Known
+    likelihood: np.ndarray  # The log probability of the cell, given the rest of its row.
+    evidence: np.ndarray  # The log likelihood ratio that this cell is damaged.
+    factors: np.ndarray  # What would undo its likeliest slip, or 0.
+    exact: np.ndarray  # What a broken sum says that it is, or NaN.
+
+    def spare(self, cells: np.ndarray) -> None:
+        """Put these cells beyond suspicion."""
+        self.evidence[cells] = np.log(TINY)
+
+    def row_evidence(self) -> np.ndarray:
+        """The log likelihood ratio that some one cell of each row is damaged."""
+        return logsumexp(self.evidence, axis=1) - np.log(self.evidence.shape[1])
+
+
+class Mends(NamedTuple):
+    """One cell in each of some rows, its new value, and how that was found."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+    factors: np.ndarray
+    by_sum: np.ndarray
+
+
+def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
+    """Weigh every cell of encoded rows. Gaps and new categories are never suspected."""
+    rows = table.known(values, folds)
+    shape = len(values), len(table.models)
+    found = Assessment(
+        rows, np.zeros(shape), np.full(shape, np.log(TINY)), np.zeros(shape), np.full(shape, np.nan)
+    )
+    unheard = np.zeros(shape, bool)
+    for index in np.flatnonzero(table.judged).tolist():
+        cells = values[:, index]
+        model = table.models[index]
+        marginal = table.design.marginals[index]
+        guessed = table.has_guesses(index, values)
+        at = np.flatnonzero(cells == cells if marginal else (cells >= 0) & ~guessed)
+        chosen = table.given(index, rows, at)
+        if isinstance(model, NumberModel) and marginal:
+            unheard[at, index] = marginal.is_unheard(cells[at])
+            doubt = _DOUBT * guessed[at]
+            verdict, found.factors[at, index] = model.weigh(chosen, cells[at], doubt, marginal)
+        else:
+            assert isinstance(model, CategoryModel)
+            verdict = model.weigh(chosen, cells[at])
+        found.likelihood[at, index], found.evidence[at, index] = verdict
+        found.evidence[guessed & (found.evidence[:, index] < _BEYOND_DOUBT), index] = np.log(TINY)
+    # The models know nothing of a row with an unheard-of value, so only that value is suspect.
+    found.spare(unheard.any(axis=1, keepdims=True) & ~unheard)
+    for relation in table.sums:
+        _assess_sum(table, relation, values, found)
+    return found
+
+
+def mend(table: Table, values: np.ndarray, found: Assessment, rows: np.ndarray) -> Mends:
+    """Try the top suspects of these `rows`, and keep the one that best eases the other cells."""
+    if not len(rows):
+        return Mends(*[rows] * 5)
+    suspects = np.argsort(-found.evidence[rows], axis=1, kind="stable")[:, :_SUSPECTS]
+    at, columns = np.repeat(rows, suspects.shape[1]), suspects.ravel()
+    proposed, trials = _proposals(table, values, found, at, columns), values[at]
+    tried = np.arange(len(at))
+    trials[tried, columns] = proposed
+    gains = assess(table, trials, found.rows.folds[at]).likelihood - found.likelihood[at]
+    gains[tried, columns] = 0
+    merits = found.evidence[at, columns] + _EASING * gains.sum(axis=1)
+    possible = (found.evidence[at, columns] > np.log(TINY)) & (proposed != values[at, columns])
+    merits[~possible] = -np.inf
+    best = merits.reshape(suspects.shape).argmax(axis=1) + np.arange(len(rows)) * suspects.shape[1]
+    best = best[possible[best]]
+    cells = at[best], columns[best]
+    return Mends(*cells, proposed[best], found.factors[cells], ~np.isnan(found.exact[cells]))
+
+
+def _proposals(
+    table: Table, values: np.ndarray, found: Assessment, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    proposed = values[rows, columns]
+    for index in np.intersect1d(columns, np.flatnonzero(table.judged)):
+        chosen = columns == index
+        at, cells = rows[chosen], proposed[chosen]
+        model, marginal = table.models[index], table.design.marginals[index]
+        if isinstance(model, CategoryModel):
+            proposed[chosen] = model.expect(table.given(index, found.rows, at), unlike=cells)
+        elif marginal:
+            factors, exact = found.factors[at, index], found.exact[at, index]
+            # Through text, so that 51 times 0.1 is 5.1.
+            undone = np.array([float(f"{value:.15g}") for value in cells * factors])
+            undone = np.where(marginal.is_on_grid(undone), marginal.rounded(undone), undone)
+            estimated = table.expect(index, table.given(index, found.rows, at))
+            proposed[chosen] = np.where(exact == exact, exact, np.where(factors, undone, estimated))
+    return proposed
+
+
+def _assess_sum(table: Table, relation: Sum, values: np.ndarray, found: Assessment) -> None:
+    """Where a sum is broken, share the evidence among its members by how well each explains it."""
+    excess = abs(relation.excess(values))
+    holding = np.ix_(excess <= relation.tolerance, relation.columns)
+    found.evidence[holding] -= CERTAIN
+    rows = np.flatnonzero(excess > relation.tolerance)
+    cells, implied = values[np.ix_(rows, relation.columns)], relation.implied(values[rows])
+    slips = np.array([*SLIPS])[:, None, None]
+    undoes = (abs(cells * slips - implied) <= relation.tolerance) & (implied != 0)
+    factors = np.take(slips, undoes.argmax(axis=0)) * undoes.any(axis=0)
+    odds = np.empty(cells.shape)
+    for member, column in enumerate(relation.columns):
+        marginal = table.design.marginals[column]
+        assert marginal
+        implied[:, member] = marginal.rounded(implied[:, member])
+        now, then = marginal.interval(cells[:, member]), marginal.interval(implied[:, member])
+        odds[:, member] = np.log(
+            other_faults(marginal, cells[:, member], now) + (factors[:, member] != 0) + TINY
+        )
+        # The total is what its parts make it, while a part must be likely in its own right.
+        odds[:, member] += (
+            np.log((then.mass() + TINY) / (now.mass() + TINY)) if member else np.log(_TOTAL_ODDS)
+        )
+    kept = np.flatnonzero(factors.any(axis=1) | relation.is_strict)
+    members, odds = np.ix_(rows[kept], relation.columns), odds[kept]
+    shared = CERTAIN + odds - odds.max(axis=1, keepdims=True)
+    # A cell in two broken sums is likelier than a cell in one.
+    found.evidence[members] = shared + np.where(
+        np.isnan(found.exact[members]), 0, found.evidence[members]
+    )
+    found.exact[members], found.factors[members] = implied[kept], factors[kept]
+    # Any member's mend restores the sum, so their own models' gains would only add noise.
+    found.likelihood[members] = found.likelihood[holding] = 0

@@ -1,0 +1,177 @@
+"""The models of all the columns, and how they are learned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lattinet._holdout import deal_folds, group_rows, hash_rows
+from lattinet._kernels import threads
+from lattinet._progress import progress
+from lattinet.columns import Feature
+from lattinet.tables.guard.batches import advancing_columns
+from lattinet.tables.learners.part import N_FOLDS
+from lattinet.tables.repair._categories import CategoryModel
+from lattinet.tables.repair._design import Design, Known
+from lattinet.tables.repair._learner import Lesson
+from lattinet.tables.repair._marginal import Marginal
+from lattinet.tables.repair._numbers import NumberModel
+from lattinet.tables.repair._screening import hide_gross_errors
+from lattinet.tables.repair._sums import Sum, find_sums
+
+_GAPPY = 0.02  # A rarer gap is hardly present among the held-out errors.
+_USEFUL = 0.02  # A model of less skill gives much the same answer for any row.
+_FEWEST_JUDGED = 20  # Fewer values say too little of what a column may hold.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    """A column has no model if it had no values, or no category that occurred twice."""
+
+    design: Design
+    models: list[NumberModel | CategoryModel | None]
+    sums: list[Sum]
+    predictors: list[np.ndarray]
+    guides: list[np.ndarray]  # For each column, the few that tell most about it, for reasons.
+    gappy: np.ndarray  # The columns whose gaps the other models have met often enough to allow for.
+    judged: np.ndarray  # The columns whose cells may be mended.
+    hashes: np.ndarray  # Of the rows that were learned from, sorted.
+    folds: np.ndarray  # For each of those.
+
+    @classmethod
+    def fit(
+        cls,
+        values: np.ndarray,
+        features: Sequence[Feature],
+        rng: np.random.Generator,
+        n_jobs: int | None,
+    ) -> Self:
+        columns = [each for each in features if each.kind in ("number", "category", "time")]
+        groups = group_rows(values, features)
+        folds = deal_folds(groups, N_FOLDS, rng)
+        hashes, firsts = np.unique(hash_rows(values), return_index=True)
+        judged = ~advancing_columns(values, columns) & [each.kind != "time" for each in columns]
+        judged &= (values == values).sum(axis=0)[: len(columns)] >= _FEWEST_JUDGED
+        is_category = np.array([each.kind == "category" for each in columns])
+        values = hide_gross_errors(
+            values, np.flatnonzero(judged & ~is_category), np.flatnonzero(is_category)
+        )
+        marginals = [
+            None if each.kind == "category" else Marginal.fit(cells, is_time=each.kind == "time")
+            for each, cells in zip(columns, values.T, strict=False)
+        ]
+        design = Design.fit(values, marginals, n_jobs)
+        rows, rngs = design.rows(values, folds), rng.spawn(len(columns))
+        others, guides = design.predictors(len(values))
+        calendar = range(len(columns), len(features))
+        predictors = [
+            np.array([*each, *(at for at in calendar if features[at].source != index)], np.int64)
+            for index, each in enumerate(others)
+        ]
+
+        def learn(index: int) -> NumberModel | CategoryModel | None:
+            cells, marginal = values[:, index], marginals[index]
+            present = np.flatnonzero(cells == cells if marginal else cells >= 0)
+            lesson = Lesson(
+                rows=design.given(rows, present, predictors[index]),
+                groups=groups[present],
+                features=features,
+                predictors=predictors[index],
+                rng=rngs[index],
+            )
+            advance(1)
+            if not len(present):
+                return None
+            if marginal:
+                return NumberModel.fit(lesson, cells[present], marginal, judged[index])
+            return CategoryModel.fit(lesson, cells[present], len(columns[index].levels))
+
+        with progress("Learning columns", len(columns)) as advance:
+            models = threads.run(learn, range(len(columns)), n_jobs)
+        judged &= [model is not None for model in models]
+        numbers = {at: each for at, each in enumerate(marginals) if each and judged[at]}
+        sums = find_sums(values, numbers, predictors)
+        guides = [
+            each if model and model.skill > _USEFUL else each[:0]
+            for each, model in zip(guides, models, strict=True)
+        ]
+        return cls(
+            design=design,
+            models=models,
+            sums=sums,
+            predictors=predictors,
+            guides=guides,
+            gappy=np.isnan(values).sum(axis=0) >= max(_FEWEST_JUDGED, _GAPPY * len(values)),
+            judged=judged,
+            hashes=hashes,
+            folds=folds[firsts],
+        )
+
+    def folds_of(self, values: np.ndarray) -> np.ndarray:
+        """Give the fold of each row that was learned from, and -1 for the others."""
+        hashes = hash_rows(values)
+        places = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
+        return np.where(self.hashes[places] == hashes, self.folds[places], -1)
+
+    def fill(self, values: np.ndarray) -> None:
+        """Fill the gaps of the columns that have models, in place."""
+        self._fill_sums(values)
+        gaps = np.isnan(values[:, : len(self.models)]) & [each is not None for each in self.models]
+        holed = np.flatnonzero(gaps.any(axis=1))
+        # No model learned a row's gap, so all the folds' models may be used.
+        rows = self.known(values[holed], np.full(len(holed), -1))
+        # A town must lie in the region that was just filled in. So the finer categories come last,
+        # and take the coarser as known.
+        sizes = [len(getattr(model, "counts", ())) for model in self.models]
+        for index in sorted(np.flatnonzero(gaps.any(axis=0)).tolist(), key=sizes.__getitem__):
+            chosen = np.flatnonzero(gaps[holed, index])
+            cells = values[holed[chosen], index] = self.expect(
+                index, self.given(index, rows, chosen)
+            )
+            if sizes[index]:
+                self.design.set_codes(rows, chosen, index, cells)
+        for relation in self.sums:  # Where two members were gaps, their guesses must add up too.
+            members = gaps[:, relation.columns]
+            at = np.flatnonzero(members.sum(axis=1) > 1)
+            trial = values[at]
+            trial[np.arange(len(at)), relation.columns[members[at].argmax(axis=1)]] = np.nan
+            self._fill_sums(trial)
+            values[at] = np.where(np.isnan(trial), values[at], trial)
+
+    def known(self, values: np.ndarray, folds: np.ndarray) -> Known:
+        """A later time, or a higher serial number, counts as the last that was learned from."""
+        values = values.copy()
+        for index, marginal in enumerate(self.design.marginals):
+            if marginal and not self.judged[index]:
+                values[:, index] = np.clip(values[:, index], marginal.low, marginal.high)
+        return self.design.rows(values, folds)
+
+    def has_guesses(self, index: int, values: np.ndarray) -> np.ndarray:
+        """Mark the rows with a gap that may throw this column's model out more than it knows."""
+        unmet = self.predictors[index][~self.gappy[self.predictors[index]]]
+        return np.isnan(values[:, np.union1d(unmet, self.guides[index])]).any(axis=1)
+
+    def given(self, index: int, rows: Known, chosen: np.ndarray) -> Known:
+        """What a column's model is to know of the `chosen` rows."""
+        return self.design.given(rows, chosen, self.predictors[index])
+
+    def _fill_sums(self, values: np.ndarray) -> None:
+        """Give each gap that is alone in a sum its exact value."""
+        for relation in self.sums * 2:  # One sum may complete another, such as a subtotal's.
+            rows = np.flatnonzero(np.isnan(values[:, relation.columns]).sum(axis=1) == 1)
+            for column, implied in zip(
+                relation.columns, relation.implied(values[rows]).T, strict=True
+            ):
+                marginal = self.design.marginals[column]
+                assert marginal
+                fits = np.isnan(values[rows, column]) & marginal.is_near(implied)
+                values[rows[fits], column] = marginal.rounded(implied[fits])
+
+    def expect(self, index: int, rows: Known) -> np.ndarray:
+        model, marginal = self.models[index], self.design.marginals[index]
+        if isinstance(model, NumberModel):
+            assert marginal
+            return model.expect(rows, marginal)
+        assert model
+        return model.expect(rows)

@@ -1,0 +1,235 @@
+"""The same value is read one way, however it was saved."""
+
+import datetime
+import decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_array_equal
+
+from lattinet import InputError, LatticeClassifier
+from lattinet.columns import UNSEEN, Encoder
+
+nan = np.nan
+
+
+def fitted(**columns):
+    return Encoder.fit(pd.DataFrame(columns), "Model")[0]
+
+
+def encoded(encoder, **columns):
+    return encoder.encode(pd.DataFrame(columns)).values[:, 0]
+
+
+@pytest.mark.parametrize(
+    ("levels", "given", "codes"),
+    [
+        (["1", "2"], ["1.0", "2.00", " 1", "3"], [0, 1, 0, UNSEEN]),
+        (["1", "2"], [1.0, nan, 2.0], [0, nan, 1]),
+        (["1.0", "2.5"], [1, 2.5], [0, 1]),
+        (["1.50", "2.25"], [1.5, 2.25], [0, 1]),
+        (["1.1", "1.10"], ["1.10", "1.1"], [1, 0]),
+        (["01", "1"], ["1", "01"], [1, 0]),
+        (["01", "02"], [2, 1], [1, 0]),
+        (["01", "02"], ["2"], [UNSEEN]),
+        (["New York", "Oslo"], ["new york ", "NEW_YORK", "Oslo.", "\xa0Oslo"], [0, 0, 1, 1]),
+        (["A", "a", "b"], ["a", "A", "B"], [1, 0, 2]),
+        (["AA", "Aa", "aa"], ["aa", "Aa", "aA"], [2, 1, UNSEEN]),
+        (["EU", "NA"], ["NA", "", "n/a", None], [1, nan, nan, nan]),
+        (["FALSE", "TRUE", "maybe"], [True, False], [1, 0]),
+        (["caf\xe9", "tea"], ["cafe\u0301"], [0]),
+        (["9007199254740992", "9007199254740993"], [2**53 + 1, 2**53], [1, 0]),
+        (["9007199254740992", "9007199254740993"], pd.array([2**53 + 1, None]), [1, nan]),
+    ],
+)
+def test_categories_are_found_again(levels, given, codes):
+    assert_array_equal(encoded(fitted(c=pd.Categorical(levels * 2)), c=given), codes)
+
+
+def test_spellings_are_joined_and_said_so():
+    with pytest.warns(UserWarning, match="'town': read 'WestLake' as 'Westlake'"):
+        encoder = fitted(town=["Westlake"] * 3 + ["Oakton"] * 2 + ["WestLake"])
+    assert encoder.columns[0].levels == ("Oakton", "Westlake")
+
+
+def test_a_value_seen_once_is_not_kept():
+    encoder, rows = Encoder.fit(pd.DataFrame({"c": ["x", "x", "x", "p@example.org"]}), "Model")
+    assert (encoder.columns[0].levels, encoder.columns[0].rare_share) == (("x",), 0.25)
+    assert rows.values.ravel().tolist() == [0, 0, 0, UNSEEN]
+
+
+def test_mostly_new_categories_are_reported():
+    with pytest.warns(UserWarning, match="Most values of column 'c' are new.*'rouge'"):
+        encoded(fitted(c=["red", "blue"] * 5), c=["rouge"] * 6 + ["red"])
+
+
+def test_columns_are_matched_by_name():
+    encoder = fitted(**{"sepal length": [1.0, 2.0], "b": [3.0, 4.0]})
+    given = pd.DataFrame({"note": [{}], "b": [6], "Sepal_Length": [5]})
+    assert encoder.encode(given).values.tolist() == [[5, 6]]
+    assert encoder.encode([[5, 6]]).values.tolist() == [[5, 6]]
+    with pytest.raises(InputError, match="now missing:\n- b"):
+        encoder.encode(given.drop(columns="b"))
+    with pytest.raises(InputError, match="3 features"):
+        encoder.encode([[1, 2, 3]])
+
+
+def test_a_lenient_reading_reports_words_and_absent_columns():
+    rows = fitted(a=[1.0, 2.0], b=[3, 4]).encode(
+        pd.DataFrame({"a": ["1.5", "err", "?"]}), lenient=True
+    )
+    assert_array_equal(rows.values, [[1.5, nan], [nan, nan], [nan, nan]])
+    assert (rows.words[0].tolist(), rows.texts[0][1], rows.absent) == ([1], "err", (1,))
+
+
+def test_measurements_that_came_as_text_are_numbers():
+    cells = [str(number) for number in range(100, 130)]
+    assert fitted(power=[*cells, "?"]).columns[0].kind == "number"
+    assert fitted(code=cells * 2).columns[0].kind == "category"
+    with pytest.raises(InputError, match="row 30, column 'power': 'err' is not a number"):
+        fitted(power=[*cells, "err"])
+
+
+def test_typed_columns():
+    table = pa.table(
+        {
+            "money": [decimal.Decimal("0.10"), None],
+            "open": [True, None],
+            "wait": [datetime.timedelta(minutes=2), None],
+            "at": [datetime.time(1, 30), None],
+        }
+    )
+    assert_array_equal(Encoder.fit(table, "Model")[1].values, [[0.1, 1, 120, 5400], [nan] * 4])
+
+
+MOMENTS = pd.Series(pd.date_range("2019-12-25 22:30", periods=60, freq="211h"))
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        MOMENTS,
+        MOMENTS.astype("datetime64[s]"),
+        MOMENTS.astype(object),
+        MOMENTS.dt.tz_localize("UTC").dt.tz_convert("Asia/Kolkata"),
+        MOMENTS.dt.tz_localize("UTC").dt.tz_convert("America/New_York").astype(str),
+        *(
+            MOMENTS.dt.strftime(form)
+            for form in (
+                *("%Y-%m-%dT%H:%M:%S.%fZ", "%Y/%m/%d %H:%M", "%d/%m/%Y %H:%M", "%d.%m.%Y %H:%M"),
+                *("%m/%d/%Y %I:%M %p", "%d %B %Y, %H:%M", "%b %d, %Y %H:%M", "%d-%b-%y %H:%M"),
+            )
+        ),
+    ],
+)
+def test_times_in_any_form(given):
+    seconds = (MOMENTS - pd.Timestamp(0)).dt.total_seconds()
+    wanted = np.c_[seconds, MOMENTS.dt.month - 1, MOMENTS.dt.day_of_week, MOMENTS.dt.hour]
+    encoder, rows = Encoder.fit(pd.DataFrame({"at": given}), "Model")
+    assert_array_equal(rows.values, wanted)
+    # One row alone could have its day or its month first.
+    assert_array_equal(encoder.encode(pd.DataFrame({"at": given[1:2]})).values, wanted[1:2])
+    assert_array_equal(encoder.encode(pl.DataFrame({"at": MOMENTS.to_numpy()})).values, wanted)
+    shown = [each.show(value) for each, value in zip(encoder.features, wanted[0], strict=True)]
+    assert shown == ["2019-12-25 22:30", "December", "Wednesday", "22"]
+
+
+def test_a_cycle_is_a_feature_once_it_has_repeated():
+    days = pd.date_range("2020-01-01", periods=200).date
+    assert [each.kind for each in fitted(day=days).features] == ["time", "weekday"]
+    months = pd.period_range("2020-01", periods=30, freq="M")
+    for given in months, months.astype(str):
+        assert [each.kind for each in fitted(month=given).features] == ["time", "month"]
+
+
+def test_ambiguous_dates_are_named():
+    with pytest.warns(UserWarning, match="either the day or the month"):
+        assert fitted(day=["01/02/2020", "01/03/2020"] * 2).columns[0].kind == "category"
+
+
+def test_a_time_is_not_taken_for_a_number():
+    with pytest.raises(InputError, match="'at' held times"):
+        encoded(fitted(at=MOMENTS), at=[1.0])
+    with pytest.raises(InputError, match="row 1, column 'at': 'soon' is not a date"):
+        encoded(fitted(at=MOMENTS), at=["2020-01-01", "soon"])
+
+
+def test_long_whole_numbers_are_refused_where_rounding_would_join_them():
+    with pytest.raises(InputError, match="'id' holds whole numbers above"):
+        fitted(id=2**60 + np.arange(3), v=[0.5, 1.5, 2.5])
+    assert fitted(nanoseconds=2**60 + 10**9 * np.arange(3) + 1).columns[0].kind == "number"
+
+
+def test_the_few_repeats_of_an_identifier_are_not_kept():
+    emails = [f"user{n}@example.org" for n in [*range(200), 3, 4, 4]]
+    with pytest.warns(UserWarning, match="differs in nearly every row"):
+        assert fitted(email=emails).columns[0].levels == ()
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_model_with_a_target_ignores_serial_numbers(library):
+    y = np.repeat([0, 1], 100)
+    size = np.random.default_rng(0).normal(y, 0.3)
+    model = LatticeClassifier(parts=("cells",), random_state=0)
+    with pytest.warns(UserWarning, match="'user_id' holds serial numbers"):
+        model.fit(library({"user_id": np.arange(200), "size": size}), y)
+    assert model.score(library({"user_id": np.arange(200) + 1000, "size": size}), y) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "supervised"),
+    [
+        ("id", np.arange(50.0), True),
+        ("id", np.arange(50) // 2, True),
+        ("paid", np.arange(50), True),
+        ("id", np.arange(50), False),
+    ],
+)
+def test_other_whole_numbers_stay_numbers(name, values, supervised):
+    encoder, _ = Encoder.fit(pd.DataFrame({name: values}), "Model", supervised=supervised)
+    assert encoder.columns[0].kind == "number"
+
+
+def test_a_frame_without_rows_is_refused_as_that():
+    frame = pd.DataFrame({"at": pd.date_range("2020", periods=5)})
+    with pytest.raises(InputError, match="no rows"):
+        Encoder.fit(frame, "Model")[0].encode(frame[:0])
+
+
+@pytest.mark.parametrize("form", [np.array, lambda rows: pd.DataFrame(rows, columns=["a"])])
+@pytest.mark.parametrize("wild", [np.inf, -np.inf, 1e305])
+def test_a_lenient_reading_takes_an_infinity_as_a_word(form, wild):
+    found = fitted(a=[1.0, 2.0]).encode(form([[0.1], [wild], [nan]]), lenient=True)
+    assert_array_equal(found.values[:, 0], [0.1, nan, nan])
+    assert (found.words[0].tolist(), found.texts[0][1]) == ([1], str(wild))
+
+
+def test_a_lenient_reading_takes_numbers_in_the_place_of_times_as_words():
+    encoder = fitted(at=pd.date_range("2020", periods=5))
+    found = encoder.encode(pd.DataFrame({"at": [1.6e9, nan, 7]}), lenient=True)
+    assert found.words[0].tolist() == [0, 2]
+    assert np.isnan(found.values).all()
+
+
+def test_binned_numbers_are_categories():
+    bins = pd.cut([1, 2, nan, 8, 9], [0, 5, 10])
+    encoder = fitted(size=bins)
+    assert encoder.columns[0].levels == ("(0, 5]", "(5, 10]")
+    assert_array_equal(encoded(encoder, size=bins), [0, 0, nan, 1, 1])
+
+
+@pytest.mark.parametrize("kind", ["period[M]", "category"])
+def test_periods_are_times(kind):
+    months = pd.Series(pd.period_range("2020-01", periods=3, freq="M")).astype(kind)
+    seconds = encoded(fitted(month=months), month=months)
+    assert seconds.astype("M8[s]").tolist()[2] == datetime.datetime(2020, 3, 1)
+
+
+@pytest.mark.parametrize("X", [[{"a": 1}], {"a": [1]}, pl.LazyFrame({"a": [1]})])
+@pytest.mark.parametrize("cells", [[1, 2], ["x", "x"]])
+def test_what_is_nearly_a_frame_is_refused_with_a_remedy(X, cells):
+    with pytest.raises(InputError, match="data frame in memory"):
+        fitted(a=cells).encode(X)

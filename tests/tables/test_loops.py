@@ -1,0 +1,223 @@
+"""The compiled loops against their definitions."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import betabinom
+from sklearn.datasets import make_classification
+
+from lattinet import LatticeClassifier
+from lattinet._kernels.boxes import FACES
+from lattinet.tables.geometry.coordinates import (
+    LEVEL,
+    LINEAR,
+    MISSING,
+    N_KNOTS,
+    RANKED,
+    SHARE,
+    SQUASHED,
+    Coordinates,
+)
+from lattinet.tables.geometry.faces import (
+    LOG_UNIT,
+    LOGS,
+    MIDDLE,
+    TOP,
+    by_rows,
+    enclose,
+    face_deviations,
+    project,
+)
+from lattinet.tables.geometry.relations import relate, unrelated
+from lattinet.tables.guard.rows._alarms import Alarm
+from lattinet.tables.guard.rows._calibration import HeldOutScores, row_hashes
+from lattinet.tables.guard.rows._clustering import _k_means
+from lattinet.tables.guard.rows._envelope import _extremes
+from lattinet.tables.guard.rows._residuals import least_logs
+from lattinet.tables.learners.boxes._splitting import REGION, Sample, split
+from tests.oracles import boxes as oracle
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+def test_projection_rounds_and_saturates():
+    rng = np.random.default_rng(0)
+    coordinates = (rng.integers(-400, 400, (5, 1100)) / 4).astype(np.float32)
+    terms = rng.integers(5, size=(FACES, 3), dtype=np.int32)
+    weights = rng.integers(-200, 200, (FACES, 3)).astype(np.float32)
+    faces = list(zip(terms, weights, strict=True))
+    expected = [[oracle.level(row, *face) for row in coordinates.T] for face in faces]
+    assert project(coordinates, terms, weights).tolist() == expected
+    assert np.ptp(expected) == TOP
+
+
+def test_turning_and_measuring_face_values():
+    values = np.random.default_rng(0).integers(TOP + 1, size=(FACES, 512), dtype=np.int16)
+    assert np.array_equal(by_rows(values, np.array([5, 0, 511])), values.T[[5, 0, 511]])
+    assert face_deviations(values) == pytest.approx(values.std(axis=1))
+
+
+@given(seeds, st.sampled_from([1, 63, 64, 65]), st.sampled_from([5, 900, TOP]))
+def test_summed_residuals(seed, n_rows, top):
+    rng = np.random.default_rng(seed)
+    stored = rng.integers(top, size=(9, FACES), dtype=np.int16)
+    bounds = enclose(stored, np.arange(9, dtype=np.int32) // 3, 3)
+    groups = stored.reshape(3, 3, FACES)
+    assert np.array_equal(bounds, np.stack([groups.min(axis=1), groups.max(axis=1)], axis=1))
+    values = rng.integers(top, size=(FACES, n_rows), dtype=np.int16)
+    penalties = rng.integers(1, top, size=3, dtype=np.int16)
+    boxes = bounds.tolist(), penalties.tolist()
+    expected = [oracle.summed_residual(row, *boxes) for row in values.T.tolist()]
+    found = least_logs(values, bounds, penalties, LOGS) / LOG_UNIT
+    assert found == pytest.approx(np.log(expected), abs=1e-5)
+
+
+@given(seeds, st.integers(1, 200), st.integers(1, 5), st.sampled_from([1, 2, 1000]))
+def test_every_row_descends_to_its_own_box(seed, n_rows, n_classes, top):
+    rng = np.random.default_rng(seed)
+    values = rng.integers(top, size=(n_rows, FACES), dtype=np.int16)
+    labels = rng.integers(n_classes, size=n_rows, dtype=np.int32)
+    sample, draws = (
+        Sample(values.copy(), labels.copy(), np.arange(n_rows)),
+        rng.random((50, FACES + 2)),
+    )
+    tree = split(sample, np.ones(n_classes), 1, 16, draws)
+    assert sorted(sample.rows) == list(range(n_rows))
+    assert np.array_equal(tree.classes[tree.owners], labels[sample.rows])
+    assert np.array_equal(np.bincount(tree.owners), tree.sizes)
+    for row, owner in zip(sample.rows, tree.owners, strict=True):
+        assert owner in oracle.region(values[row], tree.nodes, 0)
+    if top == 1:
+        assert (tree.majorities == np.bincount(labels).max()).all()
+    if top == 1000:  # Every leaf is then pure.
+        assert tree.gains.sum() == pytest.approx(oracle.gini(labels.tolist()))
+
+
+@given(seeds)
+def test_a_cut_is_the_best_of_those_drawn(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.integers(TOP, size=(60, FACES), dtype=np.int16)
+    labels = np.append([0, 1], rng.integers(3, size=58)).astype(np.int32)
+    draws = np.append(rng.random(FACES), [0, 0])[None]  # The cuts lie between the first two rows.
+    low, high = np.sort(values[:2], axis=0).astype(int)
+    cuts = low + (draws[0, :FACES] * (high - low)).astype(int)
+    gains = [
+        oracle.gini_gain(values[:, f].tolist(), labels.tolist(), cuts[f]) for f in range(FACES)
+    ]
+    tree = split(Sample(values, labels, np.arange(60)), np.full(3, 2.0), 59, 1, draws)
+    face = tree.nodes.faces[0]
+    assert gains[face] == pytest.approx(max(gains))
+    assert tree.gains[face] == pytest.approx(2 * max(gains))
+    assert tree.nodes.cuts[0] == cuts[face]
+    assert tree.reaches[face] == abs(cuts[face] - MIDDLE)
+
+
+@pytest.mark.parametrize("n_rows", [200, 6000])
+def test_votes(n_rows):
+    X, y = make_classification(n_rows, 8, n_informative=6, n_classes=4, random_state=0)
+    part = LatticeClassifier(2, parts=("cells",), random_state=0).fit(X, y)._cells
+    members, forest, coordinates = part.members, part.forest, part.coordinates.of(X[:70] * 1.5)
+    assert (forest.nodes.faces != REGION).any() == (n_rows > 200)
+    boxes = members.bounds.tolist(), members.penalties.tolist(), forest.classes.tolist()
+    for index, member in enumerate(members.each()):
+        values = project(coordinates, member.terms, member.weights)
+        root = forest.roots[index]
+        if n_rows > 200:  # On the cut itself, and one step past it.
+            values[forest.nodes.faces[root], :20] = forest.nodes.cuts[root] + np.arange(20) % 2
+        expected = [
+            oracle.vote(levels, oracle.region(levels, forest.nodes, root), *boxes, 4)
+            for levels in values.T.tolist()
+        ]
+        found = part.member_scores(index, values) / part.sharpness
+        assert found == pytest.approx(np.array(expected), abs=1e-4)
+
+
+def test_each_kind_of_coordinate():
+    rng = np.random.default_rng(0)
+    kinds = np.array([LINEAR, SQUASHED, RANKED, RANKED, MISSING, LEVEL, SHARE, SHARE], np.int32)
+    coordinates = Coordinates(
+        columns=np.array([0, 0, 0, 0, 1, 1, 1, 1], np.int32),
+        kinds=kinds,
+        codes=np.full(8, 2, np.int32),
+        centres=np.full(8, 0.5),
+        knees=np.full(8, 3.0),
+        offsets=np.full(8, 0.25),
+        scales=np.full(8, 2.0),
+        knots=np.sort(rng.normal(size=(2, N_KNOTS))),
+        shares=rng.random((2, 3), np.float32),
+        relations=unrelated(8),
+    )
+    x, codes = 2 * rng.normal(size=150), rng.choice([np.nan, -1, 0, 1, 2], 150)
+    known = np.nan_to_num(codes).astype(int)
+    expected = [
+        x,
+        np.arcsinh((x - 0.5) / 3),
+        *(np.interp(x, knots, np.arange(N_KNOTS)) for knots in coordinates.knots),
+        np.isnan(codes),
+        codes == 2,
+        *(np.where(codes >= 0, shares[known], 0.25) for shares in coordinates.shares),
+    ]
+    found = coordinates.of(np.c_[x, codes])
+    assert found == pytest.approx((np.array(expected) - 0.25) / 2, abs=1e-5)
+
+    # A missing number is what its predictors suggest, within five standard deviations.
+    coordinates.relations.predictors[:4, 1], coordinates.relations.slopes[:4, 1] = 5, [2, 4, 8, 16]
+    assert coordinates.of(np.array([[np.nan, 2]]))[:4, 0].tolist() == [0.75, 1.5, 3, 5]
+
+
+@pytest.mark.parametrize("width", [12, 140])
+def test_relations_are_ridge_regressions_on_the_true_predictors(width):
+    rng = np.random.default_rng(0)
+    coordinates = rng.normal(size=(width, 2000)).astype(np.float32)
+    coordinates[-5:-1] += 0.7 * coordinates[-6]
+    coordinates[-1] = [0.5, -0.4, 0.3, 0.6] @ coordinates[-5:-1] + 0.1 * coordinates[-1]
+    relations = relate(coordinates, np.arange(width, dtype=np.int32))
+    used = relations.predictors[-1, relations.slopes[-1] != 0]
+    assert set(range(width - 5, width - 1)) <= set(used)
+    assert np.count_nonzero(relations.slopes[:6]) <= 1  # Luck seldom passes.
+    x, y = coordinates[used].astype(float), coordinates[-1]
+    slopes = np.linalg.solve(x @ x.T / 2000 + 0.005 * np.eye(len(used)), x @ y / 2000)
+    assert relations.slopes[-1, : len(used)] == pytest.approx(slopes, abs=1e-4)
+    errors = y - slopes @ x
+    assert relations.spreads[-1] == pytest.approx(np.sqrt(np.mean(errors**2)) + 0.02, abs=1e-4)
+    residuals = relations.residuals(coordinates)[1][-1]
+    assert residuals == pytest.approx(abs(errors) / relations.spreads[-1], abs=0.01)
+    assert not relate(coordinates, np.zeros(width, np.int32)).slopes.any()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_clusters_follow_lloyds_rule(seed):
+    points = np.random.default_rng(seed).normal(size=(FACES, 70)).astype(np.float32)
+    assert _k_means(points, 6).tolist() == oracle.k_means(points.T.tolist(), 6, 3)
+
+
+@given(seeds, st.integers(1, 12))
+def test_extremes_without_the_extreme_group(seed, n_rows):
+    rng = np.random.default_rng(seed)
+    values = np.where(rng.random((n_rows, 3)) < 0.2, np.nan, rng.normal(size=(n_rows, 3)))
+    groups = rng.integers(4, size=n_rows)
+    found = _extremes(values, groups)
+    assert np.array_equal(found.lows, np.fmin.reduce(values, initial=np.inf))
+    assert np.array_equal(found.highs, np.fmax.reduce(values, initial=-np.inf))
+    assert np.array_equal(found.gaps, np.isnan(values).sum(axis=0))
+    assert found.inner_lows.tolist() == [oracle.inner_low(x, groups) for x in values.T]
+    assert found.inner_highs.tolist() == [-oracle.inner_low(-x, groups) for x in values.T]
+
+
+@pytest.mark.parametrize("n_known", [0, 1, 2, 7, 64, 100])
+def test_every_training_row_is_found_by_its_hash(n_known):
+    coordinates = np.random.default_rng(0).normal(size=(3, 120)).astype(np.float32)
+    hashes = row_hashes(coordinates.view(np.uint32))[:n_known]
+    known = HeldOutScores(np.sort(hashes), np.argsort(hashes).astype(float))
+    expected = np.maximum(np.arange(120) * (np.arange(120) < n_known), 0.5)
+    assert np.array_equal(known.restore(coordinates, np.full(120, 0.5)), expected)
+
+
+@given(st.integers(1, 3000), st.integers(1, 9000), st.sampled_from([0.001, 0.01, 0.07, 0.5]))
+def test_alarm_limit_is_the_beta_binomial_quantile(n_rows, size, rate):
+    alarm = Alarm(np.zeros(size), size, rate)
+    assert alarm.rank / (size + 1) <= rate < (alarm.rank + 1) / (size + 1)
+    rank = max(alarm.rank, 1)
+    chances = betabinom(n_rows, rank, size + 1 - rank).pmf(np.arange(alarm.limit(n_rows) + 1))
+    assert chances[:-1].sum() - 1e-9 < 0.999 <= chances.sum() + 1e-9
