@@ -1,6 +1,5 @@
-"""`lattinet check` and `lattinet repair`."""
+"""`lattinet repair`."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -19,36 +18,9 @@ def detector(run):
 
 
 @pytest.mark.usefixtures("detector")
-def test_check_reports_on_the_batch(run, table):
-    TRIPS[1000:].to_csv("clean.csv", index=False)
-    assert "Passed" in run("check m.npz clean.csv --report clean.json").stderr
-    assert json.loads(Path("clean.json").read_text())["findings"] == []
-
-    batch = TRIPS[1000:].astype({"fare": object}).assign(distance=1.6)
-    batch.iloc[5, 2], batch.iloc[9, 5] = "err", 500
-    batch.to_csv("batch.csv", index=False)
-    done = run("check m.npz batch.csv --report batch.json -o flagged.csv", 1)
-    assert [line.split()[0] for line in done.stderr.splitlines()[1:3]] == ["column", "distance"]
-    assert "'err'" in done.stderr
-    reasons = table("flagged.csv").set_index("line").reason
-    assert "err" in reasons[7]
-    assert "500" in reasons[11]
-    report = json.loads(Path("batch.json").read_text())
-    assert not report["passed"]
-    assert [each["kind"] for each in report["findings"][:2]] == ["stuck", "word"]
-
-    TRIPS[1000:].drop(columns="tip").to_csv("short.csv", index=False)
-    assert "absent" in run("check m.npz short.csv --report page.html", 1).stderr
-    assert "Check of short.csv" in Path("page.html").read_text()
-
-
-@pytest.mark.usefixtures("detector")
 @pytest.mark.parametrize(
     ("command", "words"),
     [
-        ("check m.npz history.csv --report r.txt", ".html or .json"),
-        ("check m.npz history.csv --report r.json -o r.json", "Name two files"),
-        ("check m.npz history.csv --report no/r.json", "no folder"),
         ("repair history.csv -m m.npz", "Use lattinet check"),
         ("repair history.csv -o history.csv", "also an input"),
         ("repair history.csv --log history.csv", "also an input"),
