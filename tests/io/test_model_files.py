@@ -92,7 +92,7 @@ def test_only_a_fitted_model_of_ours_is_saved(path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 3}, "newer lattinet"),
+        ({"version": 4}, "newer lattinet"),
         ({"format": "other"}, "not a lattinet model"),
         ({"class": "os.system"}, "does not have"),
         ({"parameters": {"n_epochs": "many"}}, "damaged.*n_epochs"),

@@ -16,6 +16,7 @@ from lattinet.columns import Encoder
 from lattinet.tables.geometry.faces import project
 from lattinet.tables.learners.boxes import BoxEnsemble
 from lattinet.tables.learners.part import Task
+from tests.tables.spoiling import spoiled
 
 
 def cells(n_members=12, seed=0):
@@ -252,6 +253,6 @@ def test_tiny_classes_and_repeated_rows():
     [("nodes_faces_", 0), ("nodes_stops_", 10**6), ("classes_", 3), ("roots_", -1)],
 )
 def test_an_unsafe_state_is_refused(name, value):
-    state, name = cells(2).fit(*load_iris(return_X_y=True))._export_state(), f"cells_forest_{name}"
+    state = cells(2).fit(*load_iris(return_X_y=True))._export_state()
     with pytest.raises(InputError, match="cells_forest"):
-        cells(2)._import_state(state | {name: np.full_like(state[name], value)})
+        cells(2)._import_state(spoiled(state, f"forest_{name}", value))

@@ -13,6 +13,7 @@ import pytest
 
 import lattinet
 from lattinet import InputError, LatticeClassifier, LatticeDetector, plot
+from tests.tables.spoiling import spoiled
 
 cells = partial(LatticeClassifier, 12, parts=("cells",))
 pytestmark = [
@@ -148,9 +149,9 @@ def test_bad_cells_are_named(kind):
     ],
 )
 def test_an_unsafe_state_is_refused(kind, name, value):
-    state, name = fitted(kind, FRAME)._export_state(), "cells_" * (kind is cells) + name
+    state = spoiled(fitted(kind, FRAME)._export_state(), name, value)
     with pytest.raises(InputError, match="holds an impossible value"):
-        kind()._import_state(state | {name: np.full_like(state[name], value)})
+        kind()._import_state(state)
 
 
 INTERRUPTED = """

@@ -2,7 +2,7 @@
 
 from lattinet._base.model import Command, Incremental, Model, Provenance, derived
 from lattinet._base.parameters import Count, Jobs, Range, Seed
-from lattinet._base.state import Array, Labels, Value
+from lattinet._base.state import Array, Labels, Value, require
 from lattinet._base.validation import Table, check_table, read_labels
 
 __all__ = [
@@ -21,4 +21,5 @@ __all__ = [
     "check_table",
     "derived",
     "read_labels",
+    "require",
 ]

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from lattinet._base.parameters import check_parameters
-from lattinet._base.state import Field, Labels, Saved, Value, check_fields
+from lattinet._base.state import Field, Labels, Saved, Value, build_state, export
 from lattinet._base.validation import (
     Rows,
     Table,
@@ -72,7 +72,8 @@ class Model(BaseEstimator):
     """
 
     _state: ClassVar[dict[str, Field]] = {}
-    # By format version, the function that rewrites a saved model as the next version.
+    # By format version, the function that rewrites a saved model as the next version. Those of
+    # a class's bases run too, after its own.
     _upgrades: ClassVar[dict[int, Callable[[Saved], Saved]]] = {}
     # The parameters that give the state its meaning. Changing one calls for a new fit.
     _fixed_by_fit: ClassVar[tuple[str, ...]] = ()
@@ -168,14 +169,27 @@ class Model(BaseEstimator):
         return _COMMON_STATE | cls._state
 
     def _export_state(self) -> dict[str, Any]:
+        """Give what was learned as arrays, plain values, and lists and dicts of them."""
         self._check_fitted()
-        return {name: self.__dict__[name] for name in self._fields() if name in self.__dict__}
+        state = {name: self.__dict__[name] for name in self._fields() if name in self.__dict__}
+        return state | {name: export(state[name]) for name in self._records(state)}
+
+    @classmethod
+    def _records(cls, state: Mapping[str, object]) -> dict[str, Field]:
+        """The fields of `state` that `export` changes."""
+        return {
+            name: field
+            for name, field in cls._fields().items()
+            if name in state and isinstance(field, Value) and not field.is_plain
+        }
 
     def _import_state(self, state: dict[str, Any]) -> Self:
         """Take a state from outside, after checking it."""
         check_parameters(self)
-        check_fields(self._fields(), state)
-        self.__dict__.update({name: state[name] for name in self._fields() if name in state})
+        built = build_state(self._fields(), state)
+        # An optional record that a file leaves out was None when it was saved.
+        records = self._records(built)
+        self.__dict__.update({k: v for k, v in built.items() if k in state or k in records})
         self._mark_fitted()
         self._check_state()
         return self
@@ -264,7 +278,14 @@ class Model(BaseEstimator):
     def __getstate__(self) -> dict[str, object]:
         # Derived values can be large, and laid out for this machine's vectors.
         state = super().__getstate__()
+        state = state | {name: export(state[name]) for name in self._records(state)}
         return state | {"_cache": {}} if "_cache" in state else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        declared = self._fields()
+        axes = {k: v for k, v in declared.items() if k in state and not isinstance(v, Value)}
+        records = self._records(state)
+        super().__setstate__(state | build_state(axes | records, state) if records else state)
 
 
 class Incremental(Model):

@@ -1,8 +1,10 @@
 """Model files: a ZIP of `.npy` arrays and a JSON header, with no pickle."""
 
 import json
+import math
 import os
 import zipfile
+from collections import defaultdict
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, overload
 
@@ -24,6 +26,8 @@ Json: TypeAlias = Any  # Whatever a file holds, until `_import_state` has checke
 VERSION = 3
 _FORMAT = "lattinet"
 _HEADER = "header.json"
+# The arrays inside records share one member for each type, since there may be tens of thousands.
+_POOL = "records."
 
 
 class _Refusal(InputError):
@@ -57,6 +61,15 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
         fields = model._fields()
         return {key: value for key, value in state.items() if isinstance(fields[key], kind)}
 
+    records = {key: state.pop(key) for key in model._records(state)}
+    pools: dict[str, list[np.ndarray]] = defaultdict(list)
+
+    def pooled(value: np.ndarray | np.generic) -> Json:
+        if isinstance(value, np.generic):
+            return value.item()
+        pools[dtype := value.dtype.name].append(value.ravel())
+        return {"class": "array", "dtype": dtype, "shape": value.shape}
+
     header = {
         "format": _FORMAT,
         "version": VERSION,
@@ -65,8 +78,10 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
         "values": stored_as(Value),
         "labels": {key: _encode_array(value) for key, value in stored_as(Labels).items()},
         "arrays": list(stored_as(Array)),
+        "records": records,
     }
-    text = json.dumps(header, default=np.generic.item)
+    text = json.dumps(header, default=pooled)
+    arrays = stored_as(Array) | {_POOL + key: np.concatenate(pools[key]) for key in pools}
     if len(text) > limits.MODEL_HEADER_BYTES:
         raise InputError(
             f"The model's names, labels and parameters take {size(len(text))}; the limit is "
@@ -75,7 +90,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         # A bare ZipInfo has a fixed date, so equal models give equal files.
         archive.writestr(zipfile.ZipInfo(_HEADER), text)
-        for key, array in stored_as(Array).items():
+        for key, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{key}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
@@ -130,9 +145,8 @@ def _read(archive: zipfile.ZipFile, n_bytes: int) -> Model:
         )
     state = dict(header["values"])
     state |= {key: _decode_array(value) for key, value in header["labels"].items()}
-    for key in dict.fromkeys(header["arrays"]):
-        with archive.open(f"{key}.npy") as member:
-            state[key] = read_array(member, archive.getinfo(f"{key}.npy").file_size)
+    state |= {key: _read_member(archive, key) for key in dict.fromkeys(header["arrays"])}
+    state |= _read_records(archive, header.get("records", {}))
     parameters = {key: _decode(value) for key, value in header["parameters"].items()}
     kind = model_class(header["class"])
     parameters, state = upgrade(kind, header["version"], Saved(parameters, state))
@@ -143,11 +157,40 @@ def _read(archive: zipfile.ZipFile, n_bytes: int) -> Model:
     return model._import_state(state)
 
 
+def _read_member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    with archive.open(f"{name}.npy") as member:
+        return read_array(member, archive.getinfo(f"{name}.npy").file_size)
+
+
+def _read_records(archive: zipfile.ZipFile, records: Json) -> Json:
+    """Put the arrays back. Each takes the next entries of its type's member."""
+    unread: dict[str, np.ndarray] = {}
+
+    def fill(item: Json) -> Json:
+        match item:
+            case {"class": "array", "dtype": dtype, "shape": shape}:
+                if dtype not in unread:
+                    unread[dtype] = _read_member(archive, _POOL + dtype)
+                if not all(type(side) is int and side >= 0 for side in shape):
+                    raise InputError("an array's shape is impossible")
+                length = math.prod(shape)
+                array, unread[dtype] = unread[dtype][:length], unread[dtype][length:]
+                return array.reshape(shape)
+            case dict():
+                return {key: fill(value) for key, value in item.items()}
+            case list():
+                return [fill(value) for value in item]
+        return item
+
+    return fill(records)
+
+
 def upgrade(kind: type[Model], version: int, saved: Saved) -> Saved:
     """Bring a model that an earlier release saved up to today's format, a version at a time."""
     for step in range(version, VERSION):
-        if step in kind._upgrades:
-            saved = kind._upgrades[step](saved)
+        owned = (vars(base).get("_upgrades", {}).get(step) for base in kind.__mro__)
+        for rewrite in dict.fromkeys(filter(None, owned)):
+            saved = rewrite(saved)
     return saved
 
 

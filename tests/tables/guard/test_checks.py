@@ -1,7 +1,6 @@
 """Whole batches, judged against a history."""
 
 import json
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -228,10 +227,8 @@ def test_the_profile_is_saved_and_holds_no_text(tmp_path):
     batch = X.assign(tip=-1.0)
     assert lattinet.load(tmp_path / "model").check(batch) == detector.check(batch)
     assert b"secret" not in (tmp_path / "model").read_bytes()
-    assert "profile_marks_.npy" in zipfile.ZipFile(tmp_path / "model").namelist()
-    detector.profile_gap_pairs_ = np.array([[0, 99]])
-    detector.profile_gap_counts_ = np.zeros((1, 2, _tally.N_MARKS), np.int64)
-    with pytest.raises(lattinet.InputError, match="profile_gap_pairs_"):
+    detector._profile.marks[:] = 99
+    with pytest.raises(lattinet.InputError, match=r"profile\.marks"):
         lattinet.save(detector, tmp_path / "model")
 
 

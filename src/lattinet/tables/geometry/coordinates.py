@@ -5,13 +5,11 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from lattinet._base.state import Array
+from lattinet._base.state import Array, require, within
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.compile import compiled
 from lattinet.columns import Feature
-from lattinet.tables.geometry.records import within
 from lattinet.tables.geometry.relations import Relations
-from lattinet.tables.learners.part import require
 
 LINEAR, SQUASHED, RANKED, MISSING, LEVEL, SHARE = range(6)
 N_KNOTS = 64  # Between two of them, a ranked column is taken to be evenly spread.

@@ -6,12 +6,10 @@ from typing import Annotated, NamedTuple, TypeVar
 
 import numpy as np
 
-from lattinet._base.state import Array
+from lattinet._base.state import Array, require, within
 from lattinet._kernels.boxes import FACES, TILE
 from lattinet._kernels.threads import batches, run_with_progress
 from lattinet.tables.geometry.faces import TOP
-from lattinet.tables.geometry.records import within
-from lattinet.tables.learners.part import require
 
 Result = TypeVar("Result")
 

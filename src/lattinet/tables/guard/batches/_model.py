@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from lattinet._base import derived
+from lattinet._base import Value
 from lattinet._base.state import Field
 from lattinet._base.validation import Rows
 from lattinet._text import count, listing
@@ -27,9 +27,10 @@ _BLAMED_ROWS = 100  # Enough flagged rows to see whether one column is behind mo
 class Guard(TableModel):
     """Keeps a profile of the fitted rows. A subclass flags and explains single rows."""
 
-    _state: ClassVar[dict[str, Field]] = Profile.FIELDS
+    _state: ClassVar[dict[str, Field]] = {"_profile": Value(Profile, optional=True)}
 
     false_alarm_rate: float
+    _profile: Profile | None  # None for a detector that was saved before there were profiles.
 
     def check(self, X: Rows, max_rate: float | None = None) -> BatchReport:
         """Judge a batch as a whole, against what the fitted rows showed.
@@ -59,14 +60,7 @@ class Guard(TableModel):
         raise NotImplementedError
 
     def _learn_profile(self, encoded: Encoded, advancing: np.ndarray) -> None:
-        self.__dict__.update(Profile.fit(encoded.values, self._encoder.columns, advancing).state())
-
-    @derived
-    def _profile(self) -> Profile | None:
-        """None for a detector that was saved before there were profiles."""
-        if not Profile.FIELDS.keys() & vars(self).keys():
-            return None
-        return Profile.load(vars(self), self._encoder.columns)
+        self._profile = Profile.fit(encoded.values, self._encoder.columns, advancing)
 
     def _describe_profile(self) -> list[str]:
         if (profile := self._profile) is None:
@@ -79,7 +73,8 @@ class Guard(TableModel):
 
     def _check_state(self) -> None:
         super()._check_state()
-        self._describe_profile()  # Loading the profile checks it.
+        if self._profile:
+            self._profile.check(self._encoder.columns)
 
 
 class BatchCheck:
@@ -88,6 +83,7 @@ class BatchCheck:
     def __init__(self, detector: Guard, max_rate: float | None = None) -> None:
         if max_rate is not None and not (isinstance(max_rate, Real) and 0 <= max_rate <= 1):
             raise InputError(f"max_rate is {max_rate!r}. It must be from 0 to 1, or None.")
+        detector._check_fitted()
         self._detector, self._max_rate = detector, max_rate
         self._summary = Summary(detector._profile, detector._encoder.columns)
         self._n_flagged = self._n_drifted = 0

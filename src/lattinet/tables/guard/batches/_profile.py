@@ -1,13 +1,12 @@
 """What the history showed. It holds numbers and category codes, and no text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from lattinet._base import Array
-from lattinet._base.state import Field
+from lattinet._base import Array, require
 from lattinet._holdout import hash_rows
 from lattinet.columns import Feature
 from lattinet.tables.guard.batches._advancing import ticks_per_second
@@ -22,7 +21,6 @@ from lattinet.tables.guard.batches._tally import (
     commonest,
     tally,
 )
-from lattinet.tables.learners.part import require
 
 # The shares come from this many blocks of consecutive rows, spread along the history. They measure
 # a share to 1%, which is far finer than any change that matters.
@@ -38,45 +36,39 @@ _MATCHED_ROWS = 2048  # Enough to choose that category.
 _CENTURY = 3.2e9
 
 
-def _array(dtype: str, *shape: str | int) -> Array:
-    return Array(dtype, shape, optional=True)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Profile:
     """Unless a comment says otherwise, an array has an entry for each column."""
 
-    sizes: np.ndarray  # The rows of the history, and those of them that were tallied.
-    advancing: np.ndarray
-    whole: np.ndarray  # No row had a fraction.
-    percentiles: np.ndarray  # From the 0th to the 100th.
-    marks: np.ndarray  # Percentiles, or the codes of the commonest categories and then NaN.
-    fences: np.ndarray  # A value beyond them is nothing like the history's.
-    counts: np.ndarray  # By slot of the tally.
-    drifts: np.ndarray  # By length of stretch, column and slot: the angle that a share may move.
-    levels: np.ndarray  # How far a drifting number's local level may fall and rise from its median.
-    top_shares: np.ndarray  # Of the commonest value.
-    new_shares: np.ndarray  # Of the last quarter's categories, which the rest had not taught.
-    twin_shares: np.ndarray  # For each of `TWIN_WINDOWS`: rows that repeat an earlier one in it.
-    gap_pairs: np.ndarray  # Rows of a column, and the column whose category decides its gaps.
-    gap_counts: np.ndarray  # By pair and by mark of that category: the gaps, and the rows.
-
-    FIELDS: ClassVar[dict[str, Field]] = {
-        "profile_sizes_": _array("int64", 2),
-        "profile_advancing_": _array("bool", "inputs"),
-        "profile_whole_": _array("bool", "inputs"),
-        "profile_percentiles_": _array("float64", "inputs", 101),
-        "profile_marks_": _array("float64", "inputs", N_MARKS),
-        "profile_fences_": _array("float64", "inputs", 2),
-        "profile_counts_": _array("int32", "inputs", N_SLOTS),
-        "profile_drifts_": _array("float32", len(_STRETCHES), "inputs", N_SLOTS),
-        "profile_levels_": _array("float64", "inputs", 2),
-        "profile_top_shares_": _array("float64", "inputs"),
-        "profile_new_shares_": _array("float64", "inputs"),
-        "profile_twin_shares_": _array("float64", len(TWIN_WINDOWS)),
-        "profile_gap_pairs_": _array("int64", "gap pairs", 2),
-        "profile_gap_counts_": _array("int64", "gap pairs", 2, N_MARKS),
-    }
+    # The rows of the history, and those of them that were tallied.
+    sizes: Annotated[np.ndarray, Array("int64", (2,), finite=False)]
+    advancing: Annotated[np.ndarray, Array("bool", ("inputs",), finite=False)]
+    # No row had a fraction.
+    whole: Annotated[np.ndarray, Array("bool", ("inputs",), finite=False)]
+    # From the 0th to the 100th.
+    percentiles: Annotated[np.ndarray, Array("float64", ("inputs", 101), finite=False)]
+    # Percentiles, or the codes of the commonest categories and then NaN.
+    marks: Annotated[np.ndarray, Array("float64", ("inputs", N_MARKS), finite=False)]
+    # A value beyond them is nothing like the history's.
+    fences: Annotated[np.ndarray, Array("float64", ("inputs", 2), finite=False)]
+    # By slot of the tally.
+    counts: Annotated[np.ndarray, Array("int32", ("inputs", N_SLOTS), finite=False)]
+    # By length of stretch, column and slot: the angle that a share may move.
+    drifts: Annotated[
+        np.ndarray, Array("float32", (len(_STRETCHES), "inputs", N_SLOTS), finite=False)
+    ]
+    # How far a drifting number's local level may fall and rise from its median.
+    levels: Annotated[np.ndarray, Array("float64", ("inputs", 2), finite=False)]
+    # Of the commonest value.
+    top_shares: Annotated[np.ndarray, Array("float64", ("inputs",), finite=False)]
+    # Of the last quarter's categories, which the rest had not taught.
+    new_shares: Annotated[np.ndarray, Array("float64", ("inputs",), finite=False)]
+    # For each of `TWIN_WINDOWS`: rows that repeat an earlier one in it.
+    twin_shares: Annotated[np.ndarray, Array("float64", (len(TWIN_WINDOWS),), finite=False)]
+    # Rows of a column, and the column whose category decides its gaps.
+    gap_pairs: Annotated[np.ndarray, Array("int64", ("gap pairs", 2), finite=False)]
+    # By pair and by mark of that category: the gaps, and the rows.
+    gap_counts: Annotated[np.ndarray, Array("int64", ("gap pairs", 2, N_MARKS), finite=False)]
 
     @classmethod
     def fit(cls, values: np.ndarray, columns: Sequence[Feature], advancing: np.ndarray) -> Self:
@@ -128,24 +120,16 @@ class Profile:
             gap_counts=count_gaps(sample, marks, pairs),
         )
 
-    def state(self) -> dict[str, np.ndarray]:
-        return {f"profile_{name}_": array for name, array in vars(self).items()}
-
-    @classmethod
-    def load(cls, state: Mapping[str, np.ndarray], columns: Sequence[Feature]) -> Self:
-        """Rebuild a profile from a model's state. Raise `InputError` if that makes no sense."""
-        for name in cls.FIELDS:
-            require(state.get(name) is not None, name)
-        profile = cls(**{name.removeprefix("profile_")[:-1]: state[name] for name in cls.FIELDS})
-        n_rows, n_tallied = profile.sizes
-        require(n_rows >= n_tallied > 0, "profile_sizes_")
-        require(((profile.counts >= 0) & (profile.counts <= n_tallied)).all(), "profile_counts_")
-        require(np.isin(profile.gap_pairs, range(len(columns))).all(), "profile_gap_pairs_")
-        for column, marks in zip(columns, profile.marks, strict=True):
+    def check(self, columns: Sequence[Feature]) -> None:
+        """Refuse a loaded profile that makes no sense."""
+        n_rows, n_tallied = self.sizes
+        require(n_rows >= n_tallied > 0, "profile.sizes")
+        require(((self.counts >= 0) & (self.counts <= n_tallied)).all(), "profile.counts")
+        require(np.isin(self.gap_pairs, range(len(columns))).all(), "profile.gap_pairs")
+        for column, marks in zip(columns, self.marks, strict=True):
             if column.kind == "category":
                 known = np.isin(marks, range(len(column.levels))) | np.isnan(marks)
-                require(known.all(), "profile_marks_")
-        return profile
+                require(known.all(), "profile.marks")
 
     def allowed_drift(self, n_rows: int) -> np.ndarray:
         """Columns by slots: the drift between the stretches that are about as long as a batch."""

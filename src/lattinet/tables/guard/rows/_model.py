@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 from sklearn.utils import check_random_state
 
-from lattinet._base import Array, Command, Jobs, Range, Seed, Value, derived
+from lattinet._base import Array, Command, Jobs, Range, Seed, Value, derived, require
 from lattinet._base.state import Field
 from lattinet._base.validation import Rows
 from lattinet._kernels.boxes import FACES
@@ -20,7 +20,6 @@ from lattinet.columns import Encoded, TableModel
 from lattinet.errors import InputError
 from lattinet.tables._explanations import Finding
 from lattinet.tables.geometry.members import by_blocks
-from lattinet.tables.geometry.records import fields_of, restore, state_of
 from lattinet.tables.guard.batches import Guard, advancing_columns
 from lattinet.tables.guard.rows._alarms import Alarm
 from lattinet.tables.guard.rows._envelope import WORD
@@ -28,8 +27,7 @@ from lattinet.tables.guard.rows._reasons import Reason, reasons
 from lattinet.tables.guard.rows._scoring import Block, Scorer
 from lattinet.tables.guard.rows._training import BLOCK_ROWS, train
 from lattinet.tables.guard.rows._wording import JudgedRow, Wording
-from lattinet.tables.guard.rows.upgrade import detector_from_1
-from lattinet.tables.learners.part import require
+from lattinet.tables.guard.rows.upgrade import detector_from_1, detector_from_2
 
 _EXPLAINED_AT_ONCE = 512  # Each row is compared with every bound of a member, in one array.
 # For a row that breaks no bound, by whether it is an anomaly.
@@ -95,18 +93,19 @@ class LatticeDetector(OutlierMixin, Guard):
     'x2'
     """
 
-    _upgrades: ClassVar = {1: detector_from_1}
+    _upgrades: ClassVar = {1: detector_from_1, 2: detector_from_2}
     _state: ClassVar[dict[str, Field]] = (
         TableModel._state
         | Guard._state
-        | fields_of(Scorer)
         | {
+            "_scorer": Value(Scorer),
             "n_rows_": Value(int),
             "n_independent_": Value(int),
             "calibration_": Array("float64", ("calibration",)),
         }
     )
     _fixed_by_fit = ("false_alarm_rate",)
+    _scorer: Scorer
 
     def __init__(
         self,
@@ -195,7 +194,7 @@ class LatticeDetector(OutlierMixin, Guard):
             rng=np.random.default_rng(seed),
             n_jobs=self.n_jobs,
         )
-        self.__dict__.update(state_of(trained.scorer))
+        self._scorer = trained.scorer
         self.calibration_, self.n_independent_ = trained.calibration, trained.n_independent
         self.n_rows_ = len(values)
         self._learn_profile(encoded, advancing)
@@ -215,10 +214,6 @@ class LatticeDetector(OutlierMixin, Guard):
     def _alarm(self) -> Alarm:
         self._check_fitted()
         return Alarm(self.calibration_, self.n_independent_, self.false_alarm_rate)
-
-    @derived
-    def _scorer(self) -> Scorer:
-        return restore(Scorer, vars(self))
 
     @derived
     def _wording(self) -> Wording:

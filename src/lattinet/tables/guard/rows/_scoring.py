@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from lattinet._base.state import Array, Value
+from lattinet._base.state import Array, require
 from lattinet.columns import Feature
 from lattinet.tables.geometry.coordinates import Coordinates
 from lattinet.tables.geometry.faces import LOG_UNIT, LOGS, TOP, project
@@ -17,7 +17,6 @@ from lattinet.tables.geometry.members import Members
 from lattinet.tables.guard.rows._calibration import HeldOutScores
 from lattinet.tables.guard.rows._envelope import BREACH, Envelope
 from lattinet.tables.guard.rows._residuals import least_logs, log_residuals
-from lattinet.tables.learners.part import require
 
 _RELATION_WEIGHT = 3.0  # A residual a quarter past its limit then makes a typical row an alarm.
 _FAULT_WEIGHT = 0.5  # Lets the relations choose among columns that the members blame alike.
@@ -53,7 +52,7 @@ class Scorer(NamedTuple):
     members: Members
     envelope: Envelope
     centres: Annotated[np.ndarray, Array("int32", ("members",))]
-    residual_limit: Annotated[float, Value(float)]
+    residual_limit: float
     held_out: HeldOutScores
 
     def block(self, values: np.ndarray) -> Block:

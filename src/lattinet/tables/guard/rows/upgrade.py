@@ -1,9 +1,8 @@
-"""Reading a version 1 detector."""
+"""Reading a detector that an earlier release saved."""
 
 import numpy as np
 
-from lattinet._base.state import Saved
-from lattinet.tables.geometry.records import state_of
+from lattinet._base.state import Saved, take
 from lattinet.tables.geometry.upgrade import take_coordinates, take_members, with_encoding
 from lattinet.tables.guard.rows._calibration import HeldOutScores
 from lattinet.tables.guard.rows._envelope import FAR, Envelope, usual_range
@@ -21,8 +20,19 @@ def detector_from_1(saved: Saved) -> Saved:
         residual_limit=state.pop("strain_limit_"),
         held_out=HeldOutScores(hashes=state.pop("row_prints_"), scores=state.pop("row_oddness_")),
     )
-    state |= state_of(scorer) | {"n_independent_": len(state["calibration_"])}
+    state |= {"_scorer": scorer, "n_independent_": len(state["calibration_"])}
     return Saved(saved.parameters, with_encoding(state))
+
+
+def detector_from_2(saved: Saved) -> Saved:
+    state = dict(saved.state)
+    if "_scorer" not in state:  # The step from version 1 has built it already.
+        names = "coordinates", "members", "envelope", "held_out"
+        scorer = {name: take(state, f"{name}_") for name in names}
+        scorer["coordinates"]["relations"] = take(scorer["coordinates"], "relations_")
+        scorer |= {name: state.pop(f"{name}_") for name in ("centres", "residual_limit")}
+        state |= {"_scorer": scorer, "_profile": take(state, "profile_") or None}
+    return Saved(saved.parameters, state)
 
 
 def _take_envelope(state: dict) -> Envelope:

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from lattinet._base.state import Array, Field, Value
+from lattinet._base.state import Array, Field, Value, require, within
 from lattinet._holdout import deal_folds
 from lattinet._kernels.boxes import FACES
 from lattinet._kernels.budget import ensure_room
@@ -16,13 +16,13 @@ from lattinet.columns import Feature
 from lattinet.tables.geometry.coordinates import Coordinates
 from lattinet.tables.geometry.faces import LOG_UNIT, LOGS, project
 from lattinet.tables.geometry.members import Members, by_blocks
-from lattinet.tables.geometry.records import fields_of, restore, state_of, within
+from lattinet.tables.geometry.records import fields_of, restore, state_of
 from lattinet.tables.geometry.scaling import choose_coordinates
 from lattinet.tables.learners.boxes._growing import SAMPLE_ROWS, Forest, grow_members
 from lattinet.tables.learners.boxes._shares import telling_shares, with_shares, without_rows
 from lattinet.tables.learners.boxes._splitting import REGION
 from lattinet.tables.learners.boxes._voting import vote
-from lattinet.tables.learners.part import Task, require
+from lattinet.tables.learners.part import Task
 
 PREFIX = "cells_"
 
@@ -133,11 +133,18 @@ class BoxEnsemble(Fitted):
     @classmethod
     def load(cls, state: Mapping[str, object], features: Sequence[Feature], n_outputs: int) -> Self:
         part = cls(**restore(Fitted, state, PREFIX)._asdict())
-        part.coordinates.check(features)
-        part.members.check(len(part.coordinates.kinds))
-        forest, nodes, n_nodes = part.forest, part.forest.nodes, len(part.forest.nodes.faces)
-        require(len(part.offsets) == n_outputs, "cells_offsets_")
-        require(0 < part.sharpness <= _SHARPNESSES[-1], "cells_sharpness_")
+        part.check(features, n_outputs)
+        return part
+
+    def check(self, features: Sequence[Feature], n_outputs: int) -> None:
+        """Refuse a loaded part that would send a compiled loop out of bounds."""
+        self.coordinates.check(features)
+        self.members.check(len(self.coordinates.kinds))
+        forest, nodes, n_nodes = self.forest, self.forest.nodes, len(self.forest.nodes.faces)
+        require(len(forest.roots) == len(self.members.stops), "cells_forest_roots_")
+        require(len(forest.classes) == len(self.members.bounds), "cells_forest_classes_")
+        require(len(self.offsets) == n_outputs, "cells_offsets_")
+        require(0 < self.sharpness <= _SHARPNESSES[-1], "cells_sharpness_")
         require(within(forest.classes, 0, n_outputs), "cells_forest_classes_")
         require(within(forest.roots, 0, n_nodes), "cells_forest_roots_")
         # A fork's children come after it, so every descent ends.
@@ -146,7 +153,6 @@ class BoxEnsemble(Fitted):
         is_region &= nodes.stops <= len(forest.classes)
         sound = np.where(nodes.faces == REGION, is_region, is_fork).all()
         require(sound and within(nodes.faces, REGION, FACES), "cells_forest_nodes_")
-        return part
 
     def _votes(self, placed: np.ndarray, among: range) -> np.ndarray:
         """Give rows by classes: the mean vote of some members, on coordinates by rows."""

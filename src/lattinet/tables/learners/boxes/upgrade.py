@@ -1,7 +1,8 @@
-"""Reading the cells of a version 1 classifier."""
+"""Reading the cells of a classifier that an earlier release saved."""
 
 import numpy as np
 
+from lattinet._base.state import take
 from lattinet.tables.geometry.faces import TOP
 from lattinet.tables.geometry.members import Members
 from lattinet.tables.geometry.upgrade import take_coordinates, take_members
@@ -29,6 +30,15 @@ def cells_from_1(state: dict) -> dict:
         offsets=np.zeros(len(state["classes_"])),
     )
     return state | cells.state()
+
+
+def cells_from_2(state: dict) -> dict:
+    """Move the cells out of a version 2 state, as `build` takes a `BoxEnsemble`."""
+    cells = take(state, "cells_")
+    coordinates, members, forest = (take(cells, k) for k in ("coordinates_", "members_", "forest_"))
+    coordinates["relations"] = take(coordinates, "relations_")
+    forest["nodes"] = take(forest, "nodes_")
+    return cells | {"coordinates": coordinates, "members": members, "forest": forest}
 
 
 def _nodes(table: np.ndarray) -> Nodes:
