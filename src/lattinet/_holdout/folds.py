@@ -1,7 +1,7 @@
 """Holding rows out, so that the rows of one fold tell nothing about those of another.
 
-A held-out row stands for a fresh one. If its twin, or the reading of a second before, stays in
-training, it looks far more familiar than a fresh row will: alarms are then set too low, and
+A held-out row stands for a fresh one. If its duplicate, or the reading of a second before, stays
+in training, it looks far more familiar than a fresh row will: alarms are then set too low, and
 probabilities too high. So such rows form a group, and a group is held out whole.
 """
 
@@ -9,18 +9,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lattinet._holdout.duplicates import first_duplicates
 from lattinet._holdout.serial import block_length, sorted_columns
-from lattinet._holdout.twins import first_twins
 from lattinet.columns.encoder import Feature
 
 _FEWEST_GROUPS = 8  # Fewer could not fill the folds, so the rows then stand alone.
 
 
-def group_rows(values: np.ndarray, features: Sequence[Feature]) -> np.ndarray:
+def group_rows(
+    values: np.ndarray, features: Sequence[Feature], given: np.ndarray | None = None
+) -> np.ndarray:
     """Number the groups of rows that must be held out together, from 0 without gaps.
 
-    These are repeated rows, nearly repeated rows, and stretches of a slowly varying series.
+    These are the user's, if any are `given`. Otherwise they are duplicates, near duplicates, and
+    stretches of a slowly varying series.
     """
+    if given is not None:
+        return np.unique(given, return_inverse=True)[1]
     alone = np.arange(len(values))
     # A serial number or a clock differs in every row, and says nothing of what the row holds.
     varying = [index for index, feature in enumerate(features) if feature.low != feature.high]
@@ -29,7 +34,9 @@ def group_rows(values: np.ndarray, features: Sequence[Feature]) -> np.ndarray:
     if len(values) <= _FEWEST_GROUPS or not kept:
         return alone
     is_category = np.array([features[index].kind == "category" for index in kept])
-    firsts = first_twins(values if len(kept) == len(features) else values[:, kept], is_category)
+    firsts = first_duplicates(
+        values if len(kept) == len(features) else values[:, kept], is_category
+    )
     blocks = firsts // block_length(values, features)
     used = np.bincount(blocks) > 0
     return (used.cumsum() - 1)[blocks] if used.sum() >= _FEWEST_GROUPS else alone

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from lattinet._base import Array, Jobs, Seed, Value, derived
 from lattinet._base.state import Field
 from lattinet._base.validation import Rows
+from lattinet._holdout import read_groups
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.threads import run_with_progress, spans
 from lattinet._text import count, listing
@@ -35,6 +36,7 @@ class Predictor(TableModel):
     """Scores a row by `blend_offsets_` plus its parts' scores times `blend_weights_`."""
 
     _takes_weights = True
+    _takes_groups = True
     _part_types: ClassVar[Mapping[str, type[Part]]]
     _state: ClassVar[dict[str, Field]] = TableModel._state | {
         "n_rows_": Value(int),
@@ -54,10 +56,14 @@ class Predictor(TableModel):
     quantiles_: np.ndarray
 
     def fit(  # type: ignore[override]
-        self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: Rows,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Learn from the rows of `X`. Only the weights' ratios count, and 0 leaves a row out."""
-        return self._learn(X, y, reset=True, sample_weight=sample_weight)
+        return self._learn(X, y, reset=True, sample_weight=sample_weight, groups=groups)
 
     @derived
     def feature_importances_(self) -> np.ndarray:
@@ -66,13 +72,20 @@ class Predictor(TableModel):
         return spreads / (spreads.sum() or 1)
 
     def _task(
-        self, values: np.ndarray, targets: np.ndarray, weights: np.ndarray, n_classes: int = 0
+        self,
+        values: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        groups: ArrayLike | None,
+        n_classes: int = 0,
     ) -> Task:
         if not self.parts or len(set(self.parts)) < len(self.parts):
             raise InputError(
                 f"parts is {self.parts!r}. Name one or more of {listing(self._part_types)}, "
                 "each once."
             )
+        values, features, codes = read_groups(groups, values, self._encoder.features)
+        self._keep_features(features)
         self.n_rows_ = len(values)
         seed = check_random_state(self.random_state).randint(2**31, size=4)
         return make_task(
@@ -83,6 +96,7 @@ class Predictor(TableModel):
             n_classes=n_classes,
             rng=np.random.default_rng(seed),
             n_jobs=self.n_jobs,
+            groups=codes,
         )
 
     def _learn_parts(self, task: Task) -> np.ndarray:

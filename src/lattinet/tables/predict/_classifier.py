@@ -204,7 +204,13 @@ class LatticeClassifier(ClassifierMixin, Predictor):
         return usual.min(axis=0).T, usual.max(axis=0).T
 
     def _fit(
-        self, X: Rows, y: ArrayLike, *, reset: bool, sample_weight: ArrayLike | None = None
+        self,
+        X: Rows,
+        y: ArrayLike,
+        *,
+        reset: bool,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> None:
         values = self._encode(X, reset=True).values
         self.classes_, labels = read_classes(y, len(values))
@@ -213,7 +219,7 @@ class LatticeClassifier(ClassifierMixin, Predictor):
         ensure_room("The scores", len(values), n_classes, "Is the target really a class?")
         totals = np.bincount(labels, weights, n_classes)
         factors = weigh_classes(self.class_weight, self.classes_, totals)
-        task = self._task(values, labels, weights * (factors > 0)[labels], n_classes)
+        task = self._task(values, labels, weights * (factors > 0)[labels], groups, n_classes)
         # Weighting a whole class by k multiplies its odds by k, and nothing else. So the parts
         # learn from classes of equal mean weight, which wastes no rows, and the shift comes after.
         assert task.weights is not None

@@ -145,12 +145,18 @@ class LatticeRegressor(RegressorMixin, Predictor):
         ]
 
     def _fit(
-        self, X: Rows, y: ArrayLike, *, reset: bool, sample_weight: ArrayLike | None = None
+        self,
+        X: Rows,
+        y: ArrayLike,
+        *,
+        reset: bool,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> None:
         values = self._encode(X, reset=True).values
         targets, weights = read_numbers(y, len(values)), read_weights(sample_weight, len(values))
         self._name_targets(y)
-        task = self._task(values, tame(targets, weights), weights)
+        task = self._task(values, tame(targets, weights), weights, groups)
         self.baseline_ = float(np.average(task.targets, weights=task.weights))
         seasons, pulls = Seasons.fit(task)
         self.seasons_, seasonal = seasons.effects, seasons.scores(task.values)

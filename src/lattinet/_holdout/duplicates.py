@@ -1,7 +1,7 @@
 """Finding rows that are copies of one another, exactly or but for a little noise.
 
 Rows can also be equal by chance, as in a table of a few categories. Fresh rows will then have
-their equals in training too, so those are not twins.
+their equals in training too, so those are not duplicates.
 """
 
 import numpy as np
@@ -9,11 +9,11 @@ import numpy as np
 from lattinet._holdout.hashing import hash_rows
 
 _MOST_COPIES = 100  # A commoner row is a state that will come again, such as a machine at rest.
-_BEYOND_CHANCE = 20  # Twins are this many times as common as independent columns would make them.
+_BEYOND_CHANCE = 20  # Duplicates are this many times as common as in independent columns.
 _ROWS_A_CATEGORY = 5  # From here, a category that fixes its whole row is a product, not a copy.
 
-_PROBES = 32  # Rows whose neighbours show whether the table has near twins at all.
-_GAP = 3.0  # A near twin is this many times nearer than the next row.
+_PROBES = 32  # Rows whose neighbours show whether the table has near duplicates at all.
+_GAP = 3.0  # A near duplicate is this many times nearer than the next row.
 # A group's size, times its share of any column's variance, is at most this: ten rows may differ
 # by 14% of a standard deviation. A larger or looser group is a cluster, which fresh rows will join.
 _LOOSEST = 0.2
@@ -21,11 +21,11 @@ _MOST_AXES = 16  # A k-d tree is slow in more.
 _ROWS_AT_ONCE = 2**13  # Their distances to the probes stay in the cache.
 
 
-def first_twins(values: np.ndarray, is_category: np.ndarray) -> np.ndarray:
-    """Give each row's earliest twin, which may be the row itself."""
+def first_duplicates(values: np.ndarray, is_category: np.ndarray) -> np.ndarray:
+    """Give each row's earliest duplicate, which may be the row itself."""
     rows, hashes = np.arange(len(values)), hash_rows(values)
     if np.diff(np.sort(hashes)).all():
-        return _first_near_twins(values, is_category)
+        return _first_near_duplicates(values, is_category)
     _, firsts, kinds, copies = np.unique(
         hashes, return_index=True, return_inverse=True, return_counts=True
     )
@@ -33,12 +33,12 @@ def first_twins(values: np.ndarray, is_category: np.ndarray) -> np.ndarray:
     copied = _are_copies(distinct, copies, is_category)
     order = firsts.argsort()
     leaders = np.empty_like(firsts)
-    leaders[order] = firsts[order][_first_near_twins(distinct[order], is_category)]
+    leaders[order] = firsts[order][_first_near_duplicates(distinct[order], is_category)]
     return np.where(copied[kinds], leaders[kinds], rows)
 
 
 def _are_copies(distinct: np.ndarray, copies: np.ndarray, is_category: np.ndarray) -> np.ndarray:
-    """Mark the distinct rows whose copies, if any, chance does not explain."""
+    """Find the distinct rows whose copies, if any, chance does not explain."""
     n_rows, repeated = copies.sum(), np.flatnonzero(copies > 1)
     expected = np.full(len(repeated), float(n_rows))
     # Rows that recur of themselves have counts at least as uneven as Poisson's.
@@ -59,12 +59,12 @@ def _are_copies(distinct: np.ndarray, copies: np.ndarray, is_category: np.ndarra
     return copied
 
 
-def _first_near_twins(values: np.ndarray, is_category: np.ndarray) -> np.ndarray:
+def _first_near_duplicates(values: np.ndarray, is_category: np.ndarray) -> np.ndarray:
     rows = np.arange(len(values))
     if (~is_category).sum() < 3 or len(values) < 2 * _PROBES:
         return rows  # In so few numbers or rows, close pairs are usual.
     points = _standardised(values, is_category)
-    radius = _twin_radius(points)
+    radius = _duplicate_radius(points)
     if not radius:
         return rows
     groups = _components(points, radius)
@@ -101,8 +101,8 @@ def _standardised(values: np.ndarray, is_category: np.ndarray) -> np.ndarray:
     return points
 
 
-def _twin_radius(points: np.ndarray) -> float:
-    """A distance that parts twins from other rows, or 0 if under a quarter of rows have twins."""
+def _duplicate_radius(points: np.ndarray) -> float:
+    """A distance that parts near duplicates from other rows, or 0 if few rows have any."""
     probes = points[np.random.default_rng(0).choice(len(points), _PROBES, replace=False)]
     nearest, reach = [], min(_MOST_COPIES, len(points) // 8) + 1
     for block in np.array_split(points, len(points) // _ROWS_AT_ONCE + 1):
@@ -125,7 +125,7 @@ def _components(points: np.ndarray, radius: float) -> np.ndarray:
 
     n_rows, width = points.shape
     shadow = points
-    if width > _MOST_AXES:  # A projection only shortens distances, so the tree loses no twin.
+    if width > _MOST_AXES:  # A projection only shortens distances, so the tree loses no duplicate.
         shadow = points @ np.linalg.qr(np.random.default_rng(0).normal(size=(width, _MOST_AXES)))[0]
     found = KDTree(shadow).query(shadow, 5, eps=3, distance_upper_bound=4 * radius)[1]
     found = np.where(found < n_rows, found, np.arange(n_rows)[:, None])
