@@ -3,14 +3,15 @@ import pytest
 from scipy.linalg import fractional_matrix_power
 from scipy.special import log_softmax
 
-from lattinet.tables.learners.fuzzy import Fuzzy, _learning, multiply
+from lattinet.fuzzy.takagi_sugeno.products import multiply
+from lattinet.tables.learners.fuzzy import Fuzzy, _learning
+from lattinet.tables.learners.fuzzy._adam import descend
 from lattinet.tables.learners.fuzzy._learning import (
     SYSTEM_SIZE,
     AdamSchedule,
     FuzzyLearner,
     FuzzyTraining,
 )
-from lattinet.tables.learners.fuzzy._passes import descend
 from lattinet.tables.learners.losses import learned_width
 from tests.oracles import parts as oracle
 from tests.tables.learners.tasks import task_of

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lattinet.tables.learners.fuzzy import multiply
+from lattinet.fuzzy.takagi_sugeno.products import multiply
 
 
 class Examples(NamedTuple):

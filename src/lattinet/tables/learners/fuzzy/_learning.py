@@ -8,17 +8,17 @@ import numpy as np
 from lattinet._base.stopping import train_in_step
 from lattinet._kernels import threads
 from lattinet._kernels.lanes import WIDTH
+from lattinet.fuzzy.takagi_sugeno.passes import new_batch
+from lattinet.fuzzy.takagi_sugeno.products import ROW_MULTIPLE, correlate, multiply, padded
 from lattinet.tables.learners.categories import Levels
-from lattinet.tables.learners.fuzzy._passes import (
+from lattinet.tables.learners.fuzzy._adam import (
     NOISE_PLACES,
     Adam,
     Descent,
     Systems,
     descend,
     evaluate,
-    new_batch,
 )
-from lattinet.tables.learners.fuzzy._products import ROW_MULTIPLE, correlate, multiply, padded
 from lattinet.tables.learners.fuzzy._terms import Terms
 from lattinet.tables.learners.losses import Units, total_loss
 from lattinet.tables.learners.part import Task
@@ -29,17 +29,17 @@ _RATE = 0.025
 _SPEEDS = Systems(premises=1.0, consequents=4.0, trend=0.3, log_scales=1.5)  # type: ignore[arg-type]
 _SQUARES_SPEED = 0.5
 _FIRST_SPREAD = 0.7  # Of the log firing strengths, so that the rules start soft.
-_RECENT_SHARE = 0.1  # Of the steps so far, over which the weights are averaged.
-_FRESH = 0.02  # One step's share in Adam's mean of squares.
-# Each is times the square root of the batch's share of the rows. Adam divides a gradient by its
+_AVERAGED = 0.1  # The fraction of the steps so far over which the weights are averaged.
+_FRESH = 0.02  # One step's weight in Adam's mean of squares.
+# Each is times the square root of the batch's fraction of the rows. Adam divides a gradient by its
 # noise in a batch, so the lasso then zeroes a weight whose gradient is not significant on all rows.
 _LASSO, _DECAY, _LABEL_NOISE = 0.4, 0.1, 0.3
 _ROUND_STEPS = 12, 100  # A round is two epochs, within these bounds.
 _PATIENCE, _TOLERANCE = 3, 2e-3
 # The rows that a model meets, with repeats: so many, or eight epochs if that is more. Wide tables
-# get fewer, to keep within the cells.
-_BUDGET_ROWS, _EPOCHS, _BUDGET_CELLS = 160_000, 8, 2**26
-_MOST_CELLS = 2**23  # Of a fold's training table, which bounds the memory.
+# get fewer, to keep rows times terms within the last figure.
+_BUDGET_ROWS, _EPOCHS, _BUDGET_ENTRIES = 160_000, 8, 2**26
+_MOST_ENTRIES = 2**23  # Of a fold's training table, which bounds the memory.
 _MOST_HELD_ROWS = 4096  # Of each fold, for deciding when to stop.
 _WHITENING_FLOOR = 0.07  # Directions with less variance are mostly rounding, and are raised less.
 _WHITENED_ROWS, _MOST_WHITENED = 4096, 256
@@ -51,14 +51,14 @@ class AdamSchedule(NamedTuple):
     batch_rows: int
     round_steps: int
     most_rounds: int
-    doubt: float  # The factor on the penalties.
+    penalty: float  # The factor on the lasso, the decay and the noise.
 
     @classmethod
     def of(cls, n_rows: int, n_terms: int) -> "AdamSchedule":
         # About thirty steps an epoch, or a small table would overfit within a few.
         size = min(max(round(n_rows / (32 * ROW_MULTIPLE)), 1), 4) * ROW_MULTIPLE
         steps = min(max(2 * n_rows // size, _ROUND_STEPS[0]), _ROUND_STEPS[1])
-        budget = min(max(_BUDGET_ROWS, _EPOCHS * n_rows), _BUDGET_CELLS // n_terms)
+        budget = min(max(_BUDGET_ROWS, _EPOCHS * n_rows), _BUDGET_ENTRIES // n_terms)
         return cls(size, steps, budget // (size * steps) + 1, (size / max(n_rows, size)) ** 0.5)
 
 
@@ -77,9 +77,9 @@ def learn_networks(
     """Give each fold's network. `levels` has the sums of `averaged` for each fold."""
     given = np.array([units.targets(task), task.unit_weights()], np.float32)
     n_terms, rngs = 1 + len(terms.features), task.rng.spawn(task.n_folds)
-    most_rows = max(_MOST_CELLS // n_terms, 1024)
+    most_rows = max(_MOST_ENTRIES // n_terms, 1024)
     schedule = AdamSchedule.of(min(len(task.split(0)[0]), most_rows), n_terms)
-    lesson = FuzzyTraining(
+    shared = FuzzyTraining(
         schedule, len(terms.numeric), units.prior(task.n_classes), int(task.n_classes)
     )
 
@@ -94,7 +94,7 @@ def learn_networks(
         trained = rng.permutation(trained)[:most_rows]
         trained = np.resize(trained, -(-len(trained) // WIDTH) * WIDTH)
         return FuzzyLearner(
-            lines(trained), lines(rng.permutation(held)[:_MOST_HELD_ROWS]), lesson, rng
+            lines(trained), lines(rng.permutation(held)[:_MOST_HELD_ROWS]), shared, rng
         )
 
     learners = threads.run(start, range(task.n_folds), task.n_jobs)
@@ -116,10 +116,10 @@ class FuzzyLearner:
     """
 
     def __init__(
-        self, trained: np.ndarray, held: np.ndarray, lesson: FuzzyTraining, rng: np.random.Generator
+        self, trained: np.ndarray, held: np.ndarray, shared: FuzzyTraining, rng: np.random.Generator
     ) -> None:
-        self.held, self.schedule, self.rng, self.n_steps = held, lesson.schedule, rng, 0
-        n_terms, n_numbers, width = len(trained) - 2, lesson.n_numbers, len(lesson.prior)
+        self.held, self.schedule, self.rng, self.n_steps = held, shared.schedule, rng, 0
+        n_terms, n_numbers, width = len(trained) - 2, shared.n_numbers, len(shared.prior)
         self.has_inputs = bool(np.ptp(trained[:-2], axis=1).any())
         self.whitened = slice(1, 1 + (n_numbers if n_numbers <= _MOST_WHITENED else 0))
         self.whitening = whitening(trained[self.whitened, :_WHITENED_ROWS])
@@ -127,21 +127,21 @@ class FuzzyLearner:
         self.shapes = (N_RULES, n_terms), (width, N_RULES), (width, n_terms), (1, n_terms)
         self.adam = self._start(trained[:-2, :512], slice(1 + n_numbers, 1 + 2 * n_numbers))
         # Noise on the terms widens the margins between classes. It only blurs a number.
-        noise = _LABEL_NOISE * self.schedule.doubt * bool(lesson.n_classes)
+        noise = _LABEL_NOISE * self.schedule.penalty * bool(shared.n_classes)
         self.descent = Descent(
             network=self._view(self.adam.weights),
             gradient=self._view(self.adam.gradient),
             system_size=SYSTEM_SIZE,
             table=trained.reshape(len(trained), -1, WIDTH).transpose(1, 0, 2).copy(),
             noise=rng.standard_normal(NOISE_PLACES, np.float32) * np.float32(noise),
-            prior=lesson.prior,
-            n_classes=lesson.n_classes,
+            prior=shared.prior,
+            n_classes=shared.n_classes,
         )
-        self.batch = new_batch(self.descent.network, self.schedule.batch_rows)
+        self.batch = new_batch(*self.descent.network[:2], self.schedule.batch_rows)
 
     def _start(self, terms: np.ndarray, squares: slice) -> Adam:
         """The rules start as random soft half-spaces, with no consequents."""
-        size, doubt = sum(a * b for a, b in self.shapes), self.schedule.doubt
+        size, penalty = sum(a * b for a, b in self.shapes), self.schedule.penalty
         adam = Adam(*np.zeros((len(Adam._fields), size), np.float32))
         premises, powers = self._view(adam.weights).premises, (terms**2).mean(axis=1)
         premises[:] = self.rng.standard_normal(premises.shape) * _FIRST_SPREAD
@@ -152,8 +152,8 @@ class FuzzyLearner:
         for block, speed in zip(speeds, _SPEEDS, strict=True):
             block[:] = speed
         speeds.premises[:, squares], speeds.trend[:, squares] = _SQUARES_SPEED, 0
-        decays.premises[:, 1:] = decays.consequents[:] = decays.trend[:] = _DECAY * doubt
-        lassos.premises[:, 1:] = lassos.trend[:, 1:] = _LASSO * doubt
+        decays.premises[:, 1:] = decays.consequents[:] = decays.trend[:] = _DECAY * penalty
+        lassos.premises[:, 1:] = lassos.trend[:, 1:] = _LASSO * penalty
         return adam
 
     def _view(self, flat: np.ndarray) -> Systems:
@@ -165,9 +165,9 @@ class FuzzyLearner:
         wanted = n_steps * self.schedule.batch_rows // WIDTH
         epochs = np.tile(np.arange(n_groups), (-(-wanted // n_groups), 1))
         groups = self.rng.permuted(epochs, axis=1).ravel()[:wanted].reshape(n_steps, -1)
-        shares = 1 / (self.n_steps + 1 + np.arange(n_steps))
+        weights = 1 / (self.n_steps + 1 + np.arange(n_steps))
         paces = np.full((n_steps, 3), _RATE, np.float32)
-        paces[:, 1], paces[:, 2] = np.maximum(shares, _FRESH), np.minimum(shares / _RECENT_SHARE, 1)
+        paces[:, 1], paces[:, 2] = np.maximum(weights, _FRESH), np.minimum(weights / _AVERAGED, 1)
         descend(self.descent, self.batch, self.adam, groups, paces, int(self.rng.integers(2**31)))
         self.n_steps += n_steps
 

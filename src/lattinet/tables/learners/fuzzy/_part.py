@@ -10,16 +10,17 @@ from lattinet._base.state import Array, Field
 from lattinet._kernels import threads
 from lattinet._kernels.lanes import WIDTH
 from lattinet.columns import Feature
+from lattinet.fuzzy.takagi_sugeno.passes import new_batch
 from lattinet.tables.learners.categories import Levels, mean_terms
+from lattinet.tables.learners.fuzzy._adam import Systems, evaluate
+from lattinet.tables.learners.fuzzy._contributions import term_contributions
 from lattinet.tables.learners.fuzzy._learning import SYSTEM_SIZE, learn_networks
-from lattinet.tables.learners.fuzzy._passes import Systems, evaluate, new_batch
-from lattinet.tables.learners.fuzzy._shares import term_shares
 from lattinet.tables.learners.fuzzy._terms import Terms
 from lattinet.tables.learners.losses import Units, learned_width
 from lattinet.tables.learners.part import Task, read_arrays, require
 
-_BLOCK_CELLS = 2**19  # Rows by terms at once, which stay in the cache.
-_BATCH_ROWS, _SHARED_ROWS = 64, 256
+_BLOCK_ENTRIES = 2**19  # Rows by terms at once, which stay in the cache.
+_BATCH_ROWS, _EXPLAINED_ROWS = 64, 256
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Fuzzy:
 
     def _evaluate(self, terms: np.ndarray) -> np.ndarray:
         learned = np.empty((len(self.network.trend), terms.shape[1]), np.float32)
-        batch = new_batch(self.network, _BATCH_ROWS)
+        batch = new_batch(*self.network[:2], _BATCH_ROWS)
         evaluate(self.network, self.system_size, np.ascontiguousarray(terms), batch, learned)
         return self.units.outputs(learned.T)
 
@@ -95,16 +96,16 @@ class Fuzzy:
 
         def fill(rows: slice) -> None:
             terms = self.terms.of(values[rows])
-            shares = term_shares(self.network, self.system_size, terms, starts)
-            for feature, share in zip(self.terms.features, shares[1:], strict=True):
-                learned[feature, :, rows] += share
+            parts = term_contributions(self.network, self.system_size, terms, starts)
+            for feature, part in zip(self.terms.features, parts[1:], strict=True):
+                learned[feature, :, rows] += part
 
         work = len(values) * len(references) * self.network.premises.size / WIDTH
-        threads.run(fill, threads.batches(len(values), work, n_jobs, _SHARED_ROWS), n_jobs)
+        threads.run(fill, threads.batches(len(values), work, n_jobs, _EXPLAINED_ROWS), n_jobs)
         return self.units.changes(learned.transpose(2, 0, 1))
 
     def _blocks(self, n_rows: int, n_jobs: int | None) -> list[slice]:
-        most = max(_BLOCK_CELLS // max(self.network.premises.shape), _BATCH_ROWS)
+        most = max(_BLOCK_ENTRIES // max(self.network.premises.shape), _BATCH_ROWS)
         work = n_rows * self.network.premises.size / WIDTH
         return threads.batches(n_rows, work, n_jobs, most) if n_rows else []
 

@@ -1,15 +1,14 @@
-"""Forward and backward passes through a sum of Takagi-Sugeno systems, and Adam's steps."""
+"""The compiled loops of a sum of Takagi-Sugeno systems and a trend: scores, and Adam's steps."""
 
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from lattinet._kernels.compile import compiled, inner
 from lattinet._kernels.lanes import WIDTH, load, store
-from lattinet._kernels.vector import aligned
-from lattinet.tables.learners.fuzzy._products import correlate, product
-from lattinet.tables.learners.gradients import differentiate, softmax
+from lattinet.fuzzy.takagi_sugeno.passes import Minibatch, backward, forward
+from lattinet.fuzzy.takagi_sugeno.products import correlate, product
+from lattinet.tables.learners.gradients import differentiate
 
 NOISE_PLACES = 4096
 
@@ -21,18 +20,6 @@ class Systems(NamedTuple):
     consequents: np.ndarray  # Outputs by rules.
     trend: np.ndarray  # Outputs by terms: the slopes that all the rules' consequents share.
     log_scales: np.ndarray  # 1 by terms. Learning a factor on each term soon quiets useless ones.
-
-
-class Minibatch(NamedTuple):
-    """Each is lines by rows."""
-
-    terms: np.ndarray
-    logs: np.ndarray  # The log firing strengths, and on the way back their gradient.
-    firing: np.ndarray
-    scores: np.ndarray
-    residuals: np.ndarray
-    spare: np.ndarray
-    given: np.ndarray  # The targets and the weights.
 
 
 class Adam(NamedTuple):
@@ -60,22 +47,9 @@ class Descent(NamedTuple):
     n_classes: int
 
 
-def new_batch(network: Systems, n_rows: int) -> Minibatch:
-    """`n_rows` must be a multiple of the products' `ROW_MULTIPLE`."""
-    (n_rules, n_terms), width = network.premises.shape, len(network.consequents)
-    heights = n_terms, n_rules, n_rules, width, width, width, 2
-    lines, ends = aligned((sum(heights), n_rows), np.float32), accumulate(heights)
-    return Minibatch(
-        *(lines[end - height : end] for end, height in zip(ends, heights, strict=True))
-    )
-
-
 @inner
 def _forward(network: Systems, system_size: int, batch: Minibatch) -> None:
-    product(network.premises, batch.terms, batch.logs)
-    for first in range(0, len(batch.logs), system_size):
-        softmax(batch.logs[first:], batch.firing[first : first + system_size], batch.spare[0])
-    product(network.consequents, batch.firing, batch.scores)
+    forward(network.premises, network.consequents, system_size, batch)
     product(network.trend, batch.terms, batch.spare)
     for line in range(len(batch.scores)):
         for row in range(batch.scores.shape[1]):
@@ -84,20 +58,8 @@ def _forward(network: Systems, system_size: int, batch: Minibatch) -> None:
 
 @inner
 def _backward(network: Systems, system_size: int, batch: Minibatch, gradient: Systems) -> None:
-    firing, blame, mean = batch.firing, batch.logs, batch.spare[0]
-    correlate(batch.residuals, firing, gradient.consequents)
+    backward(network.consequents, system_size, batch, gradient.premises, gradient.consequents)
     correlate(batch.residuals, batch.terms, gradient.trend)
-    product(network.consequents.T, batch.residuals, blame)
-    for first in range(0, len(firing), system_size):
-        for row in range(len(mean)):
-            mean[row] = 0
-        for rule in range(first, first + system_size):
-            for row in range(len(mean)):
-                mean[row] += blame[rule, row] * firing[rule, row]
-        for rule in range(first, first + system_size):
-            for row in range(len(mean)):
-                blame[rule, row] = (blame[rule, row] - mean[row]) * firing[rule, row]
-    correlate(blame, batch.terms, gradient.premises)
     scales = gradient.log_scales[0]
     for term in range(len(scales)):
         scales[term] = 0
@@ -156,7 +118,7 @@ def descend(
 
 @inner
 def _update(adam: Adam, rate: np.float32, fresh: np.float32, recent: np.float32) -> None:
-    """`fresh` is this step's share in the squares' mean, and `recent` in the weights' average."""
+    """`fresh` is this step's weight in the squares' mean, and `recent` in the weights' average."""
     weights, gradient, momentum, squares, average, speeds, decays, lassos = adam
     for i in range(len(weights)):
         slope = gradient[i] + np.float32(1e-12)  # Idle moments would decay to slow subnormals.
