@@ -117,6 +117,26 @@ def test_parquet_types(read, tmp_path):
         read(path.read_bytes()[:-20])
 
 
+def test_a_damaged_page_fails_its_checksum(read, tmp_path):
+    table, path = pa.table({"a": [0.5, 1.25, 2.5]}), tmp_path / "t.parquet"
+    pq.write_table(table, path, compression="none", write_page_checksum=True)
+    with pytest.raises(InputError, match="checksum"):
+        read(path.read_bytes().replace(np.float64(1.25).tobytes(), np.float64(1.5).tobytes()))
+
+
+def test_a_folder_of_parquet_has_the_files_that_pyarrow_reads(read, tmp_path):
+    data = ["000000_0", "a.parquet", "march/b.parquet"]
+    others = ["_metadata", "_old.parquet", ".a.parquet", "_temporary/0/c.parquet"]
+    for number, name in enumerate(data + others):
+        (path := tmp_path / "_set" / name).parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table({"a": [number + 0.5]}), path)
+    (tmp_path / "_set/_SUCCESS").touch()
+    wanted = pq.read_table(tmp_path / "_set")["a"].to_pylist()
+    for given in "_set", "_set/**":
+        assert read(tmp_path / given)[0].X.ravel().tolist() == wanted == [0.5, 1.5, 2.5]
+    assert read(tmp_path / "_set/_*.parquet")[0].X.tolist() == [[4.5]]
+
+
 def test_a_pandas_index_is_not_a_column(read, tmp_path):
     pd.DataFrame({"a": [1.5, 2, 3]}, index=[7, 3, 4]).to_parquet(path := tmp_path / "t.parquet")
     assert read(path)[0].names == ["a"]

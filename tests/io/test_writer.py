@@ -7,6 +7,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -128,6 +129,25 @@ def test_parquet_keeps_its_index_and_widens_only_what_it_must(tmp_path):
     pd.testing.assert_frame_equal(pd.read_parquet(path), wanted)
 
 
+@pytest.mark.parametrize(
+    "times",
+    [
+        pa.array([datetime.datetime(9999, 12, 31, 1, 2, 3, 4), None], pa.timestamp("us")),
+        pa.array([1_700_000_000_123_456_789, -1001], pa.timestamp("ns")),
+        pa.array([[datetime.datetime(9999, 12, 31)], None]),
+    ],
+    ids=["far", "nanoseconds", "nested"],
+)
+def test_sparks_times_and_codec_are_kept(tmp_path, times):
+    table = pa.table({"a": [1, 2], "b": [3, 4], "until": times})
+    pq.write_table(table, tmp_path / "data", flavor="spark", compression="zstd")
+    path = rewrite(tmp_path, None, 1, "out.parquet")
+    found = pq.ParquetFile(path, coerce_int96_timestamp_unit=getattr(times.type, "unit", "us"))
+    assert found.read()["until"].to_pylist() == times.to_pylist()
+    column = found.metadata.row_group(0).column(2)
+    assert (column.physical_type, column.compression) == ("INT96", "ZSTD")
+
+
 @pytest.mark.parametrize(("change", "dtype"), [(1, np.uint8), (0.5, np.float64), (-9, np.float64)])
 def test_an_array_keeps_a_type_that_holds_its_values(tmp_path, change, dtype):
     with (tmp_path / "data").open("wb") as file:
@@ -160,7 +180,13 @@ def test_a_workbook_holds_any_character(read, tmp_path):
 
 def test_apostrophes_in_unchanged_cells_are_counted(tmp_path):
     with pytest.warns(UserWarning, match="2 cells that a spreadsheet would run"):
-        rewrite(tmp_path, "a,b,who\n1,2,@ann\n3,4,+49 30 1\n5,6,-\n", 0)
+        rewrite(tmp_path, "a,b,who\n1,2,@ann\n3,4,+A1\n5,6,-\n", 0)
+
+
+def test_phone_numbers_need_no_apostrophe(tmp_path):
+    cells = ["+44 20 7946 0000", "+1 (555) 010-9999", "+49\xa030/1; +49 30/2", "-1.5 \u2013 2"]
+    text = "a,b,phone\n" + "".join(f'1,2,"{cell}"\n' for cell in cells)
+    assert rewrite(tmp_path, text, 0).read_text() == text
 
 
 def test_a_repaired_number_gets_its_columns_decimals(tmp_path):

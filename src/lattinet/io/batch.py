@@ -9,25 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from lattinet.errors import CellError, InputError
+from lattinet.io.places import Places
 from lattinet.io.tables.cells import as_text, end_to_end
 
 if TYPE_CHECKING:
     from lattinet._base.validation import Rows
     from lattinet.io.tables.origin import Origin
-
-
-@dataclass(frozen=True)
-class Places:
-    """Where consecutive rows lie: a file, and for each row its line, sheet row or image's path."""
-
-    file: str
-    unit: str
-    marks: np.ndarray
-
-    def name(self, row: int, column: str | None = None) -> str:
-        """Give "data.csv, line 12, column 'price'"."""
-        place = f"{self.file}, {self.unit} {self.marks[row]}"
-        return place if column is None else f"{place}, column {column!r:.80}"
 
 
 class Change(NamedTuple):

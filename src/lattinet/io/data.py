@@ -4,6 +4,7 @@ import glob
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -12,6 +13,7 @@ from lattinet.errors import InputError
 from lattinet.io.files import IMAGE_SUFFIXES
 from lattinet.io.needs import Needs
 from lattinet.io.options import ReadOptions, Roles
+from lattinet.io.tables.formats import PARQUET
 from lattinet.io.tables.reader import TableReader
 
 if TYPE_CHECKING:
@@ -20,8 +22,8 @@ if TYPE_CHECKING:
 # These are not read, and are listed so that they are refused by name and not passed over.
 _OTHER_IMAGES = (".gif", ".webp", ".heic", ".avif", ".pgm", ".ppm")
 _TABLE_SUFFIXES = (
-    *(".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".npy", ".part", ".jsonl", ".ndjson", ".arff"),
-    *(".gz", ".bz2", ".xz", ".zst"),
+    *(".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".xlsm", ".npy", ".part", ".jsonl", ".ndjson"),
+    *(".arff", ".gz", ".bz2", ".xz", ".zst"),
 )
 # Beside other tables, these are more likely to describe them or to be a copy of them.
 _DOUBTFUL_SUFFIXES = (".json", ".zip")
@@ -68,9 +70,7 @@ def find_data(name: str) -> Data:
         read = {parent for image in images for parent in image.parents}
         unread = sorted(entry.name for entry in entries if entry.is_dir() and entry not in read)
         return Data(list(map(str, images)), True, subfolders=tuple(unread))
-    if path.is_dir():
-        tables = [file for file in files if file.suffix.lower() in _TABLE_SUFFIXES]
-        files = tables or [file for file in files if file.suffix.lower() in _DOUBTFUL_SUFFIXES]
+    files = _tables(path, files)
     if not files:
         raise InputError(
             f"{name} holds no images (PNG, JPEG, BMP, TIFF) and no tables. "
@@ -79,6 +79,32 @@ def find_data(name: str) -> Data:
     folders = (part for file in files for part in file.parent.parts if part not in path.parts)
     keys = dict.fromkeys(unquote(part.partition("=")[0]) for part in folders if "=" in part[1:])
     return Data(list(map(str, files)), False, tuple(keys))
+
+
+def _tables(given: Path, files: list[Path]) -> list[Path]:
+    """Those of a folder's files, or of a pattern's, that hold the table's rows."""
+
+    def is_hidden(file: Path) -> bool:
+        # A folder that is given, or a pattern such as `_*.parquet`, asks for what it names.
+        found = zip_longest(file.parts, given.parts, fillvalue=" ")
+        return any(part[0] in "._" and asked[0] not in "._" for part, asked in found)
+
+    if not given.is_dir():
+        is_parquet = any(map(_is_parquet, files))
+        return [file for file in files if not (is_parquet and is_hidden(file))]
+    tables = [file for file in files if file.suffix.lower() in _TABLE_SUFFIXES]
+    if all(map(_is_parquet, tables)):
+        # As in PyArrow: any name in any subfolder, unless it starts with "." or "_".
+        below = (file for file in given.rglob("*") if file.is_file() and not is_hidden(file))
+        tables = sorted(filter(_is_parquet, below), key=_natural_order)
+    return tables or [file for file in files if file.suffix.lower() in _DOUBTFUL_SUFFIXES]
+
+
+def _is_parquet(file: Path) -> bool:
+    if file.suffix.lower() in (".parquet", ".pq"):
+        return True
+    with file.open("rb") as stream:  # Hive's files have no ending.
+        return stream.read(5) == PARQUET
 
 
 def _entries(folder: Path) -> Iterator[Path]:

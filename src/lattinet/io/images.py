@@ -15,10 +15,11 @@ from lattinet._kernels.budget import ensure_room
 from lattinet._progress import progress
 from lattinet._text import count, listing, printable
 from lattinet.errors import InputError
-from lattinet.io.batch import Batch, Places, join
+from lattinet.io.batch import Batch, join
 from lattinet.io.files import IMAGE_SUFFIXES, draft_name
 from lattinet.io.needs import Needs
 from lattinet.io.pixels import count_channels, opaque, read_pixels, write_pixels
+from lattinet.io.places import Places
 
 _BATCH_VALUES = 2**23  # 64 MB, once a model has made floats of them.
 _CHANNELS = {1: "grey", 2: "grey with transparency", 3: "colour", 4: "colour with transparency"}

@@ -5,17 +5,14 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from types import NoneType
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
-from lattinet.io.batch import Places
+from lattinet.io.places import Places
 from lattinet.io.tables.cells import LONG, as_arrow, end_to_end, without_markers
-
-if TYPE_CHECKING:
-    from lattinet.io.tables.formats.rows import Dialect
-    from lattinet.io.tables.formats.workbook import Sheet
+from lattinet.io.tables.storage import Dialect, ParquetStorage, Sheet
 
 
 class Excerpt(NamedTuple):
@@ -93,8 +90,8 @@ class Source:
 
     The file itself may say that some columns are a data frame's `index`, that some are `declared`
     to be categories, and that some text is `missing`. `row_shape` is the shape of one row of an
-    array. `dialect`, `sheet` and `fields`, which are Parquet's or JSON's own names for the
-    columns, tell a writer where each cell lies.
+    array. `dialect`, `sheet`, `parquet` and `fields`, which are Parquet's or JSON's own names for
+    the columns, tell a writer how to give the table back.
     """
 
     file: str
@@ -106,8 +103,9 @@ class Source:
     declared: frozenset[int] = frozenset()
     missing: tuple[str, ...] = ()
     row_shape: tuple[int, ...] | None = None
-    dialect: "Dialect | None" = None
-    sheet: "Sheet | None" = None
+    dialect: Dialect | None = None
+    sheet: Sheet | None = None
+    parquet: ParquetStorage | None = None
     fields: Sequence[str] = ()
 
 

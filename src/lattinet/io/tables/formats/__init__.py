@@ -25,7 +25,7 @@ from lattinet.io.tables.formats.delimited import open_delimited
 from lattinet.io.tables.formats.records import is_json, open_json
 from lattinet.io.tables.formats.typed import open_npy, open_parquet
 
-_ZIP, _PARQUET, _NPY = b"PK\x03\x04", b"PAR1\x15", b"\x93NUMPY"
+_ZIP, PARQUET, _NPY = b"PK\x03\x04", b"PAR1\x15", b"\x93NUMPY"
 # How the formats that are not read start, with what to say of each.
 _REFUSED = {
     rb"\xd0\xcf\x11\xe0": (
@@ -70,14 +70,14 @@ def _open(
     for signature, verdict in _REFUSED.items():
         if re.match(signature, start):
             raise InputError(f"{file} is {verdict}.")
-    if not start.startswith((_ZIP, _PARQUET, _NPY)):
+    if not start.startswith((_ZIP, PARQUET, _NPY)):
         lines = Lines(stream, options.encoding, file)
         opener = open_json if is_json(lines.head) else open_arff if is_arff(lines.head) else None
         return (opener or open_delimited)(lines, options)
     if regular is None:  # These formats are read from their end.
         regular = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         shutil.copyfileobj(stream, regular)
-    if start.startswith(_PARQUET):
+    if start.startswith(PARQUET):
         return open_parquet(regular, file)
     if start.startswith(_NPY):
         return open_npy(regular, file)

@@ -9,8 +9,8 @@ from lattinet.io.options import ReadOptions
 from lattinet.io.tables.chunk import Source
 from lattinet.io.tables.formats.decoding import Lines
 from lattinet.io.tables.formats.delimited import stream
-from lattinet.io.tables.formats.rows import Dialect
 from lattinet.io.tables.layout import Layout, NoRowsError, check_width, clean_names
+from lattinet.io.tables.storage import Dialect
 
 _START = re.compile(r"(?i)\s*+(%.*+\s*+)*+@relation\b")
 _DATA = re.compile(r"(?im)^[ \t]*@data\b.*\n")

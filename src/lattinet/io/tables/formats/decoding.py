@@ -6,7 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import IO, NamedTuple
+from typing import IO
 
 import numpy as np
 import webencodings
@@ -14,49 +14,15 @@ import webencodings
 from lattinet.errors import InputError
 from lattinet.io import limits
 from lattinet.io.tables.chunk import Excerpt
+from lattinet.io.tables.storage import UTF8, Encoding
 
 _READ_BYTES = 2**20
 # A wide table needs longer blocks, or the work done once for each column would dominate.
 _LEAST_LINES = 500
 _MOST_CHARACTERS = 2**24
-# The longer marks come first, since UTF-32's starts with UTF-16's.
-_MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
+# The longer byte-order marks come first, since UTF-32's starts with UTF-16's.
+_WITH_BOM = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
 _LINE_END = re.compile(r"\r\n?|\n")
-
-
-def _as_windows_does(error: UnicodeError) -> tuple[str | bytes, int]:
-    """Python's tables lack the bytes that Windows leaves unassigned, and the euro sign in GBK."""
-    assert isinstance(error, UnicodeDecodeError | UnicodeEncodeError)
-    pairs = {"charmap": {code: chr(code) for code in range(0x80, 0xA0)}, "gbk": {0x80: "€"}}
-    for byte, character in pairs.get(error.encoding.replace("gb18030", "gbk"), {}).items():
-        if error.object[error.start] in (byte, character):
-            is_decoding = isinstance(error, UnicodeDecodeError)
-            return character if is_decoding else bytes([byte]), error.start + 1
-    raise error
-
-
-codecs.register_error("lattinet", _as_windows_does)
-
-
-class Encoding(NamedTuple):
-    """`name` is what the user is told. `mark` is the file's byte-order mark, if it has one."""
-
-    name: str
-    codec: codecs.CodecInfo
-    mark: bytes = b""
-
-    def encode(self, text: str) -> bytes:
-        """Give text as this file would hold it."""
-        try:
-            return self.codec.encode(text, "lattinet")[0]
-        except UnicodeEncodeError as error:
-            raise InputError(
-                f"{text[error.start]!r} cannot be written in {self.name}, the encoding of the "
-                "data. Save the data as UTF-8, or write a .xlsx or .parquet file."
-            ) from None
-
-
-UTF8 = Encoding("UTF-8", codecs.lookup("utf-8"))
 
 
 def _find_encoding(name: str, start: bytes) -> Encoding:
@@ -71,9 +37,9 @@ def _find_encoding(name: str, start: bytes) -> Encoding:
             f"--encoding is {name!r}, which is not known. "
             "Give a name such as windows-1252, gbk, shift_jis, euc-kr or utf-16."
         ) from None
-    for marked in _MARKED:
-        if start.startswith(mark := "\ufeff".encode(marked)):
-            return Encoding(re.sub("-(?=.E)", "", marked.upper()), codecs.lookup(marked), mark)
+    for unicode in _WITH_BOM:
+        if start.startswith(bom := "\ufeff".encode(unicode)):
+            return Encoding(re.sub("-(?=.E)", "", unicode.upper()), codecs.lookup(unicode), bom)
     return (
         UTF8
         if known.codec_info.name == "utf-8-sig"
@@ -89,7 +55,7 @@ class Lines:
         first = stream.read(max(_READ_BYTES, 4))
         self.encoding = _find_encoding(encoding, first)
         rest = iter(lambda: stream.read(_READ_BYTES), b"")
-        pieces = self._decoded(chain([first.removeprefix(self.encoding.mark)], rest))
+        pieces = self._decoded(chain([first.removeprefix(self.encoding.bom)], rest))
         self.head, n_lines = next(pieces)
         if 4 * self.head[:400].count("\0") > len(self.head[:400]):
             raise InputError(

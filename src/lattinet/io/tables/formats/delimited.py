@@ -20,16 +20,17 @@ from lattinet._spelling import trim
 from lattinet._text import count
 from lattinet.errors import InputError
 from lattinet.io import limits
-from lattinet.io.batch import Places
 from lattinet.io.options import ReadOptions
+from lattinet.io.places import Places
 from lattinet.io.tables.cells import mask, trimmed
 from lattinet.io.tables.chunk import Chunk, Source
 from lattinet.io.tables.formats.decoding import Lines
-from lattinet.io.tables.formats.rows import Dialect, by_wide_gaps, split_rows, unclosed
+from lattinet.io.tables.formats.rows import by_wide_gaps, split_rows, unclosed
 from lattinet.io.tables.formats.separator import NAMES, find_separator, named_separator
 from lattinet.io.tables.layout import SAMPLE_ROWS, Layout, check_width, find_layout
 from lattinet.io.tables.layout.footer import MOST_NOTES, above_notes, without_footer
 from lattinet.io.tables.layout.header import Row
+from lattinet.io.tables.storage import Dialect
 
 Blocks = Iterator[tuple[int, str]]
 _SAMPLE_CHARACTERS = 2**20  # Past this, ten lines are sample enough.

@@ -11,8 +11,8 @@ import numpy as np
 
 from lattinet.errors import InputError
 from lattinet.io import limits
-from lattinet.io.batch import Places
 from lattinet.io.options import ReadOptions
+from lattinet.io.places import Places
 from lattinet.io.tables.chunk import Chunk, Excerpt, Source, default_names
 from lattinet.io.tables.formats.decoding import Lines
 from lattinet.io.tables.layout import NoRowsError, check_width, clean_names

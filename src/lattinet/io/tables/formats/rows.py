@@ -3,26 +3,14 @@
 import csv
 import io
 import re
-from dataclasses import dataclass
 from functools import partial
 
 from lattinet._spelling import trim
 from lattinet.errors import InputError
 from lattinet.io import limits
 from lattinet.io.tables.cells import is_number
-from lattinet.io.tables.formats.decoding import Encoding
 from lattinet.io.tables.layout.header import Row
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """How a file sets its cells apart. `indent` counts the empty cells to the left of the table."""
-
-    separator: str
-    encoding: Encoding
-    quote: str = '"'
-    is_arff: bool = False
-    indent: int = 0
+from lattinet.io.tables.storage import Dialect
 
 
 def split_rows(

@@ -4,16 +4,20 @@ import io
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from lattinet.errors import InputError
 from lattinet.io import npy
-from lattinet.io.batch import Places
+from lattinet.io.places import Places
 from lattinet.io.tables.chunk import Chunk, Source, default_names
 from lattinet.io.tables.layout import check_width, clean_names
+from lattinet.io.tables.storage import ParquetStorage
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetFile
 
 _CHUNK_CELLS = 2**20  # 8 MB of numbers.
 _LEAST_ROWS = 64  # Or the work done once for each column would dominate.
@@ -21,10 +25,11 @@ _LEAST_ROWS = 64  # Or the work done once for each column would dominate.
 
 def open_parquet(stream: IO[bytes], file: str) -> Source:
     """Get ready to stream a Parquet file's rows."""
-    import pyarrow.parquet
-
     with _reading(file, "Parquet"):
-        parquet = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, buffer_size=2**16)
+        parquet = _open(stream, "us")
+        int96 = [leaf.path for leaf in parquet.schema if leaf.physical_type == "INT96"]
+        if int96 and _needs_nanoseconds(stream, int96):
+            parquet = _open(stream, "ns")
         schema = parquet.schema_arrow
         # pandas stores an unnamed index as a column.
         stored = [name for name in schema.names if "__index_level_" not in name]
@@ -46,9 +51,49 @@ def open_parquet(stream: IO[bytes], file: str) -> Source:
     indices = frozenset(at for at, name in enumerate(stored) if name in index)
     kinds = enumerate(schema.field(name).type for name in stored)
     declared = frozenset(at for at, kind in kinds if pa.types.is_dictionary(kind))
-    return Source(
-        file, names, True, chunks(), ["Parquet"], index=indices, declared=declared, fields=stored
+    source = Source(file, names, True, chunks(), ["Parquet"], indices, declared, fields=stored)
+    has_int64 = any(leaf.logical_type.type == "TIMESTAMP" for leaf in parquet.schema)
+    source.parquet = ParquetStorage(_codec(parquet), bool(int96) and not has_int64)
+    return source
+
+
+def _open(stream: IO[bytes], int96_unit: str) -> "ParquetFile":
+    from pyarrow.parquet import ParquetFile
+
+    return ParquetFile(
+        stream,
+        pre_buffer=False,
+        buffer_size=2**16,
+        coerce_int96_timestamp_unit=int96_unit,
+        page_checksum_verification=True,
     )
+
+
+def _needs_nanoseconds(stream: IO[bytes], columns: list[str]) -> bool:
+    """Whether INT96 times have nanoseconds, and none would wrap around in that unit.
+
+    Nanoseconds in 64 bits end in 2262, and Spark's tables often say "forever" with the year 9999.
+    """
+    readers = (_open(stream, unit).iter_batches(columns=columns) for unit in ("us", "ns"))
+    found = False
+    for coarse, fine in zip(*readers, strict=True):
+        for micros, nanos in zip(coarse.columns, fine.columns, strict=True):
+            if not pa.types.is_timestamp(micros.type):  # The times are inside lists or records.
+                return False
+            micros, nanos = (each.drop_null().view("int64").to_numpy() for each in (micros, nanos))
+            if (nanos // 1000 != micros).any():
+                return False
+            found = found or bool((nanos % 1000).any())
+    return found
+
+
+def _codec(parquet: "ParquetFile") -> str:
+    """The first column's, under the name that the writer takes."""
+    if not parquet.num_row_groups:
+        return "snappy"
+    name = parquet.metadata.row_group(0).column(0).compression.lower()
+    known = name in ("brotli", "gzip", "lz4", "zstd")
+    return "none" if name == "uncompressed" else name if known else "snappy"
 
 
 def open_npy(stream: IO[bytes], file: str) -> Source:

@@ -6,7 +6,6 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain, islice
 from typing import IO, NamedTuple
@@ -20,38 +19,20 @@ from lattinet._spelling import fold, trim
 from lattinet._text import listing, size
 from lattinet.errors import InputError
 from lattinet.io import limits
-from lattinet.io.batch import Places
 from lattinet.io.options import ReadOptions
+from lattinet.io.places import Places
 from lattinet.io.tables.cells import is_number
 from lattinet.io.tables.chunk import Chunk, Source, text_of
 from lattinet.io.tables.layout import SAMPLE_ROWS, Layout, find_layout
 from lattinet.io.tables.layout.footer import above_notes, without_footer
 from lattinet.io.tables.layout.header import Row
+from lattinet.io.tables.storage import Sheet
 
 _CHUNK_CELLS = 200_000  # Each is a Python object until its chunk is made.
 _LONGEST = limits.CELL_CHARACTERS
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
 # How Excel writes the characters that XML cannot hold.
 _ESCAPED = re.compile(r"_x(00[01][0-9A-F]|FFF[EF])_")
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """A table's place in a workbook. `indent` counts the columns to its left."""
-
-    book: bytes
-    title: str
-    indent: int
-
-    def has_macros(self) -> bool:
-        """Whether the workbook is of a kind that must not be named .xlsx."""
-        return b"macroEnabled" in zipfile.ZipFile(io.BytesIO(self.book)).read("[Content_Types].xml")
-
-    def has_formulas(self) -> bool:
-        """Whether any sheet has one."""
-        archive = zipfile.ZipFile(io.BytesIO(self.book))
-        sheets = (name for name in archive.namelist() if "worksheets/" in name)
-        return any(re.search(rb"</(\w+:)?f>", archive.read(name)) for name in sheets)
 
 
 class _Values(NamedTuple):
@@ -81,7 +62,7 @@ def open_workbook(
     rows = (row for row in chain(sample, rest) if row.line >= layout.first_line)
     chunks = _chunks(_fill_across(rows, book.merged(title)), layout, where, notes)
     chunks = without_footer(chunks, notes, options.skip_footer)
-    sheet = Sheet(book.data, title, layout.span.start)
+    sheet = book.sheet(title, layout.span.start)
     return Source(file, layout.names, layout.has_header, chunks, notes, sheet=sheet)
 
 
@@ -136,6 +117,11 @@ class _Book:
                 text = text[-100:] + block
                 found.update(_MERGED.findall(text))
             return sorted((CellRange(each.decode()) for each in found), key=lambda at: at.min_row)
+
+    def sheet(self, title: str, indent: int) -> Sheet:
+        part, merged = self.values[title]._worksheet_path, [at.coord for at in self.merged(title)]
+        date_styles = frozenset(self.values._date_formats)
+        return Sheet(self.data, part, indent, merged, date_styles, self.values.epoch)
 
     def choose_sheet(self, options: ReadOptions) -> tuple[str, list[_Values], Iterator[_Values]]:
         """The sheet asked for, or else the first visible one that holds a table of numbers."""

@@ -18,7 +18,7 @@ __all__ = ["Column", "TableWriter", "names_a_table", "open_writer"]
 _NOT_WRITTEN = (".xls", ".ods", ".npz", ".zip", ".png")
 # Any other ending is written as delimited text, but does not say that a table is meant.
 _TABLES = (
-    *(".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".pq", ".npy"),
+    *(".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq", ".npy"),
     *(".json", ".jsonl", ".ndjson", *METHODS),
 )
 
@@ -47,7 +47,7 @@ def open_writer(path: Path | None) -> Iterator[TableWriter]:
 def _file_writer(path: Path, stack: ExitStack) -> TableWriter:
     method = METHODS.get(path.suffix.lower())
     suffix = (path.with_suffix("") if method else path).suffix.lower()
-    if suffix in _NOT_WRITTEN or path.is_dir() or (method and suffix == ".xlsx"):
+    if suffix in _NOT_WRITTEN or path.is_dir() or (method and suffix in (".xlsx", ".xlsm")):
         raise InputError(
             f"A table cannot be written as {path}. "
             "Give a file name that ends in .csv, .tsv, .xlsx, .parquet, .json, .jsonl or .npy."
@@ -55,10 +55,10 @@ def _file_writer(path: Path, stack: ExitStack) -> TableWriter:
     file: IO[bytes] = stack.enter_context(replacing(path))
     file = stack.enter_context(method.open(file, "wb")) if method else file
     match suffix:
-        case ".xlsx":
+        case ".xlsx" | ".xlsm":
             from lattinet.io.tables.writer.workbook import WorkbookWriter  # Slow to import.
 
-            return WorkbookWriter(file)
+            return WorkbookWriter(file, allows_macros=suffix == ".xlsm")
         case ".parquet" | ".pq":
             return ParquetWriter(file)
         case ".npy":

@@ -16,16 +16,19 @@ from lattinet._text import count, printable
 from lattinet.errors import InputError
 from lattinet.io.tables import cells
 from lattinet.io.tables.cells import mask, matches
-from lattinet.io.tables.formats.decoding import UTF8, unify_line_ends
-from lattinet.io.tables.formats.rows import Dialect
+from lattinet.io.tables.formats.decoding import unify_line_ends
 from lattinet.io.tables.origin import Origin
+from lattinet.io.tables.storage import UTF8, Dialect
 from lattinet.io.tables.writer.base import TableWriter
 from lattinet.io.tables.writer.edits import Edits
 from lattinet.io.tables.writer.splicing import CellMap, joined, splice
 
 # A sign with no letter or digit after it, as in a rule of dashes, computes nothing.
 _FORMULA = r"(?s)\s*[=+\-@].*[\pL\d].*"
-_HARMLESS = rf"{cells.NUMBER}|-nan|[+-][\d.,]+ ?\pL{{1,8}}\d?"
+# Digits and punctuation, as in a phone number, can call no function and name no cell. A plus is
+# spared where it starts another number, and not where it adds.
+_DIGITS = r"[+-](?:[\d\s\pZ\pP]|[\s\pP]\+)*"
+_HARMLESS = rf"{cells.NUMBER}|{_DIGITS}|-nan|[+-][\d.,]+ ?\pL{{1,8}}\d?"
 _ARFF_ESCAPES = {"\\": r"\\", "'": r"\'", '"': r"\"", "\n": r"\n", "\r": r"\r"}
 _SPLICING_THREADS = 2  # Where every cell changes, spelling takes twice as long as all else.
 _MANY_EDITS = 1000  # Fewer are spliced in no time, and a stream should not be held back for them.
@@ -175,7 +178,7 @@ class DelimitedWriter(TableWriter):
             data = re.sub(r"[^\t\n -~]+", lambda run: printable(run[0]), data.decode()).encode()
         elif encoding.codec.name != "utf-8":
             data = encoding.encode(data.decode())
-        self.file.write(data if self.has_begun else encoding.mark + data)
+        self.file.write(data if self.has_begun else encoding.bom + data)
         self.has_begun = True
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lattinet.io.tables.chunk import Chunk
-from lattinet.io.tables.formats.rows import Dialect
+from lattinet.io.tables.storage import Dialect
 
 _LF, _CR = b"\n\r"
 

@@ -12,17 +12,19 @@ import pyarrow as pa
 
 from lattinet.errors import InputError
 from lattinet.io.tables import cells
+from lattinet.io.tables.storage import ParquetStorage
 from lattinet.io.tables.writer.base import SpoolingWriter, TableWriter
 from lattinet.io.tables.writer.edits import Edits
 
 
 class ParquetWriter(SpoolingWriter[pa.RecordBatch]):
-    """A Parquet file that is given back keeps its names, types, index and metadata."""
+    """A Parquet file that is given back keeps its names, types, index, metadata and codec."""
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file)
         self.schema: pa.Schema | None = None
         self.types: dict[str, set[pa.DataType]] = defaultdict(set)
+        self.storage = ParquetStorage()
 
     def _give_back(self, edits: Edits) -> None:
         stored, fields = edits.origin.chunk.stored, edits.origin.source.fields
@@ -30,6 +32,7 @@ class ParquetWriter(SpoolingWriter[pa.RecordBatch]):
             super()._give_back(edits)
             return
         self.schema = self.schema or stored.schema
+        self.storage = edits.origin.source.parquet or self.storage
         columns = dict(zip(stored.schema.names, stored.columns, strict=True))
         columns |= zip(fields, edits.typed_columns(), strict=True)
         # pandas stores an unnamed index in some partitions, and not in others.
@@ -62,7 +65,13 @@ class ParquetWriter(SpoolingWriter[pa.RecordBatch]):
                 if column.get("field_name") in widened:
                     column.update(numpy_type="object", pandas_type="object", metadata=None)
             schema = schema.with_metadata({**schema.metadata, b"pandas": json.dumps(described)})
-        with pyarrow.parquet.ParquetWriter(self.file, schema) as writer:
+        with pyarrow.parquet.ParquetWriter(
+            self.file,
+            schema,
+            compression=self.storage.compression,
+            use_deprecated_int96_timestamps=self.storage.has_int96,
+            write_page_checksum=True,
+        ) as writer:
             for batch in self._spooled():
                 columns = list(map(cells.converted, batch.columns, schema.types))
                 writer.write_batch(pa.record_batch(columns, schema=schema))

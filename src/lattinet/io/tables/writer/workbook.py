@@ -1,44 +1,42 @@
 """Excel workbooks, in which text never becomes a formula."""
 
 import datetime
-import io
 import math
 import re
-import warnings
+from decimal import Decimal
 from typing import IO
 
 import openpyxl
 import pyarrow as pa
 import pyarrow.compute as pc
 from openpyxl.cell import Cell, WriteOnlyCell
-from openpyxl.worksheet.worksheet import Worksheet
 
 from lattinet._kernels.budget import ensure_room
 from lattinet.errors import InputError
 from lattinet.io.tables import cells
-from lattinet.io.tables.formats.workbook import Sheet
+from lattinet.io.tables.storage import Sheet
+from lattinet.io.tables.writer.archive import copy_workbook
 from lattinet.io.tables.writer.base import SpoolingWriter
 from lattinet.io.tables.writer.edits import Edits
+from lattinet.io.tables.writer.sheet import NUMBER, Place, Value, escaped
 
 _ROWS, _COLUMNS, _CHARACTERS = 1_048_576, 16_384, 32_767
-_CELL_BYTES = 500  # What openpyxl takes for each cell of a workbook that it has loaded.
-# Codes with leading zeros, and whole numbers past a spreadsheet's 15 digits, stay text.
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?(e[+-][0-9]{1,3})?")
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_CELL_BYTES = 1000  # What the editor holds for each cell of a changed row.
 
 
 class WorkbookWriter(SpoolingWriter[pa.RecordBatch]):
-    """A workbook that is given back keeps its other sheets, its layout and its formats.
+    """Writes a new workbook, or a copy of the one that was read with its changed cells replaced.
 
-    Nothing reaches openpyxl before `finish`, so that a failure leaves none of its drafts behind.
+    Nothing reaches openpyxl before `finish`, so that a failure leaves no temporary files behind.
     """
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], allows_macros: bool) -> None:
         super().__init__(file)
+        self.allows_macros = allows_macros
         self.n_rows = 0
         self.is_typed = False  # Whether text that spells a number is meant as text.
         self.original: Sheet | None = None
-        self.changes: dict[tuple[int, int], tuple[object, bool]] = {}
+        self.changes: dict[Place, Value] = {}
 
     def _give_back(self, edits: Edits) -> None:
         origin, sheet = edits.origin, edits.origin.source.sheet
@@ -46,16 +44,18 @@ class WorkbookWriter(SpoolingWriter[pa.RecordBatch]):
         if sheet is None or not origin.alone:
             super()._give_back(edits)
             return
-        self.original, self.n_rows = sheet, self.n_rows + len(origin.chunk)
+        self.original, self.n_rows = sheet, self.n_rows + len(set(edits.rows.tolist()))
         remedy = "Write a .csv or .parquet file."
-        ensure_room("The sheet", self.n_rows, len(origin.chunk.names), remedy, _CELL_BYTES)
+        ensure_room("The changed rows", self.n_rows, len(origin.chunk.names), remedy, _CELL_BYTES)
         columns = edits.typed_columns()
         for index, span in edits.by_column():
             lines = origin.chunk.places.marks[edits.rows[span]].tolist()
             values = _values(columns[index].take(edits.rows[span]))
             for line, value, word in zip(lines, values, edits.words[span], strict=True):
-                is_number = not word.is_valid or cells.is_numeric(columns[index].type)
-                self.changes[line, sheet.indent + index + 1] = value, is_number
+                may_be_number = not word.is_valid or cells.is_numeric(columns[index].type)
+                if may_be_number and isinstance(value, str) and _is_number(value):
+                    value = Decimal(value)
+                self.changes[line, sheet.indent + index + 1] = value
 
     def _add(self, names: list[str], arrays: list[pa.Array], is_first: bool) -> None:
         self.n_rows += len(arrays[0])
@@ -69,12 +69,12 @@ class WorkbookWriter(SpoolingWriter[pa.RecordBatch]):
         self._put(pa.record_batch(arrays, names))
 
     def finish(self) -> None:
-        if self.original is None:
-            self._new_book().save(self.file)
-        elif self.changes or self.original.has_macros():
-            self._changed_book(self.original).save(self.file)
+        if self.original is not None:
+            copy_workbook(self.original, self.changes, self.file, self.allows_macros)
+        elif self.allows_macros:
+            raise InputError("Only a workbook can be given back as .xlsm. Write a .xlsx file.")
         else:
-            self.file.write(self.original.book)
+            self._new_book().save(self.file)
 
     def _new_book(self) -> openpyxl.Workbook:
         book = openpyxl.Workbook(write_only=True)
@@ -94,35 +94,8 @@ class WorkbookWriter(SpoolingWriter[pa.RecordBatch]):
                 )
         return book
 
-    def _changed_book(self, original: Sheet) -> openpyxl.Workbook:
-        # openpyxl can keep a formula or its result, and without the result only Excel can read it.
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")
-            book = openpyxl.load_workbook(io.BytesIO(original.book), data_only=True)
-        if original.has_formulas():
-            warnings.warn("The workbook's formulas are written as their results.", stacklevel=1)
-        sheet = book[original.title]
-        _unmerge(sheet, set(self.changes))
-        for each in book.worksheets:
-            for cell in each._cells.values():
-                if cell.data_type == "n" and cell.value is not None:
-                    cell._value = repr(cell.value)  # openpyxl would round it to 16 digits.
-        for (row, column), (value, is_number) in self.changes.items():
-            _fill(sheet.cell(row, column), value, is_number)
-        return book
 
-
-def _unmerge(sheet: Worksheet, changed: set[tuple[int, int]]) -> None:
-    """Part the merged cells of which one is changed, so that the others keep their value."""
-    for area in [area for area in sheet.merged_cells.ranges if not changed.isdisjoint(area.cells)]:
-        first = sheet.cell(area.min_row, area.min_col)
-        sheet.unmerge_cells(area.coord)
-        for place in area.cells:
-            cell = sheet.cell(*place)
-            cell._value, cell.data_type, cell._style = first.value, first.data_type, first._style
-
-
-def _values(column: pa.Array) -> list[object]:
+def _values(column: pa.Array) -> list[Value]:
     """Booleans, dates and times as they are, where a sheet can hold them, and all else as text."""
     kind = column.type
     if pa.types.is_boolean(kind):
@@ -138,12 +111,15 @@ def _values(column: pa.Array) -> list[object]:
     return text
 
 
-def _fill(cell: Cell, value: object, may_be_number: bool) -> Cell:
+def _fill(cell: Cell, value: Value, may_be_number: bool) -> Cell:
     if not isinstance(value, str):
         cell.value = value
         return cell
     # The type is forced: openpyxl would take "=..." for a formula, and would round a float.
-    cell.value = _NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
-    is_number = may_be_number and _NUMBER.fullmatch(value) and math.isfinite(float(value))
-    cell.data_type = "n" if is_number else "s"
+    cell.value = escaped(value)
+    cell.data_type = "n" if may_be_number and _is_number(value) else "s"
     return cell
+
+
+def _is_number(text: str) -> bool:
+    return bool(NUMBER.fullmatch(text)) and math.isfinite(float(text))
