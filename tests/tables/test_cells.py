@@ -218,7 +218,7 @@ def test_held_out_scores_are_as_good_as_fresh_ones():
     fitted = {name: getattr(task, name)[:3000] for name in ("values", "targets", "folds")}
     part, held_out = BoxEnsemble.fit(replace(task, groups=np.arange(3000), **fitted), 12)
     fresh = part.scores(task.values[3000:])
-    assert len(part.coordinates.shares) == 1
+    assert len(part.coordinates.scaling.lookups) == 1
     right = (held_out.argmax(axis=1) == y[:3000]).mean()
     assert 0.58 < right < (fresh.argmax(axis=1) == y[3000:]).mean() + 0.01
 

@@ -9,16 +9,8 @@ from sklearn.datasets import make_classification
 
 from lattinet import LatticeClassifier
 from lattinet._kernels.boxes import FACES
-from lattinet.tables.geometry.coordinates import (
-    LEVEL,
-    LINEAR,
-    MISSING,
-    N_KNOTS,
-    RANKED,
-    SHARE,
-    SQUASHED,
-    Coordinates,
-)
+from lattinet.columns.scaling import LEVEL, RANKED, SQUASHED, Input, Scaling
+from lattinet.tables.geometry.coordinates import Coordinates
 from lattinet.tables.geometry.faces import (
     LOG_UNIT,
     LOGS,
@@ -133,37 +125,12 @@ def test_votes(n_rows):
         assert found == pytest.approx(np.array(expected), abs=1e-4)
 
 
-def test_each_kind_of_coordinate():
-    rng = np.random.default_rng(0)
-    kinds = np.array([LINEAR, SQUASHED, RANKED, RANKED, MISSING, LEVEL, SHARE, SHARE], np.int32)
-    coordinates = Coordinates(
-        columns=np.array([0, 0, 0, 0, 1, 1, 1, 1], np.int32),
-        kinds=kinds,
-        codes=np.full(8, 2, np.int32),
-        centres=np.full(8, 0.5),
-        knees=np.full(8, 3.0),
-        offsets=np.full(8, 0.25),
-        scales=np.full(8, 2.0),
-        knots=np.sort(rng.normal(size=(2, N_KNOTS))),
-        shares=rng.random((2, 3), np.float32),
-        relations=unrelated(8),
-    )
-    x, codes = 2 * rng.normal(size=150), rng.choice([np.nan, -1, 0, 1, 2], 150)
-    known = np.nan_to_num(codes).astype(int)
-    expected = [
-        x,
-        np.arcsinh((x - 0.5) / 3),
-        *(np.interp(x, knots, np.arange(N_KNOTS)) for knots in coordinates.knots),
-        np.isnan(codes),
-        codes == 2,
-        *(np.where(codes >= 0, shares[known], 0.25) for shares in coordinates.shares),
-    ]
-    found = coordinates.of(np.c_[x, codes])
-    assert found == pytest.approx((np.array(expected) - 0.25) / 2, abs=1e-5)
-
-    # A missing number is what its predictors suggest, within five standard deviations.
-    coordinates.relations.predictors[:4, 1], coordinates.relations.slopes[:4, 1] = 5, [2, 4, 8, 16]
-    assert coordinates.of(np.array([[np.nan, 2]]))[:4, 0].tolist() == [0.75, 1.5, 3, 5]
+def test_a_missing_number_is_what_its_predictors_suggest_within_five_deviations():
+    inputs = [Input(0), Input(0, SQUASHED), Input(0, RANKED), Input(1, LEVEL, 2, scale=2)]
+    coordinates = Coordinates(Scaling.from_inputs(inputs, [np.arange(64)]), unrelated(4))
+    coordinates.relations.predictors[:3, 1], coordinates.relations.slopes[:3, 1] = 3, [2, 4, 16]
+    found = coordinates.of(np.array([[np.nan, 2], [0, 2], [np.inf, np.nan]]))
+    assert found.T.tolist() == [[1, 2, 5, 0.5], [0, 0, 0, 0.5], [0, 0, 0, 0]]
 
 
 @pytest.mark.parametrize("width", [12, 140])

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from lattinet._base.validation import Rows
+from lattinet.columns.scaling import SQUASHED
 from lattinet.errors import InputError
 from lattinet.plot._style import axes, label, new_figure
-from lattinet.tables.geometry.coordinates import SQUASHED
 from lattinet.tables.geometry.faces import MIDDLE
 
 if TYPE_CHECKING:
@@ -124,11 +124,13 @@ def _column_faces(model: Boxed, part: "BoxEnsemble | Scorer") -> np.ndarray:
     """Give members by columns: a face that is just that column of numbers, or -1."""
     features, leads = model._encoder.features, part.members.terms[..., 0]
     is_number = np.array([feature.kind == "number" for feature in features])
-    plain = is_number[part.coordinates.columns] & (part.coordinates.kinds <= SQUASHED)
+    plain = is_number[part.coordinates.scaling.columns] & (
+        part.coordinates.scaling.kinds <= SQUASHED
+    )
     alone = plain[leads] & ~part.members.weights[..., 1:].any(axis=2)
     members, faces = np.nonzero(alone)
     found = np.full((len(leads), model.n_features_in_), -1)
-    found[members, part.coordinates.columns[leads[alone]]] = faces
+    found[members, part.coordinates.scaling.columns[leads[alone]]] = faces
     return found
 
 
@@ -154,14 +156,14 @@ def _choose(
 
 def _extents(part: "BoxEnsemble | Scorer", member: int, face: int, boxes: np.ndarray) -> np.ndarray:
     """Give boxes by ends, in the units of the one column that the face reads."""
-    members, coordinates = part.members, part.coordinates
+    members, scaling = part.members, part.coordinates.scaling
     place, weight = members.terms[member, face, 0], float(members.weights[member, face, 0])
     ends = (members.bounds[boxes, :, face] - MIDDLE) / weight
-    ends = coordinates.offsets[place] + coordinates.scales[place] * ends
-    if coordinates.kinds[place] != SQUASHED:
+    ends = scaling.offsets[place] + scaling.scales[place] * ends
+    if scaling.kinds[place] != SQUASHED:
         return ends
     unbent = np.sinh(ends.clip(-_LARGEST_SINH, _LARGEST_SINH))
-    return coordinates.centres[place] + coordinates.knees[place] * unbent
+    return scaling.centres[place] + scaling.knees[place] * unbent
 
 
 def _colours(codes: np.ndarray) -> list[str]:

@@ -1,6 +1,6 @@
 """The members of an ensemble, and running them over many rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Annotated, NamedTuple, TypeVar
 
@@ -12,6 +12,7 @@ from lattinet._kernels.threads import batches, run_with_progress
 from lattinet.tables.geometry.faces import TOP
 
 Result = TypeVar("Result")
+Record = TypeVar("Record", bound=NamedTuple)
 
 _ROW_WORK = 2_000  # About the scalar operations' worth of time that an ensemble spends on a row.
 
@@ -51,6 +52,11 @@ class Members(NamedTuple):
         require(self.stops[-1] == len(self.bounds), "members_stops_")
         require(within(self.bounds, 0, TOP + 1), "members_bounds_")
         require(within(self.penalties, 0, TOP + 1), "members_penalties_")
+
+
+def concatenated(records: Sequence[Record]) -> Record:
+    """Join records of arrays, field by field."""
+    return records[0]._make(map(np.concatenate, zip(*records, strict=True)))
 
 
 def by_blocks(

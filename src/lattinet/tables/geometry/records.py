@@ -4,16 +4,11 @@ A record is a `NamedTuple`. Each field is another record, or is annotated with h
 Field `b` of field `a` is saved as `{prefix}a_b_`.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
-
-import numpy as np
+from typing import NamedTuple
 
 from lattinet._base.state import Array, Field
-from lattinet.errors import InputError
-
-Record = TypeVar("Record", bound=NamedTuple)
 
 
 def fields_of(kind: type, prefix: str = "") -> dict[str, Field]:
@@ -32,30 +27,6 @@ def state_of(record: NamedTuple, prefix: str = "") -> dict[str, object]:
         key = f"{prefix}{name}_"
         state |= state_of(value, key) if hasattr(value, "_asdict") else {key: value}
     return state
-
-
-def restore(kind: type[Record], state: Mapping[str, object], prefix: str = "") -> Record:
-    """Rebuild a record from a state whose types and shapes have been checked."""
-    values = {}
-    for name, hint in kind.__annotations__.items():
-        key = f"{prefix}{name}_"
-        if not hasattr(hint, "__metadata__"):
-            values[name] = restore(hint, state, key)
-        elif (value := state.get(key)) is not None and np.isfinite(np.asarray(value)).all():
-            values[name] = value
-        else:
-            raise InputError(f"{key} holds an impossible value")
-    return kind(**values)  # type: ignore[call-overload]
-
-
-def concatenated(records: Sequence[Record]) -> Record:
-    """Join records of arrays, field by field."""
-    return records[0]._make(map(np.concatenate, zip(*records, strict=True)))
-
-
-def within(array: np.ndarray, start: float, stop: float) -> bool:
-    """Whether the array has values, all from `start` up to but not including `stop`."""
-    return bool(array.size and array.min() >= start and array.max() < stop)
 
 
 def _declared(kind: type, prefix: str) -> Iterator[tuple[str, Field]]:

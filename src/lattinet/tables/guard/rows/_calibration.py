@@ -11,7 +11,7 @@ import numpy as np
 
 from lattinet._base.state import Array
 from lattinet._kernels.compile import compiled
-from lattinet.tables.geometry.coordinates import LINEAR, Coordinates
+from lattinet.columns.scaling import LINEAR, Scaling
 from lattinet.tables.geometry.faces import LOG_UNIT
 from lattinet.tables.geometry.relations import MOST_ROWS, relate
 
@@ -63,7 +63,7 @@ class Recurrence(NamedTuple):
 
 
 def left_out(
-    fitted: Coordinates, coordinates: np.ndarray, groups: np.ndarray, n_fitted: int
+    scaling: Scaling, coordinates: np.ndarray, groups: np.ndarray, n_fitted: int
 ) -> np.ndarray:
     """Rescale rows as if their group had not been among the `n_fitted` that set the scales.
 
@@ -73,7 +73,7 @@ def left_out(
     if groups.max() + 1 < len(groups):
         by_group = np.array([np.bincount(groups, each) for each in influence], np.float32)
         influence = by_group.take(groups, axis=1)
-    influence[fitted.kinds != LINEAR] = 0
+    influence[scaling.kinds != LINEAR] = 0
     return coordinates / np.sqrt(1 - influence.clip(max=_MOST_INFLUENCE))
 
 

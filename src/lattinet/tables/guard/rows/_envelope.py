@@ -13,7 +13,7 @@ from lattinet._base.state import Array
 from lattinet._base.validation import LARGEST
 from lattinet._kernels.compile import compiled
 from lattinet.columns import UNSEEN, Feature
-from lattinet.tables.geometry.coordinates import LINEAR, Coordinates
+from lattinet.columns.scaling import LINEAR, Scaling
 
 WORD = np.inf  # Stands for a word among numbers. The encoder lets no real infinity through.
 # The score of a cell that is unheard of. A member's log residual can rise by about 4 at most.
@@ -84,9 +84,7 @@ class _Extremes(NamedTuple):
     gaps: np.ndarray
 
 
-def enclose_columns(
-    history: History, coordinates: Coordinates, rate: float
-) -> tuple[Envelope, Envelope]:
+def enclose_columns(history: History, scaling: Scaling, rate: float) -> tuple[Envelope, Envelope]:
     """Give the envelope, and the one that a training row would have met without its group."""
     (n_rows, width), found = history.values.shape, _extremes(history.values, history.groups)
     copies, allowance = n_rows / (history.groups.max() + 1), _UNHEARD_SHARE * rate * n_rows
@@ -111,9 +109,9 @@ def enclose_columns(
     usual = usual_range(ranges[lone])
     scales = np.where(ranges > 0, ranges, usual * (numeric & ~fixed))
     scales[advancing] = np.maximum(scales, _SHARE_BEHIND * abs(highs))[advancing]
-    linear = coordinates.kinds == LINEAR
-    scales[coordinates.columns[linear]] = coordinates.scales[linear]
-    bounded = np.isin(np.arange(width), coordinates.columns[linear])
+    linear = scaling.kinds == LINEAR
+    scales[scaling.columns[linear]] = scaling.scales[linear]
+    bounded = np.isin(np.arange(width), scaling.columns[linear])
     ahead = np.where(kinds == "time", _CENTURY, np.maximum(_RANGES_AHEAD * ranges, 2 * abs(highs)))
 
     lows[empty], highs[empty] = LARGEST, -LARGEST

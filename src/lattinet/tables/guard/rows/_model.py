@@ -217,13 +217,13 @@ class LatticeDetector(OutlierMixin, Guard):
 
     @derived
     def _wording(self) -> Wording:
-        return Wording(self._encoder.columns, self._scorer.coordinates)
+        return Wording(self._encoder.columns, self._scorer.coordinates.scaling)
 
     def _encode_rows(self, X: Rows) -> Encoded:
         """A word among numbers is its row's fault, but an absent column is the caller's."""
         self._check_fitted()
         self._encoder.places(X)
-        encoded, used = self._encode(X, lenient=True), self._scorer.coordinates.columns
+        encoded, used = self._encode(X, lenient=True), self._scorer.coordinates.scaling.columns
         # The labels of periods have no coordinates, and are rightly new.
         texts = {column: each for column, each in encoded.texts.items() if column in used}
         self._encoder.warn_of_new_categories(Encoded(encoded.values, texts))

@@ -6,8 +6,8 @@ import numpy as np
 
 from lattinet._text import listing
 from lattinet.columns import Feature
+from lattinet.columns.scaling import LINEAR
 from lattinet.tables._explanations import Bound
-from lattinet.tables.geometry.coordinates import LINEAR
 from lattinet.tables.geometry.faces import excesses, project_rows
 from lattinet.tables.guard.rows._envelope import WORD, Envelope
 from lattinet.tables.guard.rows._scoring import Block, Scorer, relation_scores
@@ -79,7 +79,7 @@ def _outside_envelope(envelope: Envelope, row: JudgedRow, feature: Feature) -> R
 def _against_relation(
     scorer: Scorer, wording: Wording, row: JudgedRow, feature: Feature, coordinates: np.ndarray
 ) -> Reason:
-    fitted, relations = scorer.coordinates, scorer.coordinates.relations
+    fitted, relations = scorer.coordinates.scaling, scorer.coordinates.relations
     name, column = feature.name, feature.source
     places, residuals = relations.residuals(coordinates)
     place = places[np.where(fitted.columns[places] == column, residuals[:, 0], -1).argmax()]
@@ -114,7 +114,7 @@ def _broken_bounds(scorer: Scorer, block: Block, blamed: np.ndarray) -> np.ndarr
     for index, member in enumerate(scorer.members.each()):
         n_terms = (member.weights != 0).sum(axis=1)
         terms = np.where(member.weights != 0, member.terms, member.terms[:, :1])
-        used = scorer.coordinates.columns[terms]
+        used = scorer.coordinates.scaling.columns[terms]
         touching = (used == blamed[:, None, None]).any(axis=2)
         rows = np.flatnonzero(touching.any(axis=1) & (n_offers < _OFFERS))
         touching, each = touching[rows], np.arange(len(rows))

@@ -70,7 +70,7 @@ class Scorer(NamedTuple):
         return ~np.isfinite(values) & (self.envelope.scales > 0)
 
     def blame(self, block: Block) -> Blame:
-        relations, columns = self.coordinates.relations, self.coordinates.columns
+        relations, columns = self.coordinates.relations, self.coordinates.scaling.columns
         gains = self._gains(block)
         surprises, residuals, faults = np.zeros((3, *block.values.shape))
         rows, outside, scores = self.envelope.surprises(block.values)
@@ -87,7 +87,7 @@ class Scorer(NamedTuple):
     def check(self, features: Sequence[Feature]) -> None:
         """Refuse a scorer that would send a compiled loop out of bounds, or makes no sense."""
         self.coordinates.check(features)
-        self.members.check(len(self.coordinates.kinds))
+        self.members.check(len(self.coordinates.scaling.kinds))
         require((self.envelope.scales >= 0).all(), "envelope_scales_")
         require(self.residual_limit >= 1, "residual_limit_")
 
@@ -100,7 +100,7 @@ class Scorer(NamedTuple):
         for member in self.members.each():
             values = project(block.coordinates, member.terms, member.weights)
             whole = least_logs(values, member.bounds, member.penalties, LOGS)
-            used = np.where(member.weights != 0, self.coordinates.columns[member.terms], -1)
+            used = np.where(member.weights != 0, self.coordinates.scaling.columns[member.terms], -1)
             for column in np.unique(used[used >= 0]):
                 lifted, touching = member.bounds.copy(), (used == column).any(axis=1)
                 lifted[:, 0, touching], lifted[:, 1, touching] = 0, TOP

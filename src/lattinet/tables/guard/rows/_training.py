@@ -8,8 +8,8 @@ from scipy.special import stdtrit
 
 from lattinet._holdout import deal_folds, group_rows
 from lattinet.columns import Feature
+from lattinet.tables.geometry.choosing import choose_coordinates
 from lattinet.tables.geometry.members import by_blocks
-from lattinet.tables.geometry.scaling import choose_coordinates
 from lattinet.tables.guard.rows._alarms import independent_rows
 from lattinet.tables.guard.rows._calibration import (
     Recurrence,
@@ -62,13 +62,13 @@ def train(
     fitted = choose_coordinates(values, features, scaling, supervised=False, skipped=advancing)
     coordinates = fitted.of(sample)
     # Every column gets the same share of faces, however many categories it has.
-    chances = 1 / np.bincount(fitted.columns)[fitted.columns]
+    chances = 1 / np.bincount(fitted.scaling.columns)[fitted.scaling.columns]
     members, seen = cluster_members(
         ClusteringRows(coordinates, chances, folds, rng, n_jobs), n_members
     )
-    envelope, inner = enclose_columns(history, fitted, rate)
+    envelope, inner = enclose_columns(history, fitted.scaling, rate)
 
-    fresh = left_out(fitted, coordinates, groups, len(scaling))
+    fresh = left_out(fitted.scaling, coordinates, groups, len(scaling))
     logs = by_blocks(
         "Calibrating",
         lambda at: log_residuals(members, fresh[:, at].copy()),
@@ -78,7 +78,7 @@ def train(
     )
     recurrence = Recurrence.of(coordinates, groups)
     means, centres = held_out_logs(np.hstack(logs), seen, groups, recurrence.counts == 1)
-    residuals = held_out_residuals(coordinates, fitted.columns, folds)
+    residuals = held_out_residuals(coordinates, fitted.scaling.columns, folds)
     least = stdtrit(max(size - 2, 1), _THREE_SIGMA)
     limit = float(max(np.quantile(residuals, 1 - _RELATED_SHARE), least))
     scores = means + inner.worst(sample) + relation_scores(residuals / limit)

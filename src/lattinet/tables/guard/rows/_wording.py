@@ -8,8 +8,8 @@ import numpy as np
 
 from lattinet._text import number
 from lattinet.columns import Feature, Texts
+from lattinet.columns.scaling import LEVEL, LINEAR, MISSING, Scaling
 from lattinet.tables._explanations import Bound
-from lattinet.tables.geometry.coordinates import LEVEL, LINEAR, MISSING, Coordinates
 from lattinet.tables.geometry.faces import MIDDLE
 
 
@@ -45,8 +45,8 @@ class Face(NamedTuple):
 class Wording:
     """Words faces for one fitted detector, and remembers them."""
 
-    def __init__(self, features: Sequence[Feature], coordinates: Coordinates) -> None:
-        self.features, self.coordinates = features, coordinates
+    def __init__(self, features: Sequence[Feature], scaling: Scaling) -> None:
+        self.features, self.scaling = features, scaling
         self._faces: dict[bytes, Face] = {}
 
     def face(self, terms: np.ndarray, weights: np.ndarray) -> Face:
@@ -80,7 +80,7 @@ class Wording:
         return f"{fact}; similar rows have {extent}"
 
     def _extent(self, place: int, bound: Bound) -> str:
-        kinds, columns = self.coordinates.kinds, self.coordinates.columns
+        kinds, columns = self.scaling.kinds, self.scaling.columns
         feature = self._feature(place)
         if kinds[place] == LINEAR:
             return span(bound.low, bound.high, feature)
@@ -91,11 +91,11 @@ class Wording:
         if bound.low > 0.5:
             return self._level(place)
         if len(feature.levels) == 2 and MISSING not in kinds[columns == feature.source]:
-            return repr(feature.levels[1 - self.coordinates.codes[place]])
+            return repr(feature.levels[1 - self.scaling.codes[place]])
         return f"something other than {self._level(place)}"
 
     def _word(self, places: np.ndarray, weights: np.ndarray) -> Face:
-        scales, first = self.coordinates.scales, places[0]
+        scales, first = self.scaling.scales, places[0]
         columns = tuple(dict.fromkeys(self._feature(place).name for place in places))
         # The factors are rounded before use, so that the expression as printed gives the value.
         exact = weights / weights[0] * (scales[first] / scales[places])
@@ -104,27 +104,25 @@ class Wording:
         for place, factor in zip(places[1:], factors[1:], strict=True):
             times = "" if abs(factor) == 1 else f"{number(abs(factor))}*"
             name += f" {'-' if factor < 0 else '+'} {times}{self._name(place)}"
-        origin = float(factors @ self.coordinates.offsets[places])
+        origin = float(factors @ self.scaling.offsets[places])
         step = float(scales[first]) / float(weights[0])
         return Face(name, columns, places.tolist(), factors, origin, step)
 
     def _feature(self, place: int) -> Feature:
-        return self.features[self.coordinates.columns[place]]
+        return self.features[self.scaling.columns[place]]
 
     def _name(self, place: int) -> str:
         name = self._feature(place).name
-        return (
-            name if self.coordinates.kinds[place] == LINEAR else f"[{name} is {self._level(place)}]"
-        )
+        return name if self.scaling.kinds[place] == LINEAR else f"[{name} is {self._level(place)}]"
 
     def _level(self, place: int) -> str:
-        if self.coordinates.kinds[place] != LEVEL:
+        if self.scaling.kinds[place] != LEVEL:
             return "missing"
-        return repr(self._feature(place).levels[self.coordinates.codes[place]])
+        return repr(self._feature(place).levels[self.scaling.codes[place]])
 
     def _term(self, place: int, row: JudgedRow) -> float:
-        value = float(row.values[self.coordinates.columns[place]])
-        kind, code = self.coordinates.kinds[place], self.coordinates.codes[place]
+        value = float(row.values[self.scaling.columns[place]])
+        kind, code = self.scaling.kinds[place], self.scaling.codes[place]
         if kind == LINEAR:
             return value
         return float(math.isnan(value) if kind == MISSING else value == code)

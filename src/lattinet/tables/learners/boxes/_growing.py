@@ -19,8 +19,7 @@ from lattinet.tables.geometry.faces import (
     project,
     widths,
 )
-from lattinet.tables.geometry.members import Members
-from lattinet.tables.geometry.records import concatenated
+from lattinet.tables.geometry.members import Members, concatenated
 from lattinet.tables.learners.boxes._faces import separating_faces
 from lattinet.tables.learners.boxes._splitting import REGION, Nodes, Sample, split
 from lattinet.tables.learners.part import Task

@@ -6,18 +6,18 @@ from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from lattinet._base.state import Array, Field, Value, require, within
+from lattinet._base.state import Array, Field, Value, build, require, within
 from lattinet._holdout import deal_folds
 from lattinet._kernels.boxes import FACES
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.threads import run, spans
 from lattinet._text import count
 from lattinet.columns import Feature
+from lattinet.tables.geometry.choosing import choose_coordinates
 from lattinet.tables.geometry.coordinates import Coordinates
 from lattinet.tables.geometry.faces import LOG_UNIT, LOGS, project
 from lattinet.tables.geometry.members import Members, by_blocks
-from lattinet.tables.geometry.records import fields_of, restore, state_of
-from lattinet.tables.geometry.scaling import choose_coordinates
+from lattinet.tables.geometry.records import fields_of, state_of
 from lattinet.tables.learners.boxes._growing import SAMPLE_ROWS, Forest, grow_members
 from lattinet.tables.learners.boxes._shares import telling_shares, with_shares, without_rows
 from lattinet.tables.learners.boxes._splitting import REGION
@@ -39,6 +39,10 @@ _FULL_WEIGHT = 0.9
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread evenly over 0 to 1, however many are taken.
 
 
+def _old(name: str) -> str:
+    return name.replace("scaling_", "").replace("lookups", "shares")
+
+
 class Fitted(NamedTuple):
     coordinates: Coordinates
     members: Members
@@ -58,7 +62,7 @@ class BoxEnsemble(Fitted):
     logits are `offsets` plus `sharpness` times the mean vote.
     """
 
-    FIELDS: ClassVar[dict[str, Field]] = fields_of(Fitted, PREFIX)
+    FIELDS: ClassVar[dict[str, Field]] = {_old(k): v for k, v in fields_of(Fitted, PREFIX).items()}
 
     @classmethod
     def fit(
@@ -128,18 +132,20 @@ class BoxEnsemble(Fitted):
         )
 
     def state(self) -> dict[str, object]:
-        return state_of(self, PREFIX)
+        return {_old(k): v for k, v in state_of(self, PREFIX).items()}
 
     @classmethod
     def load(cls, state: Mapping[str, object], features: Sequence[Feature], n_outputs: int) -> Self:
-        part = cls(**restore(Fitted, state, PREFIX)._asdict())
+        from lattinet.tables.learners.boxes.upgrade import cells_from_2
+
+        part = build(cls, cells_from_2(dict(state)), "cells")
         part.check(features, n_outputs)
         return part
 
     def check(self, features: Sequence[Feature], n_outputs: int) -> None:
         """Refuse a loaded part that would send a compiled loop out of bounds."""
         self.coordinates.check(features)
-        self.members.check(len(self.coordinates.kinds))
+        self.members.check(len(self.coordinates.scaling.kinds))
         forest, nodes, n_nodes = self.forest, self.forest.nodes, len(self.forest.nodes.faces)
         require(len(forest.roots) == len(self.members.stops), "cells_forest_roots_")
         require(len(forest.classes) == len(self.members.bounds), "cells_forest_classes_")

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lattinet.tables.geometry.coordinates import SHARE, Coordinates
-from lattinet.tables.geometry.records import concatenated
+from lattinet.columns.scaling import LOOKUP, Input, Scaling
+from lattinet.tables.geometry.coordinates import Coordinates
+from lattinet.tables.geometry.members import concatenated
 from lattinet.tables.geometry.relations import unrelated
 from lattinet.tables.learners.part import Task
 
@@ -67,30 +68,21 @@ def with_shares(plain: Coordinates, shares: list[Share]) -> Coordinates:
         return plain
     width = max(share.n_levels for share in shares)
     tables = np.array([share.table(width) for share in shares])
-    priors = np.array([share.inside.mean() for share in shares])
-    deviations = [table[share.codes].std() for table, share in zip(tables, shares, strict=True)]
-
-    def extended(array: np.ndarray, more: object) -> np.ndarray:
-        return np.append(array, np.broadcast_to(np.array(more, array.dtype), len(shares)))
-
-    return Coordinates(
-        columns=extended(plain.columns, [share.column for share in shares]),
-        kinds=extended(plain.kinds, SHARE),
-        codes=extended(plain.codes, 0),
-        centres=extended(plain.centres, 0),
-        knees=extended(plain.knees, 1),
-        offsets=extended(plain.offsets, priors),
-        scales=extended(plain.scales, deviations),
-        knots=plain.knots,
-        shares=tables,
-        relations=concatenated([plain.relations, unrelated(len(shares))]),
-    )
+    inputs = plain.scaling.inputs() + [
+        Input(each.column, LOOKUP, offset=each.inside.mean(), scale=table[each.codes].std())
+        for table, each in zip(tables, shares, strict=True)
+    ]
+    relations = concatenated([plain.relations, unrelated(len(shares))])
+    return Coordinates(Scaling.from_inputs(inputs, plain.scaling.knots, tables), relations)
 
 
 def without_rows(coordinates: Coordinates, shares: list[Share], held: np.ndarray) -> Coordinates:
     """Recount the shares without the rows marked `held`, to score those as if they were fresh."""
-    tables = [share.table(coordinates.shares.shape[1], ~held[share.rows]) for share in shares]
-    return coordinates._replace(shares=np.array(tables)) if shares else coordinates
+    if not shares:
+        return coordinates
+    scaling = coordinates.scaling
+    tables = [share.table(scaling.lookups.shape[1], ~held[share.rows]) for share in shares]
+    return coordinates._replace(scaling=scaling._replace(lookups=np.array(tables)))
 
 
 def _class_sets(task: Task) -> np.ndarray:

@@ -10,18 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lattinet._kernels.budget import ensure_room
 from lattinet.columns import Feature
-from lattinet.tables.geometry.coordinates import (
+from lattinet.columns.scaling import (
     LEVEL,
     LINEAR,
     MISSING,
     N_KNOTS,
     RANKED,
     SQUASHED,
-    Coordinates,
+    Input,
+    Moments,
+    Scaling,
+    common_levels,
 )
-from lattinet.tables.geometry.relations import MOST_ROWS, relate, unrelated
+from lattinet.tables.geometry.coordinates import LIMIT, Coordinates
+from lattinet.tables.geometry.relations import MOST_ROWS, relate
 
 _MOST_LEVELS = 128  # Of one column. Further indicators would seldom be drawn for a face.
 # Rows that earn a category an indicator. Without labels it takes more, because a detector that
@@ -64,7 +67,7 @@ def choose_coordinates(
     lows, highs = np.array([(feature.low, feature.high) for feature in features]).T
     ordered = sample.T.copy()
     ordered.sort(axis=1)
-    summary = _summarise(ordered.copy() if supervised else ordered, lows, highs)
+    summary = _summarise(ordered, lows, highs)
     knees = np.where(summary.spreads > 0, summary.spreads, summary.deviations)
     ranked = _crowded(ordered, knees) if supervised else np.zeros(len(features), bool)
     reach = np.maximum(highs - summary.medians, summary.medians - lows)
@@ -79,43 +82,33 @@ def choose_coordinates(
         n_gaps = np.count_nonzero(np.isnan(values), axis=0)
         marks_gaps &= (n_gaps >= 2) & (n_gaps <= len(values) - 2)
 
-    chosen = []
+    fewest = _FEWEST_LABELLED if supervised else _FEWEST_UNLABELLED
+    inputs = []
     for column, feature in compress(enumerate(features), wanted):
         if feature.kind == "category":
-            fewest = _FEWEST_LABELLED if supervised else _FEWEST_UNLABELLED
-            chosen += [(column, LEVEL, code) for code in _common_levels(values[:, column], fewest)]
+            codes = np.sort(common_levels(values[:, column], _MOST_LEVELS, fewest))
+            inputs += [Input(column, LEVEL, code) for code in codes]
         elif varies[column]:
-            chosen.append((column, SQUASHED if squashed[column] else LINEAR, 0))
-            chosen += [(column, RANKED, 0)] if ranked[column] else []
+            centre, knee = summary.medians[column], knees[column] or 1
+            inputs.append(Input(column, SQUASHED if squashed[column] else LINEAR, 0, centre, knee))
+            inputs += [Input(column, RANKED)] if ranked[column] else []
         if marks_gaps[column]:
-            chosen.append((column, MISSING, 0))
-    columns, kinds, codes = np.array(chosen or [(0, MISSING, 0)], np.int32).T.copy()
-    ensure_room("The coordinates", len(kinds), len(sample), "Drop some columns.")
-
-    knots = [_knots(ordered[at], features[at]) for at in columns[kinds == RANKED]]
-    linear = kinds == LINEAR
-    draft = Coordinates(
-        columns=columns,
-        kinds=kinds,
-        codes=codes,
-        centres=summary.medians[columns],
-        knees=np.where(knees > 0, knees, 1)[columns],
-        offsets=np.where(linear, summary.means[columns], 0),
-        scales=np.where(linear, summary.deviations[columns], 1),
-        knots=np.reshape(knots, (-1, N_KNOTS)),
-        shares=np.zeros((0, 0), np.float32),
-        relations=unrelated(len(kinds)),
-    )
+            inputs.append(Input(column, MISSING))
+    knots = [_knots(ordered[at], features[at]) for at, kind, *_ in inputs if kind == RANKED]
+    scaling = Scaling.from_inputs(inputs or [Input(0, MISSING)], knots)
+    linear, indicators = scaling.kinds == LINEAR, scaling.kinds >= MISSING
     if not linear.all():
-        raw = draft.of(sample)[~linear].astype(np.float64)
-        draft.offsets[~linear], draft.scales[~linear] = _moments(raw)
-    draft.scales[kinds >= MISSING] = draft.scales[kinds >= MISSING].clip(_INDICATOR_SCALE)
-    draft.scales[~(draft.scales > 0)] = 1
-    return draft._replace(relations=relate(draft.of(sample[:MOST_ROWS]), columns))
+        scaling = scaling.standardized(sample)
+    scaling.offsets[linear] = summary.means[scaling.columns[linear]]
+    scaling.scales[linear] = summary.deviations[scaling.columns[linear]]
+    scaling.scales[indicators] = scaling.scales[indicators].clip(_INDICATOR_SCALE)
+    scaling.scales[~(scaling.scales > 0)] = 1
+    points = scaling.of(sample[:MOST_ROWS], LIMIT)
+    return Coordinates(scaling, relate(points, scaling.columns))
 
 
 def _summarise(ordered: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> _Summary:
-    """Summarise and overwrite each column's sorted sample. The extremes are over all the rows."""
+    """Summarise each column's sorted sample. The extremes are over all the rows."""
     n_rows = ordered.shape[1]
     last = ((~np.isnan(ordered)).sum(axis=1) - 1).clip(0)
 
@@ -127,16 +120,11 @@ def _summarise(ordered: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> _Sum
     lone = (n_rows > 3) & (ranked(last.clip(max=1)) == ranked((last - 1).clip(0)))
     cut = np.where(ranked(_WINSOR * last) < ranked((1 - _WINSOR) * last), _WINSOR, 0)
     floor, ceiling = ranked(cut * last), ranked((1 - cut) * last)
-    # Dividing by the range keeps the squares finite.
-    units = np.where(floor < ceiling, ceiling - floor, 1)
-    ordered.clip(floor[:, None], ceiling[:, None], out=ordered)
-    ordered -= medians[:, None]
-    ordered /= units[:, None]
-    means, deviations = _moments(ordered)
+    _, means, deviations = Moments.of(ordered.T.clip(floor, ceiling))
     # Where the sample missed all of a column's rare values, count as if it had caught one.
     missed = np.nan_to_num(highs - lows) / np.sqrt(n_rows)
-    deviations = np.where(floor < ceiling, deviations * units, missed)
-    return _Summary(medians, spreads, medians + means * units, deviations, lone)
+    deviations = np.where(floor < ceiling, deviations, missed)
+    return _Summary(medians, spreads, np.where(floor <= ceiling, means, medians), deviations, lone)
 
 
 def _crowded(ordered: np.ndarray, spreads: np.ndarray) -> np.ndarray:
@@ -153,20 +141,3 @@ def _knots(ordered: np.ndarray, feature: Feature) -> np.ndarray:
     """Quantiles of the different values, so that a common one cannot take all the knots."""
     distinct = np.unique(np.append(ordered[~np.isnan(ordered)], (feature.low, feature.high)))
     return distinct[np.linspace(0, len(distinct) - 1, N_KNOTS).round().astype(int)]
-
-
-def _common_levels(codes: np.ndarray, fewest: int) -> np.ndarray:
-    counts = np.bincount(codes[codes >= 0].astype(int))
-    common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-    return np.sort(common[counts[common] >= fewest])
-
-
-def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give each row's mean and standard deviation, overwriting it."""
-    gaps = np.isnan(rows)
-    count = (rows.shape[1] - np.count_nonzero(gaps, axis=1)).clip(1)
-    rows[gaps] = 0
-    mean = rows.sum(axis=1) / count
-    rows -= mean[:, None]
-    rows[gaps] = 0
-    return mean, np.sqrt(np.einsum("ij,ij->i", rows, rows) / count)
