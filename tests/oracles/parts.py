@@ -34,42 +34,35 @@ def _outputs(offsets, scale, learned):
     return offsets + scale * np.array(learned) * ([-0.5, 0.5] if len(offsets) == 2 else 1)
 
 
-def rule_bins(state, sizes, row):
+def rule_bins(inputs, sizes, row):
     """`sizes` has each category column's number of levels."""
-    categories, sums = _categories(state["rules_level_sums_"], sizes), []
-    for columns, *terms in zip(
-        state["rules_sum_features_"], *state["rules_sum_terms_"], strict=True
-    ):
+    categories, sums = _categories(inputs.levels.sums, sizes), []
+    for columns, *terms in zip(*inputs.sums, strict=True):
         sums.append(0.0)
         for column, floor, centre, weight, _ in zip(columns, *terms, strict=True):
             value = np.log(np.maximum(row[column], floor)) if floor else row[column]
             sums[-1] += weight * (value - centre) if weight else 0
     bins, start = [], 0
     for index, value in enumerate([*row, *_means(categories, row), *sums]):
-        edges = state["rules_edges_"][
-            start : (start := start + int(state["rules_n_edges_"][index]))
-        ]
+        edges = inputs.edges[start : (start := start + int(inputs.n_edges[index]))]
         if index in categories:
             counts = categories[index][:, -1]
             rank = sorted(range(len(counts)), key=lambda slot: -counts[slot]).index(_slot(value))
             bins.append(1 + min(rank, np.count_nonzero(counts), 48))
         elif math.isnan(value):
-            bins.append(state["rules_gap_bins_"][index])
+            bins.append(inputs.gap_bins[index])
         else:
             bins.append(1 + sum(edge < value for edge in edges))
     return bins
 
 
-def rule_scores(state, sizes, row):
-    bins, total, start = rule_bins(state, sizes, row), np.zeros(len(state["rules_values_"])), 0
-    cuts = (state[f"rules_{name}_"].tolist() for name in ("depths", "inputs", "lows", "highs"))
-    for depth, inputs, lows, highs in zip(*cuts, strict=True):
+def rule_scores(part, sizes, row):
+    bins, total, start = rule_bins(part.inputs, sizes, row), np.zeros(len(part.values)), 0
+    for depth, inputs, lows, highs in zip(*(each.tolist() for each in part.trees), strict=True):
         leaf = sum(2**k for k in range(depth) if lows[k] <= bins[inputs[k]] <= highs[k])
-        total += state["rules_values_"][:, start + leaf]
+        total += part.values[:, start + leaf]
         start += 2**depth
-    return _outputs(
-        state["rules_offsets_"], state["rules_scale_"], total / len(state["rules_ends_"])
-    )
+    return _outputs(*part.units, total / len(part.ends))
 
 
 def shapley(values, covers, leaf):
@@ -109,20 +102,20 @@ def network(premises, consequents, trend, terms):
     return total
 
 
-def fuzzy_scores(state, sizes, row):
-    categories, numbers = _categories(state["fuzzy_level_sums_"], sizes), []
+def fuzzy_scores(part, sizes, row):
+    categories, numbers = _categories(part.levels.sums, sizes), []
     cells = [value for column, value in enumerate(row) if column not in sizes]
-    for value, (median, width, mean, spread) in zip(cells, state["fuzzy_scaling_"].T, strict=True):
+    for value, (median, width, mean, spread) in zip(cells, part.scaling.T, strict=True):
         number = (math.asinh((value - median) / width) - mean) / spread
         numbers.append(0 if math.isnan(value) else min(max(number, -8), 8))
     marks = [
         _slot(row[column]) == slot if column in sizes else math.isnan(row[column])
-        for column, slot in state["fuzzy_marks_"]
+        for column, slot in part.marks
     ]
-    plain = np.array([*numbers, *(0.7 * x * x for x in numbers), *marks]) - state["fuzzy_centres_"]
+    plain = np.array([*numbers, *(0.7 * x * x for x in numbers), *marks]) - part.centres
     terms = np.array([1, *plain, *(0.5 * np.clip(_means(categories, row), -8, 8))])
-    weights = (state[f"fuzzy_{name}_"] for name in ("premises", "consequents", "trend"))
-    return _outputs(state["fuzzy_offsets_"], state["fuzzy_scale_"], network(*weights, terms))
+    weights = part.premises, part.consequents, part.trend
+    return _outputs(*part.units, network(*weights, terms))
 
 
 def takagi_sugeno(a, b, c, x, normalized):

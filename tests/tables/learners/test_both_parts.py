@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
+from lattinet._base.state import build, export
 from lattinet.errors import InputError
 from lattinet.tables.learners.fuzzy import Fuzzy
 from lattinet.tables.learners.trees import Rules
@@ -23,16 +24,21 @@ def fitted(kind, n_classes):
     return task, *kind.fit(task)
 
 
+def reloaded(part, task, state=None):
+    loaded = build(type(part), state or export(part))
+    loaded.check(task.features, task.n_outputs)
+    return loaded
+
+
 @both
 @targets
 def test_scores_are_those_of_the_saved_arrays(kind, n_classes):
     task, part, _ = fitted(kind, n_classes)
-    rows, state = odd_rows(task), part.state()
+    rows = odd_rows(task)
     plain = oracle.rule_scores if kind is Rules else oracle.fuzzy_scores
-    expected = [plain(state, SIZES, row) for row in rows]
+    expected = [plain(part, SIZES, row) for row in rows]
     np.testing.assert_allclose(part.scores(rows), expected, atol=2e-3)
-    loaded = kind.load(state, task.features, task.n_outputs)
-    assert (loaded.scores(rows) == part.scores(rows)).all()
+    assert (reloaded(part, task).scores(rows) == part.scores(rows)).all()
 
 
 @both
@@ -54,7 +60,7 @@ def test_nothing_depends_on_the_threads_or_the_batch(kind, n_classes):
     with threadpool_limits(1):
         alone, held_alone = kind.fit(mixed(n_classes, n_jobs=1))
     assert (held_alone == held_out).all()
-    assert all(np.array_equal(alone.state()[name], each) for name, each in part.state().items())
+    np.testing.assert_equal(export(alone), export(part))
     many = np.tile(task.values, (4, 1))
     assert (part.scores(many, 3) == np.tile(part.scores(task.values, 1), (4, 1))).all()
     assert (part.scores(task.values[7:8]) == part.scores(task.values)[7]).all()
@@ -72,16 +78,16 @@ def test_held_out_errors_are_no_smaller_than_the_noise(kind):
 
 
 @both
-def test_twins_do_not_leak_through_target_means(kind):
-    """An identifier that is shared by twins alone must not draw the model from the real cause."""
+def test_duplicates_do_not_leak_through_target_means(kind):
+    """An identifier that only duplicates have in common must not hide the real cause."""
     rng = np.random.default_rng(0)
     groups, cause = np.repeat(np.arange(400), 5), rng.normal(size=400)
     y = cause + rng.normal(size=400)
     values = np.c_[groups, cause[groups]]
     part, held_out = kind.fit(task_of(values, y[groups], {0: 400}, groups=groups))
     assert 0.9 < np.mean((held_out[:, 0] - y[groups]) ** 2) < 1.35
-    strangers = np.c_[np.full(400, -1), cause]
-    assert np.mean((part.scores(strangers)[:, 0] - cause) ** 2) < 0.2
+    unseen = np.c_[np.full(400, -1), cause]
+    assert np.mean((part.scores(unseen)[:, 0] - cause) ** 2) < 0.2
 
 
 @both
@@ -113,7 +119,7 @@ def test_tiny_and_empty_tables(kind, n_rows, cell, n_columns):
     for y in np.arange(n_rows) * 1.5, np.arange(n_rows) % 2 + 1:
         task = task_of(values, y, {1: 3} if n_columns else {})
         part, held_out = kind.fit(task)
-        scores = kind.load(part.state(), task.features, task.n_outputs).scores(values)
+        scores = reloaded(part, task).scores(values)
         assert np.isfinite(scores).all()
         assert np.isnan(held_out).all() if n_rows == 1 else np.isfinite(held_out).all()
         if not task.n_classes and (cell is not None or not n_columns):
@@ -130,33 +136,36 @@ def test_an_empty_fold(kind):
 @pytest.mark.parametrize(
     ("name", "damage"),
     [
-        ("rules_inputs_", lambda a: a + 100),
-        ("rules_inputs_", lambda a: a - 100),
-        ("rules_depths_", lambda a: a + 1),
-        ("rules_depths_", lambda a: a + 100),
-        ("rules_ends_", lambda a: a + 1),
-        ("rules_ends_", lambda a: a[::-1]),
-        ("rules_n_edges_", lambda a: a | 255),
-        ("rules_edges_", lambda a: a[1:]),
-        ("rules_values_", lambda a: a * np.nan),
-        ("rules_values_", lambda a: a[1:]),
-        ("rules_covers_", lambda a: None),
-        ("rules_sum_features_", lambda a: a + 5),
-        ("rules_sum_terms_", lambda a: a * 0),
-        ("rules_level_sums_", lambda a: a[:, 1:]),
-        ("rules_level_sums_", lambda a: -a),
-        ("rules_offsets_", lambda a: a[1:]),
-        ("fuzzy_marks_", lambda a: a + 5),
-        ("fuzzy_centres_", lambda a: a[1:]),
-        ("fuzzy_scaling_", lambda a: a * 0),
-        ("fuzzy_premises_", lambda a: a[..., 1:]),
-        ("fuzzy_consequents_", lambda a: a[:, 1:]),
-        ("fuzzy_level_sums_", lambda a: a[..., 1:]),
+        ("rules.trees.inputs", lambda a: a + 100),
+        ("rules.trees.inputs", lambda a: a - 100),
+        ("rules.trees.depths", lambda a: a + 1),
+        ("rules.trees.depths", lambda a: a + 100),
+        ("rules.ends", lambda a: a + 1),
+        ("rules.ends", lambda a: a[::-1]),
+        ("rules.inputs.n_edges", lambda a: a | 255),
+        ("rules.inputs.edges", lambda a: a[1:]),
+        ("rules.values", lambda a: a * np.nan),
+        ("rules.values", lambda a: a[1:]),
+        ("rules.covers", lambda a: None),
+        ("rules.inputs.sums.features", lambda a: a + 5),
+        ("rules.inputs.sums.spreads", lambda a: a * 0),
+        ("rules.inputs.levels.sums", lambda a: a[:, 1:]),
+        ("rules.inputs.levels.sums", lambda a: -a),
+        ("rules.units.offsets", lambda a: a[1:]),
+        ("fuzzy.marks", lambda a: a + 5),
+        ("fuzzy.centres", lambda a: a[1:]),
+        ("fuzzy.scaling", lambda a: a * 0),
+        ("fuzzy.premises", lambda a: a[..., 1:]),
+        ("fuzzy.consequents", lambda a: a[:, 1:]),
+        ("fuzzy.levels.sums", lambda a: a[..., 1:]),
     ],
 )
 def test_an_unsound_state_is_refused(name, damage):
-    kind = Rules if name.startswith("rules") else Fuzzy
-    task, part, _ = fitted(kind, 3)
-    state = part.state()
-    with pytest.raises(InputError, match=name[:6]):
-        kind.load(state | {name: damage(state[name])}, task.features, 3)
+    kind, *path, field = name.split(".")
+    task, part, _ = fitted(Rules if kind == "rules" else Fuzzy, 3)
+    state = record = export(part)
+    for step in path:
+        record = record[step]
+    record[field] = damage(record[field])
+    with pytest.raises(InputError, match=r"impossible value|wrong type or shape"):
+        reloaded(part, task, state)

@@ -143,7 +143,7 @@ def test_wrong_parts_are_refused(parts):
         ("parts_", ["rules", "trees", "fuzzy"]),
         ("blend_weights_", np.full(3, np.nan)),
         ("quantiles_", np.zeros((1, 128))),
-        ("rules_ends_", None),
+        ("_parts", None),
     ],
 )
 def test_an_unsound_state_is_refused(name, value):

@@ -12,7 +12,7 @@ from lattinet.tables.learners.part import Task
 # Pulls toward equal weights, and toward a sum of 1, in nats for a squared distance of 1. They
 # matter on small tables. The second is weak, so that clean classes get sharp probabilities.
 _TO_EQUAL, _TO_ONE = 5.0, 1.0
-_MOST_CELLS = 400_000  # Of rows by outputs, which are plenty for a few weights.
+_MOST_ENTRIES = 400_000  # Of rows by outputs, which are plenty for a few weights.
 
 
 class Blend(NamedTuple):
@@ -82,6 +82,6 @@ class _Problem(NamedTuple):
 def _thin(task: Task, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Sample the large classes, and give the rows with weights that make up for it."""
     labels = task.targets[rows] if task.n_classes else np.zeros(len(rows), np.intp)
-    chances = np.minimum(max(_MOST_CELLS / task.n_outputs**2, 5) / np.bincount(labels)[labels], 1)
+    chances = np.minimum(max(_MOST_ENTRIES / task.n_outputs**2, 5) / np.bincount(labels)[labels], 1)
     kept = task.rng.random(len(rows)) < chances
     return rows[kept], task.unit_weights()[rows[kept]] / chances[kept]

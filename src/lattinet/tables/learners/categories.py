@@ -1,20 +1,21 @@
 """Categories as numbers: each level's rank by frequency, and the mean target of its rows.
 
 A training row gets the mean over earlier rows in a random order (Prokhorenkova et al., "CatBoost",
-2018). Whole groups are ordered, so neither a row's own target nor a twin's is in its mean.
+2018). Whole groups are ordered, so a row's mean holds no target from its own group.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
+from lattinet._base.state import Array, require
 from lattinet.columns import Feature
 from lattinet.tables.learners._running import running_means
-from lattinet.tables.learners.part import Task, require
+from lattinet.tables.learners.part import Task
 
 # A level's mean is shrunk as if it had this many more rows, at the overall mean.
 _PRIOR_ROWS = 3.0
@@ -24,6 +25,11 @@ _MOST_MEANS = 12
 _FEWEST_LEVELS = 4
 # Gaps and unseen values come before the levels.
 _EXTRA_SLOTS = 2
+
+
+def count_slots(features: Sequence[Feature]) -> np.ndarray:
+    sizes = [(len(each.levels) + _EXTRA_SLOTS) * (each.kind == "category") for each in features]
+    return np.array(sizes, np.int32)
 
 
 def slots_of(codes: np.ndarray) -> np.ndarray:
@@ -40,9 +46,9 @@ def mean_terms(task: Task, targets: np.ndarray) -> np.ndarray:
     if task.n_classes > _MOST_MEANS:
         halves = np.tile(np.arange(task.n_classes)[:, None] % 2.0, _MOST_MEANS)
         codes = task.rng.permuted(halves, axis=0)
-    shares = np.bincount(task.targets, weights, task.n_classes)[:, None] / weights.sum()
-    codes = codes - (shares * codes).sum(axis=0)
-    spreads = np.sqrt((shares * codes**2).sum(axis=0))
+    frequencies = np.bincount(task.targets, weights, task.n_classes)[:, None] / weights.sum()
+    codes = codes - (frequencies * codes).sum(axis=0)
+    spreads = np.sqrt((frequencies * codes**2).sum(axis=0))
     codes = np.column_stack([codes / np.where(spreads > 0, spreads, 1), np.ones(len(codes))])
     return codes.astype(np.float32)[task.targets] * weights.astype(np.float32)[:, None]
 
@@ -51,25 +57,26 @@ def mean_terms(task: Task, targets: np.ndarray) -> np.ndarray:
 class Levels:
     """`sums` is folds by the slots of every category column by the columns of `mean_terms`."""
 
-    features: Sequence[Feature]
-    sums: np.ndarray
+    n_slots: Annotated[np.ndarray, Array("int32", ("level features",))]  # 0 for a number.
+    sums: Annotated[np.ndarray, Array("float32", ("level folds", "slots", "level sums"))]
 
     @classmethod
     def fit(cls, task: Task, terms: np.ndarray) -> Self:
-        spans, n_folds = _spans(task.features), task.n_folds
-        sums = np.empty((n_folds, _n_slots(spans), terms.shape[1]), np.float32)
-        for feature, span in spans.items():
+        n_slots, n_folds = count_slots(task.features), task.n_folds
+        levels = cls(n_slots, np.empty((n_folds, n_slots.sum(), terms.shape[1]), np.float32))
+        for feature, span in levels.spans.items():
             size = span.stop - span.start
             places = slots_of(task.values[:, feature]) + size * task.folds.astype(np.intp)
             for k, column in enumerate(terms.T):
-                sums[:, span, k] = np.bincount(places, column, n_folds * size).reshape(-1, size)
-        return cls(task.features, sums)
+                totals = np.bincount(places, column, n_folds * size)
+                levels.sums[:, span, k] = totals.reshape(-1, size)
+        return levels
 
-    @classmethod
-    def load(cls, features: Sequence[Feature], sums: np.ndarray, name: str) -> Self:
-        fits = len(sums) and sums.shape[1] == _n_slots(_spans(features)) and sums.shape[2] > 1
-        require(fits and np.isfinite(sums).all() and (sums[..., -1] >= 0).all(), name)
-        return cls(features, sums)
+    def check(self, features: Sequence[Feature]) -> None:
+        n_folds, n_slots, width = self.sums.shape
+        require(np.array_equal(self.n_slots, count_slots(features)), "levels.n_slots")
+        require(n_folds and n_slots == self.n_slots.sum() and width > 1, "levels.sums")
+        require((self.sums[..., -1] >= 0).all(), "levels.sums")
 
     @property
     def n_means(self) -> int:
@@ -78,12 +85,14 @@ class Levels:
     @cached_property
     def spans(self) -> dict[int, slice]:
         """Where each category feature's slots lie in `sums`."""
-        return _spans(self.features)
+        sizes = self.n_slots.tolist()
+        ends = enumerate(accumulate(sizes))
+        return {index: slice(end - sizes[index], end) for index, end in ends if sizes[index]}
 
     @cached_property
     def numeric(self) -> list[int]:
         """The features that are not categories."""
-        return [index for index in range(len(self.features)) if index not in self.spans]
+        return np.flatnonzero(self.n_slots == 0).tolist()
 
     @cached_property
     def totals(self) -> dict[int, np.ndarray]:
@@ -135,17 +144,3 @@ class Levels:
         for feature, means in zip(self.averaged, out, strict=True):
             means[:] = self.means(feature, without)[:, slots_of(values[:, feature])]
         return out.reshape(-1, len(values))
-
-
-def _spans(features: Sequence[Feature]) -> dict[int, slice]:
-    sizes = {
-        index: len(feature.levels) + _EXTRA_SLOTS
-        for index, feature in enumerate(features)
-        if feature.kind == "category"
-    }
-    ends = zip(sizes, accumulate(sizes.values()), strict=True)
-    return {index: slice(end - sizes[index], end) for index, end in ends}
-
-
-def _n_slots(spans: dict[int, slice]) -> int:
-    return sum(span.stop - span.start for span in spans.values())

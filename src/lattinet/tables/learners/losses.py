@@ -1,12 +1,14 @@
 """The two losses, and the units in which the parts learn."""
 
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
+from lattinet._base.state import Array
+from lattinet.columns.scaling import Moments
 from lattinet.tables.learners.part import Task
 
-# A class with no rows still gets a finite logit, as if it had this share of one row.
+# A class with no rows still gets a finite logit, as if it had this fraction of one row.
 _ABSENT_ROWS = 0.01
 
 
@@ -18,7 +20,8 @@ def learned_width(n_outputs: int) -> int:
 class Units(NamedTuple):
     """Turns learned scores, which start from 0 and are of order 1, into a part's outputs."""
 
-    offsets: np.ndarray  # The mean, or the log of each class's share.
+    # The mean, or the log of each class's frequency.
+    offsets: Annotated[np.ndarray, Array("float64", ("outputs",))]
     scale: float
 
     @classmethod
@@ -28,10 +31,8 @@ class Units(NamedTuple):
             totals = np.bincount(task.targets, weights, task.n_classes)
             totals = np.where(totals > 0, totals, _ABSENT_ROWS)
             return cls(np.log(totals / totals.sum()), 1.0)
-        size = float(np.abs(task.targets).max()) or 1.0  # Squares of 1e200 would overflow.
-        mean = np.average(task.targets / size, weights=weights)
-        spread = np.sqrt(np.average((task.targets / size - mean) ** 2, weights=weights))
-        return cls(np.array([mean * size]), float(spread * size))
+        _, means, deviations = Moments.of(task.targets[:, None], weights)
+        return cls(means.copy(), float(deviations[0]))
 
     def targets(self, task: Task) -> np.ndarray:
         """The class codes, or the standardised numbers."""

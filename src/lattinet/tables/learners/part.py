@@ -1,14 +1,13 @@
 """What every part is given, and what it must do."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import ClassVar, Protocol, Self
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
 
 import numpy as np
 
-from lattinet._base.state import Field, check_fields
+from lattinet._base import state
 from lattinet.columns import Feature
-from lattinet.errors import InputError
 
 # With fewer folds each model sees too few of the rows, and more cost time for little gain.
 N_FOLDS = 4
@@ -58,10 +57,7 @@ class Task:
 
 
 class Part(Protocol):
-    """A fitted part. Its scores are rows by outputs, in float64: logits, or the number itself."""
-
-    # What it saves. The names start with the part's own, and end in an underscore.
-    FIELDS: ClassVar[dict[str, Field]]
+    """A fitted part, which is saved as a record. Its scores are logits, or the number itself."""
 
     @classmethod
     def fit(cls, task: Task) -> tuple[Self, np.ndarray]:
@@ -71,31 +67,10 @@ class Part(Protocol):
         """
 
     def scores(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
-        """Score encoded rows. No row's scores depend on the other rows, or on `n_jobs`."""
+        """Give rows by outputs. No row's scores depend on the other rows, or on `n_jobs`."""
 
-    def state(self) -> dict[str, object]:
-        """The value of each of `FIELDS`."""
-
-    @classmethod
-    def load(cls, state: Mapping[str, object], features: Sequence[Feature], n_outputs: int) -> Self:
-        """Rebuild a part from a model's state. Raise `InputError` if that is absent or unsafe."""
+    def check(self, features: Sequence[Feature], n_outputs: int) -> None:
+        """Raise `InputError` if a loaded part does not suit these, or is unsafe to run."""
 
 
-def optional(fields: Mapping[str, Field]) -> dict[str, Field]:
-    """A part's fields, for the `_state` of a model that may be fitted without that part."""
-    return {name: replace(field, optional=True) for name, field in fields.items()}
-
-
-def require(holds: object, name: str) -> None:
-    """Refuse a saved field."""
-    if not holds:
-        raise InputError(f"{name} holds an impossible value")
-
-
-def read_arrays(fields: Mapping[str, Field], state: Mapping[str, object]) -> list[np.ndarray]:
-    """Give the saved arrays in order, once they prove to be of the right shapes, and finite."""
-    check_fields(dict(fields), dict(state))
-    arrays = [np.ascontiguousarray(state[name]) for name in fields]
-    for name, array in zip(fields, arrays, strict=True):
-        require(np.isfinite(array).all(), name)
-    return arrays
+require = state.require  # Until its last users import it from `_base.state`.

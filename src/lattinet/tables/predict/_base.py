@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from lattinet._base import Array, Jobs, Seed, Value, derived
-from lattinet._base.state import Field
+from lattinet._base.state import Field, require
 from lattinet._base.validation import Rows
 from lattinet._holdout import read_groups
 from lattinet._kernels.budget import ensure_room
@@ -18,7 +18,10 @@ from lattinet._text import count, listing
 from lattinet.columns import TableModel
 from lattinet.errors import InputError
 from lattinet.tables.learners.blend import Blend
-from lattinet.tables.learners.part import Part, Task, require
+from lattinet.tables.learners.boxes import BoxEnsemble
+from lattinet.tables.learners.fuzzy import Fuzzy
+from lattinet.tables.learners.part import Part, Task
+from lattinet.tables.learners.trees import Rules
 from lattinet.tables.predict._attribution import Additive, additive
 from lattinet.tables.predict._marginals import N_QUANTILES, measure_quantiles, reference_rows
 from lattinet.tables.predict._reasons import Explainer
@@ -40,9 +43,10 @@ class Predictor(TableModel):
     _part_types: ClassVar[Mapping[str, type[Part]]]
     _state: ClassVar[dict[str, Field]] = TableModel._state | {
         "n_rows_": Value(int),
-        "parts_": Value(list),
-        "blend_weights_": Array("float64", ("parts",)),
-        "blend_offsets_": Array("float64", ("outputs",)),
+        "parts_": Value(list[str]),
+        "_parts": Value(list[BoxEnsemble | Rules | Fuzzy]),
+        "blend_weights_": Array("float64", ("parts",), finite=True),
+        "blend_offsets_": Array("float64", ("outputs",), finite=True),
         "quantiles_": Array("float64", ("features", N_QUANTILES)),
     }
 
@@ -51,6 +55,7 @@ class Predictor(TableModel):
     n_jobs: Jobs
     n_rows_: int
     parts_: list[str]
+    _parts: list[Part]
     blend_weights_: np.ndarray
     blend_offsets_: np.ndarray
     quantiles_: np.ndarray
@@ -103,16 +108,14 @@ class Predictor(TableModel):
         """Fit the parts and their blend. Give each row's scores by parts that never saw it."""
         self.quantiles_ = measure_quantiles(task)
         if (task.targets == task.targets[0]).all():
-            self.parts_, self.blend_weights_ = [], np.zeros(0)
+            self.parts_, self._parts, self.blend_weights_ = [], [], np.zeros(0)
             self.blend_offsets_ = np.zeros(task.n_classes) if task.n_classes else task.targets[:1]
             return np.tile(self.blend_offsets_, (len(task.targets), 1))
         # Each part keeps its place in the order and its own stream, whichever others are fitted.
         streams = dict(zip(self._part_types, task.rng.spawn(len(self._part_types)), strict=True))
-        self.parts_, held_out = [name for name in streams if name in self.parts], []
-        for name in self.parts_:
-            part, scores = self._fit_part(name, replace(task, rng=streams[name]))
-            self.__dict__.update(part.state())
-            held_out.append(scores)
+        self.parts_ = [name for name in streams if name in self.parts]
+        fitted = [self._fit_part(name, replace(task, rng=streams[name])) for name in self.parts_]
+        self._parts, held_out = [part for part, _ in fitted], [scores for _, scores in fitted]
         blend = self._fit_blend(task, held_out)
         self.blend_weights_, self.blend_offsets_ = blend.weights, blend.offsets
         return blend.scores(held_out)
@@ -123,14 +126,6 @@ class Predictor(TableModel):
     def _fit_blend(self, task: Task, held_out: list[np.ndarray]) -> Blend:
         return Blend.fit(task, held_out)
 
-    @derived
-    def _parts(self) -> dict[str, Part]:
-        features, n_outputs = self._encoder.features, len(self.blend_offsets_)
-        return {
-            name: self._part_types[name].load(self.__dict__, features, n_outputs)
-            for name in self.parts_
-        }
-
     def _values(self, X: Rows) -> np.ndarray:
         # A read-only array would cost the loops a second compilation.
         return np.require(self._encode(X).values, requirements=["C", "W"])
@@ -138,14 +133,14 @@ class Predictor(TableModel):
     def _scores(self, values: np.ndarray) -> np.ndarray:
         """Give rows by outputs."""
         total = np.tile(self.blend_offsets_, (len(values), 1))
-        for part, weight in zip(self._parts.values(), self.blend_weights_, strict=True):
+        for part, weight in zip(self._parts, self.blend_weights_, strict=True):
             if weight and len(values):
                 total += weight * part.scores(values, self.n_jobs)
         return total
 
     @derived
     def _additives(self) -> list[tuple[float, Additive]]:
-        weighted = zip(self.blend_weights_.tolist(), self._parts.values(), strict=True)
+        weighted = zip(self.blend_weights_.tolist(), self._parts, strict=True)
         return [(weight, additive(part, self.quantiles_)) for weight, part in weighted if weight]
 
     @property
@@ -238,12 +233,12 @@ class Predictor(TableModel):
 
     def _check_state(self) -> None:
         super()._check_state()
-        known = [name for name in self._part_types if name in self.parts_]
-        require(self.parts_ == known and len(known) == len(self.blend_weights_), "parts_")
-        require(np.isfinite(self.blend_weights_).all(), "blend_weights_")
-        require(np.isfinite(self.blend_offsets_).all(), "blend_offsets_")
+        kinds = [self._part_types.get(name) for name in self.parts_]
+        require(kinds == list(map(type, self._parts)), "parts_")
+        require(len(kinds) == len(self.blend_weights_), "blend_weights_")
         require(len(self.quantiles_) == len(self._encoder.features), "quantiles_")
         for feature, cells in zip(self._encoder.features, self.quantiles_, strict=True):
             most = len(feature.levels) if feature.kind == "category" else np.inf
             require(not (np.isinf(cells) | (cells >= most)).any(), "quantiles_")
-        require(len(self._parts) == len(known), "parts_")  # Each checks its own state as it loads.
+        for part in self._parts:
+            part.check(self._encoder.features, len(self.blend_offsets_))

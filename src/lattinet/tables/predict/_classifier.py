@@ -12,7 +12,7 @@ from sklearn.base import ClassifierMixin
 
 from lattinet._base import Array, Count, Jobs, Labels, Seed, derived
 from lattinet._base.parameters import Range
-from lattinet._base.state import Field
+from lattinet._base.state import Field, require
 from lattinet._base.validation import Rows
 from lattinet._kernels.budget import ensure_room
 from lattinet._text import listing
@@ -22,11 +22,11 @@ from lattinet.tables._explanations import Prediction
 from lattinet.tables.learners.blend import Blend
 from lattinet.tables.learners.boxes import BoxEnsemble
 from lattinet.tables.learners.fuzzy import Fuzzy
-from lattinet.tables.learners.part import Part, Task, optional, require
+from lattinet.tables.learners.part import Part, Task
 from lattinet.tables.learners.trees import Rules
 from lattinet.tables.predict._base import Predictor
 from lattinet.tables.predict._reasons import notable, strongest, word_label
-from lattinet.tables.predict._upgrades import classifier_from_1
+from lattinet.tables.predict._upgrades import classifier_from_1, parts_from_2
 
 ClassWeight = Literal["balanced"] | dict[Hashable, Annotated[float, Range(0)]] | None
 
@@ -94,16 +94,12 @@ class LatticeClassifier(ClassifierMixin, Predictor):
 
     _targets = "labels"
     _part_types: ClassVar = {"cells": BoxEnsemble, "rules": Rules, "fuzzy": Fuzzy}
-    _upgrades: ClassVar = {1: classifier_from_1}
-    _state: ClassVar[dict[str, Field]] = (
-        Predictor._state
-        | optional(BoxEnsemble.FIELDS | Rules.FIELDS | Fuzzy.FIELDS)
-        | {
-            "classes_": Labels("outputs"),
-            # A version 1 file brings its own, which hide the derived ones.
-            "feature_importances_": Array("float64", ("inputs",), optional=True),
-        }
-    )
+    _upgrades: ClassVar = {1: classifier_from_1, 2: parts_from_2}
+    _state: ClassVar[dict[str, Field]] = Predictor._state | {
+        "classes_": Labels("outputs"),
+        # A version 1 file brings its own, which hide the derived ones.
+        "feature_importances_": Array("float64", ("inputs",), optional=True),
+    }
 
     classes_: np.ndarray
 
@@ -247,8 +243,7 @@ class LatticeClassifier(ClassifierMixin, Predictor):
 
     @property
     def _cells(self) -> BoxEnsemble | None:
-        part = self._parts.get("cells")
-        return part if isinstance(part, BoxEnsemble) else None
+        return next((part for part in self._parts if isinstance(part, BoxEnsemble)), None)
 
     def _centred(self, changes: np.ndarray) -> np.ndarray:
         return changes - changes.mean(axis=-1, keepdims=True)

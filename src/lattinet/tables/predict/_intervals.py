@@ -3,16 +3,16 @@
 This is locally weighted conformal prediction (Lei and others, 2018) on cross-validated errors.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self, cast
+from typing import Annotated, Self
 
 import numpy as np
 from scipy.special import ndtri
 
-from lattinet._base.state import Array, Field, Value
+from lattinet._base.state import Array, require
 from lattinet.columns import Feature
-from lattinet.tables.learners.part import Task, optional, require
+from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.trees import QUICK, Rules
 
 _MOST_ROWS = 20_000  # They fix a coverage to a fifth of a point.
@@ -20,15 +20,6 @@ _MOST_RATIOS = 2000
 # Of the mean root error. A spread that was fitted near zero would give intervals of no width.
 _LEAST_SPREAD = 0.1
 _MOST_EXCESS = 0.1  # The most that real tables have shown.
-_PREFIX = "interval_"
-
-
-def _prefixed(field: Field) -> Field:
-    """The spread's rules are saved beside the model's own, and have sizes of their own."""
-    if not isinstance(field, Array):
-        return field
-    axes = (_PREFIX + axis if isinstance(axis, str) else axis for axis in field.shape)
-    return replace(field, shape=tuple(axes))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,17 +31,8 @@ class Intervals:
     target was negative.
     """
 
-    FIELDS: ClassVar[dict[str, Field]] = {
-        _PREFIX + name: _prefixed(field) for name, field in optional(Rules.FIELDS).items()
-    } | {
-        "interval_ratios_": Array("float64", ("ratios",)),
-        "interval_rmse_": Value(float),
-        "interval_floor_": Value(float),
-        "interval_signed_": Value(bool),
-    }
-
     spread: Rules | None
-    ratios: np.ndarray
+    ratios: Annotated[np.ndarray, Array("float64", ("ratios",))]
     rmse: float
     floor: float
     signed: bool
@@ -74,7 +56,7 @@ class Intervals:
             replace(
                 task,
                 values=np.column_stack([task.values[rows], held_out[rows]]),
-                features=_with_answer(task.features),
+                features=with_answer(task.features),
                 targets=roots,
                 groups=np.unique(task.groups[rows], return_inverse=True)[1],
                 folds=task.folds[rows],
@@ -110,22 +92,10 @@ class Intervals:
             ends[:, 0] = ends[:, 0].clip(0)
         return ends
 
-    def state(self) -> dict[str, object]:
-        own = {"ratios_": self.ratios, "rmse_": self.rmse, "floor_": self.floor}
-        own |= {"signed_": self.signed} | (self.spread.state() if self.spread else {})
-        return {_PREFIX + name: value for name, value in own.items()}
-
-    @classmethod
-    def load(cls, state: Mapping[str, object], features: Sequence[Feature]) -> Self:
-        own = {name.removeprefix(_PREFIX): state.get(name) for name in cls.FIELDS}
-        ratios, rmse = cast(np.ndarray, own["ratios_"]), cast(float, own["rmse_"])
-        require(len(ratios) and np.isfinite(ratios).all(), "interval_ratios_")
-        require(0 <= rmse < np.inf, "interval_rmse_")
-        require(0 < (floor := cast(float, own["floor_"])) < np.inf, "interval_floor_")
-        spread = Rules.load(own, _with_answer(features), 1) if rmse else None
-        return cls(
-            spread=spread, ratios=ratios, rmse=rmse, floor=floor, signed=bool(own["signed_"])
-        )
+    def check(self, features: Sequence[Feature]) -> None:
+        require(len(self.ratios) and self.rmse >= 0 and self.floor > 0, "_intervals")
+        if self.spread:
+            self.spread.check(with_answer(features), 1)
 
 
 def _excess(errors: np.ndarray, moves: np.ndarray) -> float:
@@ -142,6 +112,6 @@ def _excess(errors: np.ndarray, moves: np.ndarray) -> float:
     return min((np.abs(scatter).sum() / np.abs(errors).sum()) ** 2, _MOST_EXCESS)
 
 
-def _with_answer(features: Sequence[Feature]) -> list[Feature]:
+def with_answer(features: Sequence[Feature]) -> list[Feature]:
     """Errors often grow with the answer itself, which no single column shows."""
     return [*features, Feature("the answer", len(features), "number")]

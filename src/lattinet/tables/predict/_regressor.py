@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from lattinet._base import Array, Jobs, Seed, Value, derived
-from lattinet._base.state import Field
+from lattinet._base import Array, Jobs, Seed, Value
+from lattinet._base.state import Field, require
 from lattinet._base.validation import Rows
 from lattinet._text import number
 from lattinet.columns import Encoded
@@ -17,12 +17,12 @@ from lattinet.columns.targets import read_numbers, read_weights, tame
 from lattinet.errors import InputError
 from lattinet.tables._explanations import Estimate
 from lattinet.tables.learners.fuzzy import Fuzzy
-from lattinet.tables.learners.part import optional, require
 from lattinet.tables.learners.trees import Rules
 from lattinet.tables.predict._base import Predictor
 from lattinet.tables.predict._intervals import Intervals
 from lattinet.tables.predict._reasons import notable, strongest, word_number
 from lattinet.tables.predict._seasons import N_MONTHS, Seasons
+from lattinet.tables.predict._upgrades import regressor_from_2
 
 _NAMED = 4  # The most columns that a reason names.
 
@@ -71,13 +71,14 @@ class LatticeRegressor(RegressorMixin, Predictor):
     """
 
     _part_types: ClassVar = {"rules": Rules, "fuzzy": Fuzzy}
-    _state: ClassVar[dict[str, Field]] = (
-        Predictor._state
-        | optional(Rules.FIELDS | Fuzzy.FIELDS)
-        | Intervals.FIELDS
-        | {"baseline_": Value(float), "seasons_": Array("float64", ("features", N_MONTHS))}
-    )
+    _upgrades: ClassVar = {2: regressor_from_2}
+    _state: ClassVar[dict[str, Field]] = Predictor._state | {
+        "_intervals": Value(Intervals),
+        "baseline_": Value(float),
+        "seasons_": Array("float64", ("features", N_MONTHS)),
+    }
 
+    _intervals: Intervals
     baseline_: float
     seasons_: np.ndarray
 
@@ -162,7 +163,7 @@ class LatticeRegressor(RegressorMixin, Predictor):
         self.seasons_, seasonal = seasons.effects, seasons.scores(task.values)
         held_out = self._learn_parts(replace(task, targets=task.targets - seasonal))[:, 0]
         held_out += seasonal - pulls
-        self.__dict__.update(Intervals.fit(task, held_out, self._scores).state())
+        self._intervals = Intervals.fit(task, held_out, self._scores)
 
     def _scores(self, values: np.ndarray) -> np.ndarray:
         return super()._scores(values) + Seasons(self.seasons_).scores(values)[:, None]
@@ -187,10 +188,6 @@ class LatticeRegressor(RegressorMixin, Predictor):
         difference = self._blended_baseline - self.baseline_
         return self._blended_shares(values) + difference * (spreads / (spreads.sum() or 1))
 
-    @derived
-    def _intervals(self) -> Intervals:
-        return Intervals.load(self.__dict__, self._encoder.features)
-
     def _describe(self) -> list[str]:
         blend, *rest = super()._describe()
         error = (
@@ -203,4 +200,4 @@ class LatticeRegressor(RegressorMixin, Predictor):
         require(np.isfinite(self.baseline_), "baseline_")
         require(np.isfinite(self.seasons_).all(), "seasons_")
         super()._check_state()
-        require(self._intervals.rmse >= 0, "interval_rmse_")
+        self._intervals.check(self._encoder.features)

@@ -1,15 +1,18 @@
-"""Rewriting the classifier that an earlier release saved. `io.upgrades` lists it."""
+"""Rewriting a classifier or regressor that an earlier release saved."""
 
 import numpy as np
 from scipy.special import ndtri
 
-from lattinet._base.state import Saved
+from lattinet._base.state import Saved, build, take
 from lattinet.columns import UNSEEN, Feature
 from lattinet.tables.geometry.coordinates import LEVEL, LINEAR, MISSING, SQUASHED
 from lattinet.tables.geometry.faces import MIDDLE
 from lattinet.tables.geometry.upgrade import with_encoding
 from lattinet.tables.learners.boxes import BoxEnsemble
-from lattinet.tables.learners.boxes.upgrade import cells_from_1
+from lattinet.tables.learners.boxes.upgrade import cells_from_1, cells_from_2
+from lattinet.tables.learners.fuzzy import fuzzy_from_2
+from lattinet.tables.learners.trees import rules_from_2
+from lattinet.tables.predict._intervals import with_answer
 from lattinet.tables.predict._marginals import N_QUANTILES, midpoints
 
 
@@ -17,7 +20,8 @@ def classifier_from_1(saved: Saved) -> Saved:
     """Version 1 was the cells alone."""
     state = cells_from_1(with_encoding(saved.state))
     features, n_classes = [Feature(**each) for each in state["encoding_"]], len(state["classes_"])
-    cells = BoxEnsemble.load(state, features, n_classes)
+    cells = build(BoxEnsemble, cells_from_2(dict(state)))
+    cells.check(features, n_classes)
     state |= {
         "parts_": ["cells"],
         "blend_weights_": np.ones(1),
@@ -25,6 +29,27 @@ def classifier_from_1(saved: Saved) -> Saved:
         "quantiles_": np.array([_guess_quantiles(cells, feature) for feature in features]),
     }
     return Saved(saved.parameters | {"parts": ("cells",)}, state)
+
+
+def parts_from_2(saved: Saved) -> Saved:
+    """Version 2 kept every part's arrays side by side."""
+    state = dict(saved.state)
+    features = [Feature(**each) for each in state["encoding_"]]
+    readers = {
+        "cells": lambda: cells_from_2(state) | {"class": "BoxEnsemble"},
+        "rules": lambda: rules_from_2(state, features),
+        "fuzzy": lambda: fuzzy_from_2(state, features),
+    }
+    state["_parts"] = [readers[name]() for name in state["parts_"]]
+    return Saved(saved.parameters, state)
+
+
+def regressor_from_2(saved: Saved) -> Saved:
+    state = parts_from_2(saved).state
+    features = with_answer([Feature(**each) for each in state["encoding_"]])
+    spread = rules_from_2(state, features, "interval_rules_") if state["interval_rmse_"] else None
+    state["_intervals"] = take(state, "interval_") | {"spread": spread}
+    return Saved(saved.parameters, state)
 
 
 def _guess_quantiles(cells: BoxEnsemble, feature: Feature) -> np.ndarray:

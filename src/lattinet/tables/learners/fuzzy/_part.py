@@ -1,23 +1,24 @@
 """The fuzzy rules as a part."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from functools import cached_property
+from typing import Annotated, Self
 
 import numpy as np
 
-from lattinet._base.state import Array, Field
+from lattinet._base.state import Array, require, take
 from lattinet._kernels import threads
 from lattinet._kernels.lanes import WIDTH
 from lattinet.columns import Feature
 from lattinet.fuzzy.takagi_sugeno.passes import new_batch
-from lattinet.tables.learners.categories import Levels, mean_terms
+from lattinet.tables.learners.categories import Levels, count_slots, mean_terms
 from lattinet.tables.learners.fuzzy._adam import Systems, evaluate
 from lattinet.tables.learners.fuzzy._contributions import term_contributions
 from lattinet.tables.learners.fuzzy._learning import SYSTEM_SIZE, learn_networks
 from lattinet.tables.learners.fuzzy._terms import Terms
 from lattinet.tables.learners.losses import Units, learned_width
-from lattinet.tables.learners.part import Task, read_arrays, require
+from lattinet.tables.learners.part import Task
 
 _BLOCK_ENTRIES = 2**19  # Rows by terms at once, which stay in the cache.
 _BATCH_ROWS, _EXPLAINED_ROWS = 64, 256
@@ -31,22 +32,37 @@ class Fuzzy:
     weighted by their firing strengths. One linear trend is added to them all.
     """
 
-    FIELDS: ClassVar[dict[str, Field]] = {
-        "fuzzy_offsets_": Array("float64", ("fuzzy outputs",)),
-        "fuzzy_scale_": Array("float64", (1,)),
-        "fuzzy_level_sums_": Array("float32", (1, "fuzzy slots", "fuzzy sums")),
-        "fuzzy_scaling_": Array("float64", (4, "fuzzy numbers")),
-        "fuzzy_marks_": Array("int32", ("fuzzy marks", 2)),
-        "fuzzy_centres_": Array("float32", ("fuzzy centres",)),
-        "fuzzy_premises_": Array("float32", ("systems", "system rules", "fuzzy terms")),
-        "fuzzy_consequents_": Array("float32", ("fuzzy width", "systems", "system rules")),
-        "fuzzy_trend_": Array("float32", ("fuzzy width", "fuzzy terms")),
-    }
-
     units: Units
-    terms: Terms
-    network: Systems
-    system_size: int
+    levels: Levels
+    scaling: Annotated[np.ndarray, Array("float64", (4, "numbers"))]
+    marks: Annotated[np.ndarray, Array("int32", ("marks", 2))]
+    centres: Annotated[np.ndarray, Array("float32", ("centres",))]
+    premises: Annotated[np.ndarray, Array("float32", ("systems", "rules", "terms"))]
+    consequents: Annotated[np.ndarray, Array("float32", ("learned", "systems", "rules"))]
+    trend: Annotated[np.ndarray, Array("float32", ("learned", "terms"))]
+
+    @classmethod
+    def of(cls, units: Units, terms: Terms, network: Systems) -> Self:
+        premises, consequents, trend, _ = network
+        return cls(
+            *(units, terms.levels, terms.scaling, terms.marks, terms.centres),
+            premises.reshape(-1, SYSTEM_SIZE, premises.shape[1]),
+            consequents.reshape(len(trend), -1, SYSTEM_SIZE),
+            trend,
+        )
+
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms(self.levels, self.scaling, self.marks, self.centres)
+
+    @cached_property
+    def network(self) -> Systems:
+        premises = self.premises.reshape(-1, self.premises.shape[2])
+        return _network(premises, self.consequents.reshape(len(self.trend), -1), self.trend)
+
+    @property
+    def system_size(self) -> int:
+        return self.premises.shape[1]
 
     @classmethod
     def fit(cls, task: Task) -> tuple[Self, np.ndarray]:
@@ -54,12 +70,12 @@ class Fuzzy:
         units = Units.of(task)
         averaged = mean_terms(task, units.targets(task))
         levels = Levels.fit(task, averaged)
-        terms = Terms.fit(task, Levels(task.features, levels.sums.sum(axis=0, keepdims=True)))
+        terms = Terms.fit(task, Levels(levels.n_slots, levels.sums.sum(axis=0, keepdims=True)))
         networks = learn_networks(task, units, terms, levels, averaged)
         held_out = np.full((len(task.targets), task.n_outputs), np.nan)
 
         def score(fold: int) -> None:
-            model, held = cls(units, terms, networks[fold], SYSTEM_SIZE), task.split(fold)[1]
+            model, held = cls.of(units, terms, networks[fold]), task.split(fold)[1]
             for rows in model._blocks(len(held), 1):
                 values = task.values[held[rows]]
                 lines = terms.join(terms.plain(values), levels.row_means(values, fold))
@@ -69,7 +85,7 @@ class Fuzzy:
         premises, consequents, trends, _ = zip(*networks, strict=True)
         shared = np.hstack(consequents) / len(networks)
         network = _network(np.vstack(premises), shared, np.mean(trends, axis=0))
-        return cls(units, terms, network, SYSTEM_SIZE), held_out
+        return cls.of(units, terms, network), held_out
 
     def scores(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         """Score encoded rows."""
@@ -109,35 +125,25 @@ class Fuzzy:
         work = n_rows * self.network.premises.size / WIDTH
         return threads.batches(n_rows, work, n_jobs, most) if n_rows else []
 
-    def state(self) -> dict[str, object]:
-        """The value of each of `FIELDS`. All are arrays."""
-        units, terms, (premises, consequents, trend, _) = self.units, self.terms, self.network
-        arrays = (
-            *(units.offsets, np.array([units.scale])),
-            *(terms.levels.sums, terms.scaling, terms.marks, terms.centres),
-            premises.reshape(-1, self.system_size, premises.shape[1]),
-            consequents.reshape(len(trend), -1, self.system_size),
-            trend,
-        )
-        return dict(zip(self.FIELDS, arrays, strict=True))
+    def check(self, features: Sequence[Feature], n_outputs: int) -> None:
+        """Refuse any state that could send a loop out of bounds."""
+        self.levels.check(features)
+        scaling, marks, premises = self.scaling, self.marks, self.premises
+        n_numbers = len(self.levels.numeric)
+        require(len(self.units.offsets) == n_outputs, "units.offsets")
+        require(scaling.shape[1] == n_numbers and (scaling[1::2] > 0).all(), "scaling")
+        require(((marks[:, 0] >= 0) & (marks[:, 0] < len(features))).all(), "marks")
+        require(len(self.centres) == 2 * n_numbers + len(marks), "centres")
+        require(premises.size and premises.shape[2] == 1 + len(self.terms.features), "premises")
+        require(len(self.trend) == learned_width(n_outputs), "trend")
 
-    @classmethod
-    def load(cls, state: Mapping[str, object], features: Sequence[Feature], n_outputs: int) -> Self:
-        """Rebuild the part, refusing any state that could send a loop out of bounds."""
-        offsets, scale, sums, scaling, marks, centres, *weights = read_arrays(cls.FIELDS, state)
-        terms = Terms(Levels.load(features, sums, "fuzzy_level_sums_"), scaling, marks, centres)
-        premises, consequents, trend = weights
-        n_numbers = len(terms.numeric)
-        require(len(offsets) == n_outputs, "fuzzy_offsets_")
-        require(scaling.shape[1] == n_numbers and (scaling[1::2] > 0).all(), "fuzzy_scaling_")
-        require(((marks[:, 0] >= 0) & (marks[:, 0] < len(features))).all(), "fuzzy_marks_")
-        require(len(centres) == 2 * n_numbers + len(marks), "fuzzy_centres_")
-        require(premises.size and premises.shape[2] == 1 + len(terms.features), "fuzzy_premises_")
-        require(len(trend) == learned_width(n_outputs), "fuzzy_trend_")
-        flat = premises.reshape(-1, premises.shape[2]), consequents.reshape(len(trend), -1)
-        return cls(
-            Units(offsets, float(scale[0])), terms, _network(*flat, trend), premises.shape[1]
-        )
+
+def fuzzy_from_2(state: dict, features: Sequence[Feature]) -> dict:
+    """Move the fuzzy part out of a version 2 state, as `build` takes it."""
+    old = take(state, "fuzzy_")
+    units = {"offsets": old["offsets"], "scale": old["scale"].item()}
+    levels = {"n_slots": count_slots(features), "sums": old["level_sums"]}
+    return old | {"class": "Fuzzy", "units": units, "levels": levels}
 
 
 def _network(premises: np.ndarray, consequents: np.ndarray, trend: np.ndarray) -> Systems:

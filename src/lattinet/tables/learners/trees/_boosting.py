@@ -10,24 +10,24 @@ from lattinet.tables.learners.trees._inputs import Inputs
 from lattinet.tables.learners.trees._splitting import Plan, Scratch
 from lattinet.tables.learners.trees._trees import MOST_DEPTH, N_BINS, Trees
 
-_ROUND = 32  # Trees between looks at the held-out loss: enough to hide Python's share of the time.
+_ROUND = 32  # Trees between looks at the held-out loss: enough to hide Python's overhead.
 _RIDGE = 0.7  # In rows' curvature. More was no better on noisy tables, and worse on clean ones.
 _LONGEST_STEP = 1.0  # In logits. A rare class's small curvature makes Newton's step overshoot.
 # The rate grows by its first value in this many trees. Noisy tables stop early, while it is low,
 # and the others would need several times the trees at that rate.
-_QUICKENING, _HIGHEST_RATE = 70, 0.5
-# Leaves from all the rows, in a mean of several models, bear longer steps than one fold's do.
+_RATE_GROWTH, _HIGHEST_RATE = 70, 0.5
+# Refitted leaves see all the rows and are averaged over models, so they can take longer steps.
 _REFIT_RATE = 1.4
-# Cuts are chosen on this share of the rows, within bounds. Larger samples chose no better.
-_SAMPLE_SHARE, _SAMPLE_BOUNDS = 0.5, (600, 24_000)
+# Cuts are chosen on this fraction of the rows, within bounds. Larger samples chose no better.
+_SAMPLE_FRACTION, _SAMPLE_BOUNDS = 0.5, (600, 24_000)
 # A tree sees half the inputs, within these bounds, but never so few that a round would miss many.
-_INPUT_BOUNDS, _LEAST_INPUT_SHARE = (6, 32), 1 / 8
-_MOST_CELLS = 64  # For an input in one tree.
-_MOST_INPUTS = 2**16 // (_MOST_CELLS + 3)  # A cell's number has 16 bits.
-# This share of the draws of inputs goes by their recent gains, which fade by as much each round.
+_INPUT_BOUNDS, _LEAST_INPUT_FRACTION = (6, 32), 1 / 8
+_MOST_BUCKETS = 64  # For an input in one tree.
+_MOST_INPUTS = 2**16 // (_MOST_BUCKETS + 3)  # A bucket's number has 16 bits.
+# This fraction of the inputs is drawn by recent gains, which fade by this factor each round.
 _BY_GAIN = 0.7
 _SINGLE_LEVELS = 0.7  # How often a category is cut by one level, and not by how common it is.
-_SHALLOW_SHARE = 0.1  # Of trees that get a random depth, and so fit main effects with little noise.
+_SHALLOW_FRACTION = 0.1  # Of trees with a random depth, which fit main effects with less noise.
 _WINDOWS = 4096
 
 
@@ -52,7 +52,7 @@ class Effort:
         return min(_ROUND, self.patience)
 
     def rate_in(self, round_: int) -> float:
-        grown = self.rate * (1 + round_ * self.round / _QUICKENING)
+        grown = self.rate * (1 + round_ * self.round / _RATE_GROWTH)
         return min(grown, max(self.rate, _HIGHEST_RATE))
 
 
@@ -70,7 +70,7 @@ class Booster:
         self.uniforms = rng.random(rows.n_trained + _WINDOWS, np.float32)
         self.is_category = np.zeros(len(self.n_bins), bool)
         self.is_category[list(inputs.levels.spans)] = True
-        self.shifts = np.ceil(np.log2(self.n_bins / _MOST_CELLS)).clip(0).astype(np.int64)
+        self.shifts = np.ceil(np.log2(self.n_bins / _MOST_BUCKETS)).clip(0).astype(np.int64)
         self.usable = np.flatnonzero(rows.by_input.min(axis=1) < rows.by_input.max(axis=1))
         self.gains = np.zeros(len(self.n_bins))
         self.rounds: list[Grown] = []
@@ -78,7 +78,7 @@ class Booster:
     def advance(self) -> None:
         n_trees, depth = self.effort.round, self.effort.depth
         depths = self.rng.integers(1, depth + 1, n_trees, np.uint8)
-        depths[self.rng.random(n_trees) > _SHALLOW_SHARE] = depth
+        depths[self.rng.random(n_trees) > _SHALLOW_FRACTION] = depth
         shape, room = (n_trees, MOST_DEPTH), n_trees << depth
         trees = Trees(depths, np.zeros(shape, np.int32), *np.zeros((2, *shape), np.uint8))
         values = np.zeros((len(self.rows.scores), room), np.float32)
@@ -101,7 +101,7 @@ class Booster:
     def _draw_plan(self) -> Plan:
         rng, n_trees, n_usable = self.rng, self.effort.round, len(self.usable)
         fewest, most = _INPUT_BOUNDS
-        most = min(max(most, int(n_usable * _LEAST_INPUT_SHARE)), _MOST_INPUTS)
+        most = min(max(most, int(n_usable * _LEAST_INPUT_FRACTION)), _MOST_INPUTS)
         gains = self.gains[self.usable]
         appeal = (1 - _BY_GAIN) + _BY_GAIN * gains / (gains.mean() or 1)
         order = np.argsort(rng.standard_exponential((n_trees, n_usable)) / appeal, axis=1)
@@ -118,28 +118,28 @@ class Booster:
             directions=directions - directions.mean(axis=1, keepdims=True),
             uniforms=self.uniforms,
             windows=rng.integers(_WINDOWS, size=n_trees),
-            sample_size=float(min(max(_SAMPLE_SHARE * self.rows.n_trained, fewest), most)),
+            sample_size=float(min(max(_SAMPLE_FRACTION * self.rows.n_trained, fewest), most)),
         )
 
     def _scratch(self, plan: Plan) -> Scratch:
         """Room for a sample of every row. Only the pages that are used take memory."""
         n_rows, n_chosen = self.rows.n_trained, plan.inputs.shape[1]
-        n_cells = int(((plan.n_bins[plan.inputs] >> plan.shifts) + 3).sum(axis=1).max())
+        n_buckets = int(((plan.n_bins[plan.inputs] >> plan.shifts) + 3).sum(axis=1).max())
         n_nodes = 1 << (self.effort.depth - 1)
         return Scratch(
             sketch=np.empty((2, n_rows), np.float32),
             sample=np.empty(n_rows + 1, np.uint32),
             weighted=np.empty((2, n_rows), np.float32),
             entries=np.empty(n_rows, np.int64),
-            cells=np.empty((n_rows, n_chosen), np.uint16),
+            buckets=np.empty((n_rows, n_chosen), np.uint16),
             nodes=np.empty(n_rows, np.uint8),
             moved=np.empty(n_rows + 1, np.uint32),
-            cell_of=np.empty((n_chosen, N_BINS), np.uint16),
+            bucket_of=np.empty((n_chosen, N_BINS), np.uint16),
             starts=np.empty(n_chosen + 1, np.uint32),
-            histograms=np.empty((n_nodes, n_cells), np.int64),
+            histograms=np.empty((n_nodes, n_buckets), np.int64),
             totals=np.empty(n_nodes, np.int64),
             leaving=np.empty(n_nodes, np.bool_),
-            gains=np.empty(n_cells, np.float32),
+            gains=np.empty(n_buckets, np.float32),
         )
 
 

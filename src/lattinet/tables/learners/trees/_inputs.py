@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
+from lattinet._base.state import Array
 from lattinet._kernels import threads
 from lattinet.tables.learners.categories import Levels, slots_of
 from lattinet.tables.learners.part import Task
@@ -30,9 +31,9 @@ class Inputs:
 
     levels: Levels
     sums: Sums
-    edges: np.ndarray
-    n_edges: np.ndarray
-    gap_bins: np.ndarray
+    edges: Annotated[np.ndarray, Array("float64", ("edges",))]
+    n_edges: Annotated[np.ndarray, Array("uint8", ("binned",))]
+    gap_bins: Annotated[np.ndarray, Array("uint8", ("binned",))]
 
     @classmethod
     def fit(cls, task: Task, levels: Levels, means: np.ndarray) -> Self:
@@ -63,7 +64,7 @@ class Inputs:
     @cached_property
     def owners(self) -> np.ndarray:
         """The feature behind each input. The sums are numbered on from the features."""
-        n_features = len(self.levels.features)
+        n_features = len(self.levels.n_slots)
         means = np.repeat(np.array(self.levels.averaged, np.intp), self.levels.n_means)
         sums = n_features + np.arange(len(self.sums.weights))
         return np.concatenate([np.arange(n_features), means, sums])
@@ -86,7 +87,7 @@ class Inputs:
         return np.hstack(threads.run(lambda rows: self._bin(rows.T, 0), blocks, n_jobs))
 
     def mean_bins(self, means: np.ndarray) -> np.ndarray:
-        return self._bin(means, len(self.levels.features))
+        return self._bin(means, len(self.levels.n_slots))
 
     def sum_bins(self, values: np.ndarray) -> np.ndarray:
         first = len(self.n_edges) - len(self.sums.weights)
@@ -148,9 +149,9 @@ def _choose_edges(
             places.append(np.searchsorted(distinct, np.fmin.reduceat(column[rows], starts)) - 1)
             places.append(np.searchsorted(distinct, np.fmax.reduceat(column[rows], starts)))
         each = (MOST_EDGES - sum(map(len, places))) // 2
-        shares = (np.arange(each) + 0.5) / each
-        places.append(np.searchsorted(distinct, ordered[(shares * len(ordered)).astype(int)]))
-        places.append(((shares + 0.5 / each) * len(after)).astype(int))
+        fractions = (np.arange(each) + 0.5) / each
+        places.append(np.searchsorted(distinct, ordered[(fractions * len(ordered)).astype(int)]))
+        places.append(((fractions + 0.5 / each) * len(after)).astype(int))
         after = np.unique(np.concatenate(places).clip(0, len(after) - 1))
     below, above = distinct[after], distinct[after + 1]
     middles = below / 2 + above / 2

@@ -1,29 +1,29 @@
 """The rules as a part."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from lattinet._base.state import Array, Field
+from lattinet._base.state import Array, build, require, take
 from lattinet._kernels import threads
 from lattinet._kernels.budget import ensure_room
 from lattinet.columns import Feature
-from lattinet.tables.learners.categories import Levels
+from lattinet.tables.learners.categories import count_slots
 from lattinet.tables.learners.losses import Units, learned_width
-from lattinet.tables.learners.part import Task, read_arrays, require
+from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.trees._boosting import FULL, Effort
 from lattinet.tables.learners.trees._growing import Grown
 from lattinet.tables.learners.trees._inputs import MOST_EDGES, Inputs
 from lattinet.tables.learners.trees._shapley import mean_values, shapley_values
-from lattinet.tables.learners.trees._sums import MOST_TERMS, Sums
+from lattinet.tables.learners.trees._sums import Sums
 from lattinet.tables.learners.trees._training import Training
 from lattinet.tables.learners.trees._trees import MOST_DEPTH, Trees, add_tables
 
 _BLOCK_ROWS = 4032  # A block's leaves and totals stay in the first cache.
-_SHAPLEY_CELLS = 2**19  # And this many subsets' worths in the second.
+_SHAPLEY_ENTRIES = 2**19  # And this many values of subsets in the second.
 
 
 @dataclass(frozen=True)
@@ -34,35 +34,22 @@ class Rules:
     the leaves of every tree in turn, and `ends` is where each fold's trees end.
     """
 
-    FIELDS: ClassVar[dict[str, Field]] = {
-        "rules_offsets_": Array("float64", ("rule outputs",)),
-        "rules_scale_": Array("float64", (1,)),
-        "rules_level_sums_": Array("float32", ("rule folds", "rule slots", "rule sums")),
-        "rules_sum_features_": Array("int32", ("sums", MOST_TERMS)),
-        "rules_sum_terms_": Array("float64", (4, "sums", MOST_TERMS)),
-        "rules_edges_": Array("float64", ("rule edges",)),
-        "rules_n_edges_": Array("uint8", ("rule inputs",)),
-        "rules_gap_bins_": Array("uint8", ("rule inputs",)),
-        "rules_ends_": Array("int64", ("rule folds",)),
-        "rules_depths_": Array("uint8", ("trees",)),
-        "rules_inputs_": Array("int32", ("trees", MOST_DEPTH)),
-        "rules_lows_": Array("uint8", ("trees", MOST_DEPTH)),
-        "rules_highs_": Array("uint8", ("trees", MOST_DEPTH)),
-        "rules_values_": Array("float32", ("rule width", "leaves")),
-        "rules_covers_": Array("float16", ("leaves",)),
-    }
-
     units: Units
     inputs: Inputs
-    ends: np.ndarray
+    ends: Annotated[np.ndarray, Array("int64", ("models",))]
     trees: Trees
-    values: np.ndarray
-    covers: np.ndarray
+    values: Annotated[np.ndarray, Array("float32", ("learned", "leaves"))]
+    covers: Annotated[np.ndarray, Array("float16", ("leaves",))]
 
     @classmethod
-    def fit(cls, task: Task, effort: Effort = FULL) -> tuple[Self, np.ndarray]:
-        """Give the part, and each row's scores by the model that never saw its fold."""
-        training = Training(task)
+    def fit(
+        cls, task: Task, effort: Effort = FULL, logits: np.ndarray | None = None
+    ) -> tuple[Self, np.ndarray]:
+        """Give the part, and each row's scores by the model that never saw its fold.
+
+        Given the rows' `logits` by another classifier, the scores are what to add to those.
+        """
+        training = Training(task, logits)
         models, held_out = training.run(effort)
         return cls._gather(training.units, training.inputs, models), held_out
 
@@ -74,9 +61,9 @@ class Rules:
         trees = Trees(*map(np.concatenate, zip(none, *(g.trees for g in rounds), strict=True)))
         values = np.zeros((learned_width(len(units.offsets)), 0), np.float32)
         values = np.concatenate([values, *(grown.values for grown in rounds)], axis=1)
-        # Only a cover's share in its tree matters, and its root keeps rare leaves in a float16.
-        shares = [grown.covers / (grown.covers.max() or 1) for grown in rounds]
-        covers = np.sqrt(np.concatenate([np.zeros(0), *shares])).astype(np.float16)
+        # Only a cover's fraction of its tree matters, and its root keeps rare leaves in a float16.
+        relative = [grown.covers / (grown.covers.max() or 1) for grown in rounds]
+        covers = np.sqrt(np.concatenate([np.zeros(0), *relative])).astype(np.float16)
         sizes = [sum(len(grown.trees.depths) for grown in model) for model in models]
         return cls(units, inputs, np.cumsum(sizes), trees, values, covers)
 
@@ -122,16 +109,16 @@ class Rules:
 
         def add(rows: slice) -> None:
             bins = self.inputs.bins(values[rows])
-            for trees, shares, slots in tables:
-                learned[:, rows] += _totals(trees, shares, slots, bins, len(learned))
+            for trees, shapley, slots in tables:
+                learned[:, rows] += _totals(trees, shapley, slots, bins, len(learned))
 
         threads.run(add, self._blocks(len(values), n_jobs), n_jobs)
         learned = learned.reshape(n_features + len(sums.weights), width, len(values))
-        for features, shares, total in zip(
-            sums.features, sums.shares(values), learned[n_features:], strict=True
+        for features, fractions, total in zip(
+            sums.features, sums.fractions(values), learned[n_features:], strict=True
         ):
-            for feature, share in zip(features, shares, strict=True):
-                learned[feature] += share * total
+            for feature, fraction in zip(features, fractions, strict=True):
+                learned[feature] += fraction * total
         return self.units.changes(learned[:n_features].transpose(2, 0, 1) / len(self.ends))
 
     @cached_property
@@ -143,17 +130,17 @@ class Rules:
         ensure_room("The rules' contributions", len(self.covers), depth * width, remedy, 4)
         for trees, values, covers in self._by_depth():
             if depth := int(trees.depths[0]):
-                shares = shapley_values(values, covers).transpose(0, 2, 3, 1)
+                shapley = shapley_values(values, covers).transpose(0, 2, 3, 1)
                 slots = self.inputs.owners[trees.inputs[:, :depth], None] * width + range(width)
-                shares = np.ascontiguousarray(shares.reshape(depth * width, -1))
-                tables.append((trees, shares, slots.reshape(len(slots), -1)))
+                shapley = np.ascontiguousarray(shapley.reshape(depth * width, -1))
+                tables.append((trees, shapley, slots.reshape(len(slots), -1)))
         return tables
 
     def _by_depth(self) -> Iterator[tuple[Trees, np.ndarray, np.ndarray]]:
         """Batches of trees of one depth, with their values and covers as `_shapley` takes them."""
         for depth in np.unique(self.trees.depths).tolist():
             alike = np.flatnonzero(self.trees.depths == depth)
-            step = max(1, _SHAPLEY_CELLS // (3**depth * len(self.values)))
+            step = max(1, _SHAPLEY_ENTRIES // (3**depth * len(self.values)))
             for batch in threads.spans(len(alike), step):
                 leaves = np.arange(1 << depth)[:, None] + self._starts[alike[batch]]
                 yield (
@@ -181,34 +168,50 @@ class Rules:
         work = n_rows * len(self.trees.depths) * len(self.values)
         return threads.batches(n_rows, work, n_jobs, _BLOCK_ROWS) if n_rows else []
 
+    def check(self, features: Sequence[Feature], n_outputs: int) -> None:
+        """Refuse any state that could send a loop out of bounds."""
+        inputs, sums, ends, depths = self.inputs, self.inputs.sums, self.ends, self.trees.depths
+        n_edges, asked = inputs.n_edges, self.trees.inputs
+        inputs.levels.check(features)
+        require(len(self.units.offsets) == n_outputs, "units.offsets")
+        require(((sums.features >= 0) & (sums.features < len(features))).all(), "sums.features")
+        require((sums.spreads >= 0).all() and sums.spreads.any(axis=1).all(), "sums.spreads")
+        require(len(n_edges) == len(inputs.owners), "inputs.n_edges")
+        require((n_edges <= MOST_EDGES).all() and n_edges.sum() == len(inputs.edges), "edges")
+        require(len(ends) == len(inputs.levels.sums), "ends")
+        require((np.diff(ends, prepend=0) >= 0).all() and ends[-1] == len(depths), "ends")
+        require((depths <= MOST_DEPTH).all(), "trees.depths")
+        require(((asked >= 0) & (asked < len(n_edges))).all(), "trees.inputs")
+        require(self.values.shape == (learned_width(n_outputs), self._starts[-1]), "values")
+
     def state(self) -> dict[str, object]:
-        """The value of each of `FIELDS`. All are arrays."""
+        """The arrays of a version 2 file. This and `load` go when the imputer saves records."""
         units, inputs = self.units, self.inputs
-        sums = inputs.sums.features, np.array(inputs.sums[1:])
-        binning = inputs.levels.sums, *sums, inputs.edges, inputs.n_edges, inputs.gap_bins
-        model = self.ends, *self.trees, self.values, self.covers
-        arrays = units.offsets, np.array([units.scale]), *binning, *model
-        return dict(zip(self.FIELDS, arrays, strict=True))
+        own = {"offsets": units.offsets, "scale": np.array([units.scale])}
+        own |= {"level_sums": inputs.levels.sums, "sum_features": inputs.sums.features}
+        own |= {"sum_terms": np.array(inputs.sums[1:]), **self.trees._asdict()}
+        own |= {name: getattr(inputs, name) for name in ("edges", "n_edges", "gap_bins")}
+        own |= {name: getattr(self, name) for name in ("ends", "values", "covers")}
+        return {f"rules_{name}_": value for name, value in own.items()}
 
     @classmethod
-    def load(cls, state: Mapping[str, object], features: Sequence[Feature], n_outputs: int) -> Self:
-        """Rebuild the part, refusing any state that could send a loop out of bounds."""
-        offsets, scale, level_sums, summed, terms, *rest = read_arrays(cls.FIELDS, state)
-        edges, n_edges, gap_bins, ends, *trees, values, covers = rest
-        levels, sums = Levels.load(features, level_sums, "rules_level_sums_"), Sums(summed, *terms)
-        inputs = Inputs(levels, sums, edges, n_edges, gap_bins)
-        part = cls(Units(offsets, float(scale[0])), inputs, ends, Trees(*trees), values, covers)
-        depths, asked = part.trees.depths, part.trees.inputs
-        require(len(offsets) == n_outputs, "rules_offsets_")
-        require(((summed >= 0) & (summed < len(features))).all(), "rules_sum_features_")
-        require((sums.spreads >= 0).all() and sums.spreads.any(axis=1).all(), "rules_sum_terms_")
-        require(len(n_edges) == len(inputs.owners), "rules_n_edges_")
-        require((n_edges <= MOST_EDGES).all() and n_edges.sum() == len(edges), "rules_edges_")
-        require((np.diff(ends, prepend=0) >= 0).all() and ends[-1] == len(depths), "rules_ends_")
-        require((depths <= MOST_DEPTH).all(), "rules_depths_")
-        require(((asked >= 0) & (asked < len(n_edges))).all(), "rules_inputs_")
-        require(values.shape == (learned_width(n_outputs), part._starts[-1]), "rules_values_")
+    def load(cls, state: dict, features: Sequence[Feature], n_outputs: int) -> Self:
+        part = build(cls, rules_from_2(dict(state), features))
+        part.check(features, n_outputs)
         return part
+
+
+def rules_from_2(state: dict, features: Sequence[Feature], prefix: str = "rules_") -> dict:
+    """Move the rules out of a version 2 state, as `build` takes them."""
+    old = take(state, prefix)
+    levels = {"n_slots": count_slots(features), "sums": old["level_sums"]}
+    sums = dict(zip(Sums._fields, [old["sum_features"], *old["sum_terms"]], strict=True))
+    return old | {
+        "class": "Rules",
+        "units": {"offsets": old["offsets"], "scale": old["scale"].item()},
+        "inputs": old | {"levels": levels, "sums": sums},
+        "trees": old,
+    }
 
 
 def _totals(

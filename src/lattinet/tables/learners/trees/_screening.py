@@ -20,8 +20,8 @@ def screen(
 ) -> None:
     """Slice the rows by `columns[a] + factor * columns[b]`, and score each such sum.
 
-    The score is the greatest, over the lines of `residuals`, of a chi-squared statistic with a term
-    for each slice. It divides by the slice's own squares, so noisy regions score no higher.
+    The score is the greatest, over the outputs, of a chi-squared statistic with a term for each
+    slice. It divides by the slice's own squares, so noisy regions score no higher.
     The last sum's slices are left in `slices`.
     """
     half, n_probed = np.float32(N_SLICES // 2 - 1), min(len(slices), _PROBE_ROWS)
@@ -41,11 +41,11 @@ def screen(
             place = half + half * value / (spread + abs(value))
             slices[row] = np.int32(place if place == place else np.float32(N_SLICES - 1))
         scores[index] = 0
-        for line in range(len(residuals)):
+        for output in range(len(residuals)):
             for place in range(N_SLICES):
                 totals[place, 0] = totals[place, 1] = 0
             for row in range(len(slices)):
-                residual = residuals[line, row]
+                residual = residuals[output, row]
                 totals[slices[row], 0] += residual
                 totals[slices[row], 1] += residual * residual
             score = 0.0

@@ -17,16 +17,18 @@ def shapley_values(values: np.ndarray, covers: np.ndarray) -> np.ndarray:
     # Along each level's axis: no, yes, and not asked.
     worths, sizes = _with_sums(values * weights, depth), np.zeros((1, 1, 1), np.float32)
     worths /= _with_sums(weights, depth)
-    for axis in range(depth):  # What each set adds to its subsets, which its members share.
+    for axis in range(
+        depth
+    ):  # What each set adds to its subsets, which is split among its members.
         along = worths.reshape(3**axis, 3, -1)
         along[:, :2] -= along[:, 2:]
         sizes = np.concatenate([sizes + 1, sizes + 1, sizes])
-    shares = worths / np.maximum(sizes, 1)
+    portions = worths / np.maximum(sizes, 1)
     found: list[np.ndarray] = []
     for axis in range(depth):  # Each level so far is summed over the sets that hold it.
         found = [_merge(each, axis) for each in found]
-        found.append(shares.reshape(2**axis, 3, -1)[:, :2])
-        shares = _merge(shares, axis)
+        found.append(portions.reshape(2**axis, 3, -1)[:, :2])
+        portions = _merge(portions, axis)
     return np.array([each.reshape(values.shape) for each in reversed(found)])
 
 

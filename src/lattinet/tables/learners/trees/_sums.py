@@ -5,24 +5,27 @@ columns. They are found in the residuals of a few first trees.
 """
 
 from itertools import combinations
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
+from lattinet._base.state import Array
+from lattinet.columns.scaling import Moments
 from lattinet.tables.learners.trees._screening import N_SLICES, screen
 
 MOST_TERMS = 4
 _MOST_SUMS, _MOST_COLUMNS = 10, 12  # Searching further found nothing that helped.
-_SHORTLIST = 24  # Pairs that are scored again as others take their share of the residuals.
+_SHORTLIST = 24  # Pairs that are scored again as others explain some of the residuals.
 # By chance a score averages under 30, and passes 62 in about one pair of a few thousand.
 _SIGNIFICANT = 62
-_CLEARLY_BETTER = 14, 0.1  # What one more term must add: so much, and such a share.
+_CLEARLY_BETTER = 14, 0.1  # What one more term must add: in score, and as a fraction.
 _PRIOR_ROWS = 3  # Shrinks the mean of a slice with few rows.
 _FEWEST_VALUES = 5  # A tree itself can combine columns with fewer.
 _MOSTLY_POSITIVE = 0.9  # A column with more zeros than this leaves has no use for ratios.
 _COMPARABLE = 10  # Columns whose spreads differ by more are taken to be in different units.
 
-Terms = dict[int, float]  # A factor for each of some lines.
+Terms = dict[int, float]  # A factor for each of some candidate columns.
+ByTerm = Annotated[np.ndarray, Array("float64", ("sums", MOST_TERMS))]
 
 
 class Sums(NamedTuple):
@@ -32,11 +35,11 @@ class Sums(NamedTuple):
     `spreads` are the terms' standard deviations.
     """
 
-    features: np.ndarray
-    floors: np.ndarray
-    centres: np.ndarray
-    weights: np.ndarray
-    spreads: np.ndarray
+    features: Annotated[np.ndarray, Array("int32", ("sums", MOST_TERMS))]
+    floors: ByTerm
+    centres: ByTerm
+    weights: ByTerm
+    spreads: ByTerm
 
     @classmethod
     def empty(cls) -> Self:
@@ -57,26 +60,26 @@ class Sums(NamedTuple):
         each = [Sums(*(field[[i]] for field in self)).terms(values) for i in range(len(self[0]))]
         return np.array([terms[0].sum(axis=0) for terms in each]).reshape(-1, len(values))
 
-    def shares(self, values: np.ndarray) -> np.ndarray:
-        """How a sum's contribution is shared among its terms: more to the larger and rarer."""
+    def fractions(self, values: np.ndarray) -> np.ndarray:
+        """How a sum's contribution is divided among its terms: more to the larger and rarer."""
         sizes = np.abs(np.nan_to_num(self.terms(values))) + self.spreads[..., None]
         return sizes / sizes.sum(axis=1, keepdims=True)
 
 
 def find_sums(values: np.ndarray, features: list[int], residuals: np.ndarray) -> Sums:
-    """`features` are the numeric ones, the most useful first. `residuals` is lines by rows."""
-    lines = _lines(values, features)
-    if len(set(lines.features[:, 0].tolist())) < 2:
+    """`features` are the numeric ones, the most useful first. `residuals` is outputs by rows."""
+    candidates = _candidates(values, features)
+    if len(set(candidates.features[:, 0].tolist())) < 2:
         return Sums.empty()
-    search = _Search(lines, lines.terms(values)[:, 0], residuals)
+    search = _Search(candidates, candidates.terms(values)[:, 0], residuals)
     found: list[Terms] = []
     pairs = [
         (a, b, factor)
-        for a, b in combinations(range(len(lines.features)), 2)
+        for a, b in combinations(range(len(candidates.features)), 2)
         for factor in search.factors(a, b)
     ]
-    for line in np.flatnonzero(lines.floors[:, 0] == 0).tolist():
-        search.explain({line: 1.0})  # What a column does alone is for the trees.
+    for term in np.flatnonzero(candidates.floors[:, 0] == 0).tolist():
+        search.explain({term: 1.0})  # The trees can learn a single column's effect.
     pairs = [pairs[i] for i in np.argsort(-search.score(pairs), kind="stable")[:_SHORTLIST]]
     while len(found) < _MOST_SUMS:
         # A pair's sum and its product look much alike, so the best of each is extended.
@@ -93,22 +96,22 @@ def find_sums(values: np.ndarray, features: list[int], residuals: np.ndarray) ->
     chosen, factors = np.zeros((len(found), MOST_TERMS), int), np.zeros((len(found), MOST_TERMS))
     for index, terms in enumerate(found):
         chosen[index, : len(terms)], factors[index, : len(terms)] = list(terms), [*terms.values()]
-    picked = Sums(*(field[chosen, 0] for field in lines))
+    picked = Sums(*(field[chosen, 0] for field in candidates))
     return picked._replace(weights=picked.weights * factors, spreads=np.abs(factors))
 
 
-def _lines(values: np.ndarray, features: list[int]) -> Sums:
+def _candidates(values: np.ndarray, features: list[int]) -> Sums:
     """Each candidate column and its log, standardised, as sums of one term."""
     found: list[tuple[int, float, float, float]] = []
     for feature in features:
         column = values[:, feature]
         column = np.sort(column[column == column])
-        size = np.abs(column).max(initial=0)
-        if not 1e-150 < size < 1e150 or np.count_nonzero(np.diff(column)) + 1 < _FEWEST_VALUES:
+        if np.count_nonzero(np.diff(column)) + 1 < _FEWEST_VALUES:
             continue
         if len({each[0] for each in found}) == _MOST_COLUMNS:
             break
-        found.append((feature, 0.0, column.mean(), 1 / column.std()))
+        _, (mean,), (deviation,) = Moments.of(column[:, None])
+        found.append((feature, 0.0, mean, 1 / max(deviation, 1e-300)))
         if column[0] >= 0 and np.mean(column > 0) > _MOSTLY_POSITIVE:
             floor = column[column > 0][0] / 2
             logs = np.log(np.maximum(column, floor))
@@ -119,17 +122,20 @@ def _lines(values: np.ndarray, features: list[int]) -> Sums:
 
 
 class _Search:
-    """Scores sums of lines. One more line, the last, holds the sum that is being extended."""
+    """Scores sums of candidates. An extra last column holds the sum that is being extended."""
 
-    def __init__(self, lines: Sums, columns: np.ndarray, residuals: np.ndarray) -> None:
-        self.features, self.weights = lines.features[:, 0].tolist(), lines.weights[:, 0].tolist()
-        self.is_log = (lines.floors[:, 0] > 0).tolist()
+    def __init__(self, candidates: Sums, columns: np.ndarray, residuals: np.ndarray) -> None:
+        self.features, self.weights = (
+            candidates.features[:, 0].tolist(),
+            candidates.weights[:, 0].tolist(),
+        )
+        self.is_log = (candidates.floors[:, 0] > 0).tolist()
         self.columns = np.vstack([columns, columns[:1]]).astype(np.float32)
         self.residuals = np.array(residuals, np.float32, order="C")
         self.slices = np.empty(columns.shape[1], np.uint8)
 
     def factors(self, a: int, b: int) -> list[float]:
-        """The ways to add line b to line a: in the columns' own units, and in their spreads."""
+        """The ways to add b to a: in the columns' own units, and in their deviations."""
         if self.features[a] == self.features[b] or self.is_log[a] != self.is_log[b]:
             return []
         natural = self.weights[a] / self.weights[b]
@@ -148,12 +154,12 @@ class _Search:
     def explain(self, terms: Terms) -> None:
         """Take from the residuals their mean in each of a sum's slices."""
         last = len(self.features)
-        self.columns[last] = sum(factor * self.columns[line] for line, factor in terms.items())
+        self.columns[last] = sum(factor * self.columns[term] for term, factor in terms.items())
         self.score([(last, last, 0.0)])
         slices = self.slices.astype(np.intp)
         counts = np.bincount(slices) + _PRIOR_ROWS
-        for line in self.residuals:
-            line -= (np.bincount(slices, line) / counts)[slices]
+        for output in self.residuals:
+            output -= (np.bincount(slices, output) / counts)[slices]
 
     def extend(self, pair: tuple[int, int, float], score: float) -> tuple[Terms, float]:
         """Add terms to a pair while that clearly helps. Give them and their score."""
@@ -161,12 +167,12 @@ class _Search:
         last, terms = len(self.features), {a: 1.0, b: factor}
         self.columns[last] = self.columns[a] + factor * self.columns[b]
         while len(terms) < MOST_TERMS:
-            others = [line for line in range(last) if line not in terms]
-            moves = [(last, line, each) for line in others for each in self.factors(a, line)]
-            moves += [(last, line, each / 2) for _, line, each in moves if abs(each) == 1]
-            scores, (margin, share) = self.score(moves), _CLEARLY_BETTER
-            if scores.max(initial=0) < score + max(margin, share * score):
+            others = [term for term in range(last) if term not in terms]
+            moves = [(last, term, each) for term in others for each in self.factors(a, term)]
+            moves += [(last, term, each / 2) for _, term, each in moves if abs(each) == 1]
+            scores, (margin, fraction) = self.score(moves), _CLEARLY_BETTER
+            if scores.max(initial=0) < score + max(margin, fraction * score):
                 break
-            score, (_, line, terms[line]) = scores.max(), moves[scores.argmax()]
-            self.columns[last] += terms[line] * self.columns[line]
+            score, (_, term, terms[term]) = scores.max(), moves[scores.argmax()]
+            self.columns[last] += terms[term] * self.columns[term]
         return terms, score

@@ -16,9 +16,9 @@ from lattinet.tables.learners.trees._inputs import Inputs
 from lattinet.tables.learners.trees._sums import Sums, find_sums
 from lattinet.tables.learners.trees._trees import MOST_DEPTH
 
-_TOLERANCE = 6e-5  # The share of the loss that a tree must gain to count as progress.
+_TOLERANCE = 6e-5  # The fraction of the loss that a tree must gain to count as progress.
 _DEEPER_FROM = (30_000, 120_000)  # Past each of these numbers of rows, trees have one more level.
-# Enough trees to take out what single columns explain. More would build the very staircases.
+# Enough trees to take out what single columns explain. More would also fit the sums.
 _PILOT = Effort(rate=0.25, most_trees=16, patience=16, depth=5)
 # No sum could be significant on fewer rows than the first, and the second find those that matter.
 _FEWEST_SCREENED, _MOST_SCREENED = 100, 6000
@@ -29,9 +29,15 @@ _OUTLYING = 4.0  # Spreads, at which a number's residual is clipped for screenin
 class Training:
     """The rows of one task in bins, with each fold's own target means."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, logits: np.ndarray | None = None) -> None:
         self.task, self.units = task, Units.of(task)
-        self.targets, self.prior = self.units.targets(task), self.units.prior(task.n_classes)
+        if logits is None:
+            prior = self.units.prior(task.n_classes)[:, None]
+            self.start = np.broadcast_to(prior, (len(prior), len(task.targets)))
+        else:
+            self.units = Units(np.zeros(task.n_classes), 1.0)
+            self.start = (np.diff(logits) if task.n_classes == 2 else logits).T.astype(np.float32)
+        self.targets, self.logits = self.units.targets(task), logits
         self.weights = task.unit_weights().astype(np.float32)
         self.terms = mean_terms(task, self.targets)
         self.levels, self.rngs = Levels.fit(task, self.terms), task.rng.spawn(task.n_folds)
@@ -68,7 +74,7 @@ class Training:
             by_row=np.ascontiguousarray(bins[:, : len(trained)].T),
             targets=self.targets[order],
             weights=self.weights[order],
-            scores=np.repeat(self.prior[:, None], len(order), axis=1),
+            scores=self.start.take(order, axis=1),
             n_trained=len(trained),
             n_classes=int(self.task.n_classes),
         )
@@ -92,7 +98,7 @@ class Training:
         )
         held_out = np.full((len(self.targets), self.task.n_outputs), np.nan)
         for (_, held), booster in zip(self.splits, boosters, strict=True):
-            held_out[held] = self.units.outputs(booster.held_scores.T - self.prior)
+            held_out[held] = self.units.outputs((booster.held_scores - self.start[:, held]).T)
         gains = np.sum([booster.gains for booster in boosters], axis=0)
         return [booster.kept for booster in boosters], held_out, gains
 
@@ -103,17 +109,18 @@ class Training:
         _, scores, gains = self._boost(_PILOT)
         rows = task.rng.permutation(len(scores))[:_MOST_SCREENED]
         if task.n_classes:
+            scores = scores if self.logits is None else scores + self.logits
             is_own = task.targets[rows, None] == np.arange(task.n_classes)
             residuals = (is_own - softmax(scores[rows], axis=1)).T
-            n_lines = min(task.n_classes - 1, _SCREENED_CLASSES)
-            residuals = residuals[np.argsort(-residuals.var(axis=1), kind="stable")[:n_lines]]
+            n_outputs = min(task.n_classes - 1, _SCREENED_CLASSES)
+            residuals = residuals[np.argsort(-residuals.var(axis=1), kind="stable")[:n_outputs]]
         else:
             residuals = (task.targets[rows] - scores[rows].T) / self.units.scale
         residuals = np.nan_to_num(residuals * self.weights[rows])
         residuals /= residuals.std() or 1
         if not task.n_classes:
             residuals = residuals.clip(-_OUTLYING, _OUTLYING)
-        # Twins' residuals agree, so only one of a group is a witness, where groups are plenty.
+        # A group's rows have correlated residuals, so keep one of each if enough groups remain.
         first = np.unique(task.groups[rows], return_index=True)[1]
         kept = np.sort(first) if len(first) >= _FEWEST_SCREENED else np.arange(len(rows))
         ranked = sorted(numeric, key=lambda feature: -gains[feature])

@@ -4,10 +4,11 @@ A tree asks every row the same question at each level: does this input's bin lie
 answers are the bits of the row's leaf, with the first level as the lowest.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from lattinet._base.state import Array
 from lattinet._kernels.compile import compiled, inner
 
 MOST_DEPTH = 8  # A leaf's number is a byte.
@@ -18,10 +19,10 @@ N_BINS = 256
 class Trees(NamedTuple):
     """Trees by levels. Levels past a tree's depth mean nothing."""
 
-    depths: np.ndarray
-    inputs: np.ndarray
-    lows: np.ndarray
-    highs: np.ndarray
+    depths: Annotated[np.ndarray, Array("uint8", ("trees",))]
+    inputs: Annotated[np.ndarray, Array("int32", ("trees", MOST_DEPTH))]
+    lows: Annotated[np.ndarray, Array("uint8", ("trees", MOST_DEPTH))]
+    highs: Annotated[np.ndarray, Array("uint8", ("trees", MOST_DEPTH))]
 
 
 @inner
