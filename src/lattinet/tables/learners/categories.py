@@ -120,6 +120,12 @@ class Levels:
         sums = self.sums[kept, self.spans[feature]].sum(axis=0, dtype=np.float64)
         return (sums[:, :-1] / (sums[:, -1:] + _PRIOR_ROWS)).T
 
+    def gains(self, feature: int) -> np.ndarray:
+        """How much each of a feature's means lowers the squared error of held-out rows."""
+        sums = self.sums[:, self.spans[feature]].astype(np.float64)
+        means = np.array([self.means(feature, fold).T for fold in range(len(sums))])
+        return (means * (2 * sums[..., :-1] - means * sums[..., -1:])).sum(axis=(0, 1))
+
     def fold_means(
         self, task: Task, terms: np.ndarray, fold: int, rng: np.random.Generator
     ) -> np.ndarray:

@@ -91,7 +91,7 @@ class CellShares:
             member = index % n_members
             terms, weights = cells.members.terms[member], cells.members.weights[member]
             used = np.unique(terms[weights != 0])
-            owners = cells.coordinates.columns[used]
+            owners = cells.coordinates.scaling.columns[used]
             features = np.unique(owners)
             features = features[np.argsort(turn[features], kind="stable")]
             taken = turn[owners, None] <= np.append(-np.inf, turn[features])

@@ -1,12 +1,12 @@
 """The cells, as a part of a classifier."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
-from typing import Annotated, ClassVar, NamedTuple, Self
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from lattinet._base.state import Array, Field, Value, build, require, within
+from lattinet._base.state import Array, require, within
 from lattinet._holdout import deal_folds
 from lattinet._kernels.boxes import FACES
 from lattinet._kernels.budget import ensure_room
@@ -17,14 +17,11 @@ from lattinet.tables.geometry.choosing import choose_coordinates
 from lattinet.tables.geometry.coordinates import Coordinates
 from lattinet.tables.geometry.faces import LOG_UNIT, LOGS, project
 from lattinet.tables.geometry.members import Members, by_blocks
-from lattinet.tables.geometry.records import fields_of, state_of
 from lattinet.tables.learners.boxes._growing import SAMPLE_ROWS, Forest, grow_members
-from lattinet.tables.learners.boxes._shares import telling_shares, with_shares, without_rows
+from lattinet.tables.learners.boxes._means import TargetMeans
 from lattinet.tables.learners.boxes._splitting import REGION
 from lattinet.tables.learners.boxes._voting import vote
 from lattinet.tables.learners.part import Task
-
-PREFIX = "cells_"
 
 # Each member leaves out one fold, in turn. A box remembers only rows that it has seen, so the
 # cells deal the task's groups into more folds than other parts do.
@@ -39,19 +36,7 @@ _FULL_WEIGHT = 0.9
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread evenly over 0 to 1, however many are taken.
 
 
-def _old(name: str) -> str:
-    return name.replace("scaling_", "").replace("lookups", "shares")
-
-
-class Fitted(NamedTuple):
-    coordinates: Coordinates
-    members: Members
-    forest: Forest
-    sharpness: Annotated[float, Value(float)]
-    offsets: Annotated[np.ndarray, Array("float64", ("classes",))]
-
-
-class BoxEnsemble(Fitted):
+class BoxEnsemble(NamedTuple):
     """Members that each cut the rows into boxes of one class, and vote for the nearest.
 
     A row's residual for a class is the max-plus product ::
@@ -62,7 +47,11 @@ class BoxEnsemble(Fitted):
     logits are `offsets` plus `sharpness` times the mean vote.
     """
 
-    FIELDS: ClassVar[dict[str, Field]] = {_old(k): v for k, v in fields_of(Fitted, PREFIX).items()}
+    coordinates: Coordinates
+    members: Members
+    forest: Forest
+    sharpness: float
+    offsets: Annotated[np.ndarray, Array("float64", ("classes",))]
 
     @classmethod
     def fit(
@@ -75,11 +64,11 @@ class BoxEnsemble(Fitted):
         ensure_room("The votes", _BLOCK_ROWS, task.n_classes, "Is the target really a class?")
         values, rng = task.values, task.rng
         sample = values[rng.permutation(len(values))[:SAMPLE_ROWS]]
-        shares = telling_shares(task)
-        plain = choose_coordinates(values, task.features, sample, supervised=True)
-        coordinates = with_shares(plain, shares)
+        coordinates = choose_coordinates(values, task.features, sample, supervised=True)
         chances, offsets = _resampling(task)
         folds = _deal_folds(task, chances == 1)
+        if means := TargetMeans.fit(task, folds):
+            coordinates = means.added_to(coordinates, sample)
         phases = None if chances.min() == 1 else rng.random(len(values))
 
         def rows_of(member: int) -> np.ndarray:
@@ -97,7 +86,7 @@ class BoxEnsemble(Fitted):
         votes = np.full((len(values), task.n_classes), np.nan)
 
         def score(fold: int) -> None:
-            fresh = without_rows(coordinates, shares, folds == fold)
+            fresh = means.without(fold, coordinates) if means else coordinates
             rows = held[fold][: None if score_all else _CALIBRATION_ROWS]
             for block in spans(len(rows), _BLOCK_ROWS):
                 placed = fresh.of(values[rows[block]])
@@ -130,17 +119,6 @@ class BoxEnsemble(Fitted):
         return (
             f"{count(members, 'member')} with {count(boxes, 'cell')} in all, on {FACES} faces each"
         )
-
-    def state(self) -> dict[str, object]:
-        return {_old(k): v for k, v in state_of(self, PREFIX).items()}
-
-    @classmethod
-    def load(cls, state: Mapping[str, object], features: Sequence[Feature], n_outputs: int) -> Self:
-        from lattinet.tables.learners.boxes.upgrade import cells_from_2
-
-        part = build(cls, cells_from_2(dict(state)), "cells")
-        part.check(features, n_outputs)
-        return part
 
     def check(self, features: Sequence[Feature], n_outputs: int) -> None:
         """Refuse a loaded part that would send a compiled loop out of bounds."""
