@@ -92,7 +92,7 @@ REFUSED = {
     "long row": (CLEAN.replace("2,30", "2,1,030"), "line 3 has 4 cells"),
     "short header": ("a,b\n1,2,3\n4,5,6\n", "line 2 has 3 cells"),
     "short first row": ("1\n1,2,3\n4,5,6\n7,8,9\n", "line 1 has 1 cell"),
-    "duplicate names": ("a,b,a\n1,2,3\n", "line 1: columns 1 and 3 are both called 'a'"),
+    "years under group names": ("a,a\n2020,2021\n1,2\n3,4\n", "line 2 could be more column names"),
     "open quote": (CLEAN.replace(",b\n", ',"b\n', 1), "line 3 opens a quote"),
     "open quote at the end": (CLEAN[:-2] + '"b\n', "line 5 opens a quote"),
     "stray quotes that add up": ('a,b\n1,"x\n2,y\n3,"z\n4,w\n', "line 2 opens a quote"),
@@ -135,7 +135,11 @@ def test_refusal_names_the_cause(read, content, message):
         ("400,410\n1,2\n", {"header": True}, ["400", "410"], [[1, 2]]),
         ("0,1\n1.5,2.5\n", {"header": False}, None, [[0, 1], [1.5, 2.5]]),
         ("a:b\n1:2\n", {"separator": ":"}, ["a", "b"], [[1, 2]]),
+        ("a,a\n2020,2021\n1,2\n", {"header_rows": 2}, ["a: 2020", "a: 2021"], [[1, 2]]),
         # From here on no option is needed.
+        ("a,a.1,a,a\n1,2,3,4\n", {}, ["a", "a.1", "a.2", "a.3"], [[1, 2, 3, 4]]),
+        ("a,a\nmin,max\n1,2\n3,4\n", {}, ["a: min", "a: max"], [[1, 2], [3, 4]]),
+        ("1,x;y\n2,z;w\n3,x;y\n", {}, ["x0"], [[1], [2], [3]]),
         ("1,2\n3,4\n", {}, None, [[1, 2], [3, 4]]),
         ("1,2,3\n", {}, None, [[1, 2, 3]]),
         ("1,5;2,5\n3,5;4,5\n", {}, None, [[1.5, 2.5], [3.5, 4.5]]),
@@ -181,6 +185,14 @@ def test_summary(read):
         ": 4 rows; 2 columns used; left out kind (text); 0 missing cells; "
         "semicolon-separated, UTF-16LE, 1 line above the table skipped, decimal comma."
     )
+
+
+def test_two_columns_of_one_name(read):
+    text = "sum,sum,tax\n" + "".join(f"{i}.5,{i},{i}.25\n" for i in range(25))
+    assert "repeated names read as sum.1" in read(text)[1]
+    assert read(text, needs=Needs(width=2, names=["sum.1", "sum"]))[0].X[1].tolist() == [1, 1.5]
+    with pytest.raises(InputError, match="line 1 has two columns called 'sum'"):
+        read(text, needs=Needs(width=2, names=["sum", "tax"]))
 
 
 def test_unlabelled_sums_are_left_out(read):

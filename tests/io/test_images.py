@@ -1,4 +1,5 @@
 import struct
+import sys
 import zlib
 
 import numpy as np
@@ -7,7 +8,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageCms, ImageOps
 
-from lattinet.errors import InputError
+from lattinet.errors import InputError, MissingExtraError
 from lattinet.io.data import find_data
 from lattinet.io.images import ImageReader, open_image_writer
 from lattinet.io.needs import Needs
@@ -155,6 +156,64 @@ def test_kinds_of_tiff(read, folder, mode, compression):
     assert np.abs(read(path)[0].X[0] - np.ravel(wanted).astype(int)).max() <= 2 * (
         compression == "jpeg"
     )
+
+
+def recall_with_one_change(path, target):
+    (batch,) = ImageReader([path], Needs()).batches()
+    changed = batch.X.copy()
+    changed[0, -2] = 0
+    with open_image_writer(target, []) as writer:
+        writer.write_recalled(batch, changed)
+    return batch.X[0]
+
+
+@pytest.mark.parametrize("kind", ["8-bit", "16-bit", "grey", "LZW"])
+def test_premultiplied_alpha_is_read_as_shown_and_stays_premultiplied(tmp_path, kind):
+    shown = np.random.default_rng(0).integers(40, 256, (9, 9, 2 if kind == "grey" else 4))
+    stored = np.dstack([shown[..., :-1] * shown[..., -1:] // 255, shown[..., -1]])
+    scale = np.uint16(257) if kind == "16-bit" else np.uint8(1)
+    stored, path = stored.astype(np.uint8) * scale, tmp_path / "a.tif"
+    if kind == "LZW":
+        Image.fromarray(stored).save(path, compression="tiff_lzw")
+        with tifffile.TiffFile(path, mode="r+b") as file:
+            file.pages.first.tags["ExtraSamples"].overwrite(1)
+    else:
+        photometric = "minisblack" if kind == "grey" else "rgb"
+        tifffile.imwrite(path, stored, photometric=photometric, extrasamples=["assocalpha"])
+    read = recall_with_one_change(path, tmp_path / "b.tif")
+    assert np.abs(read / scale - shown.ravel()).max() < 8
+    stored[-1, -1, -2] = 0
+    with tifffile.TiffFile(tmp_path / "b.tif") as file:
+        assert file.pages.first.extrasamples == (tifffile.EXTRASAMPLE.ASSOCALPHA,)
+        assert_array_equal(file.asarray(), stored)
+
+
+@pytest.mark.parametrize(("photometric", "extra"), [("rgb", (0,)), ("minisblack", (0, 0, 0))])
+def test_a_band_is_not_taken_for_alpha(tmp_path, photometric, extra):
+    bands, path = np.dstack([GREY, GREY, GREY, np.full_like(GREY, 255)]), tmp_path / "a.tif"
+    tifffile.imwrite(path, bands, photometric=photometric, extrasamples=extra)
+    assert_array_equal(recall_with_one_change(path, tmp_path / "b.tif"), bands.ravel())
+    with tifffile.TiffFile(tmp_path / "b.tif") as file:
+        assert file.pages.first.extrasamples == extra
+    with pytest.raises(InputError, match="for alpha"):
+        recall_with_one_change(path, tmp_path / "b.png")
+
+
+@pytest.mark.parametrize("pixels", [GREY * np.uint16(250), GREY / np.float32(7), COLOUR])
+def test_a_compressed_tiff_keeps_its_depth_and_is_turned_once(read, folder, pixels):
+    path = folder() / "a.tif"
+    Image.fromarray(pixels).save(path, compression="tiff_lzw", tiffinfo={274: 6})
+    (found,) = read(path)[0].X
+    assert (found.dtype, found.tolist()) == (pixels.dtype, np.rot90(pixels, -1).ravel().tolist())
+
+
+@pytest.mark.parametrize("pixels", [COLOUR * np.uint16(250), GREY.astype(">i2")])
+def test_a_tiff_that_pillow_would_spoil_asks_for_the_extra(read, folder, monkeypatch, pixels):
+    tifffile.imwrite(path := folder() / "a.tif", pixels, compression="zlib")
+    monkeypatch.setattr("lattinet.io.pixels._BUILT_IN", ())
+    monkeypatch.setitem(sys.modules, "imagecodecs", None)
+    with pytest.raises(MissingExtraError, match=r"a\.tif needs another decoder.*\[tiff\]"):
+        read(path)
 
 
 def test_white_may_be_zero(read, folder):

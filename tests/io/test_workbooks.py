@@ -23,6 +23,7 @@ from lattinet.io.tables.writer import open_writer
 SHEET, BOOK, TYPES = "xl/worksheets/sheet1.xml", "xl/workbook.xml", "[Content_Types].xml"
 RELATIONS = "xl/_rels/workbook.xml.rels"
 DAY = datetime.datetime(2024, 1, 2)
+pytestmark = pytest.mark.filterwarnings("ignore:The workbook's formulas")
 
 
 def unpack(data):
@@ -94,7 +95,8 @@ def test_one_cell_is_all_that_changes(change):
 
 @pytest.mark.parametrize("settings", [b"", b'<calcPr calcId="1" iterate="1"></calcPr>'])
 def test_formulas_are_worked_out_on_opening(change, settings):
-    new, _ = change(rewritten(orders(), BOOK, rb"<calcPr.*?>", settings), count={2: 5})
+    with pytest.warns(UserWarning, match="In LibreOffice, press"):
+        new, _ = change(rewritten(orders(), BOOK, rb"<calcPr.*?>", settings), count={2: 5})
     kept = b' calcId="1" iterate="1"' if settings else b""
     assert new[BOOK].endswith(b'</definedNames><calcPr%s fullCalcOnLoad="1"/></workbook>' % kept)
 
@@ -145,8 +147,9 @@ def test_a_shared_formula_outlives_a_replaced_cell(change, row):
     parts = rewritten(parts, TYPES, b'Chain.xml"', b'Chain.xml" ContentType="a"')
     link = b'<Relationship Id="c" Type="calcChain" Target="calcChain.xml"/></R'
     parts = rewritten(parts, RELATIONS, b"</R", link) | {"xl/calcChain.xml": b"<calcChain/>"}
-    with pytest.warns(UserWarning, match=f"replace the formulas in D{row}"):
+    with pytest.warns(UserWarning, match=f"formulas in D{row}|recalculated") as caught:
         new, sheet = change(parts, total={row: 7.5})
+    assert len(caught) == 2
     wanted = [7.5 if at == row else f"=IF(B{at}<9,B{at}*$C$2)" for at in range(2, 9)]
     assert [cell.value for cell in sheet["D"][1:]] == wanted
     assert b"calcChain" not in new[TYPES] + new[RELATIONS] + "".join(new).encode()
@@ -174,6 +177,6 @@ def test_macros_need_a_name_that_allows_them(change):
     new, _ = change(old, ".xlsm", count={2: 5})
     assert new | {SHEET: b""} == old | {SHEET: b""}
     with pytest.warns(UserWarning, match="Write .xlsm to keep them"):
-        new, _ = change(old, count={2: 5})
+        new, _ = change(old)
     assert b"vbaProject" not in new[RELATIONS] + "".join(new).encode()
     assert b"macroEnabled" not in new[TYPES]

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from lattinet.io.places import Places
 from lattinet.io.tables.cells import LONG, as_arrow, end_to_end, without_markers
-from lattinet.io.tables.storage import Dialect, ParquetStorage, Sheet
+from lattinet.io.tables.storage import Dialect, Nesting, ParquetStorage, Sheet
 
 
 class Excerpt(NamedTuple):
@@ -106,6 +106,7 @@ class Source:
     dialect: Dialect | None = None
     sheet: Sheet | None = None
     parquet: ParquetStorage | None = None
+    nesting: Nesting | None = None
     fields: Sequence[str] = ()
 
 

@@ -77,3 +77,20 @@ class ParquetStorage(NamedTuple):
 
     compression: str = "snappy"
     has_int96: bool = False
+
+
+class Nesting(NamedTuple):
+    """Where a table lies in one JSON object: under the keys `prefix`, by row or by column.
+
+    Rows go by their `labels`, or else by position. Columns go by name, unless `by_position`.
+    """
+
+    prefix: tuple[str, ...] = ()
+    labels: Sequence[str] = ()
+    by_column: bool = False
+    by_position: bool = False
+
+    def path(self, row: int, column: int, name: str) -> tuple[str | int, ...]:
+        """The keys that lead to a cell."""
+        keys = self.labels[row] if self.labels else row, column if self.by_position else name
+        return self.prefix + (keys[::-1] if self.by_column else keys)

@@ -1,4 +1,4 @@
-"""Weka's ARFF: a header that names and types the columns, and then rows parted by commas."""
+"""Weka's ARFF: a header that names and types the columns, and then rows separated by commas."""
 
 import re
 from dataclasses import replace
@@ -18,10 +18,11 @@ _ATTRIBUTE = re.compile(
     r"""(?im)^[ \t]*@attribute\s+(?P<name>'(\\.|[^'\\\n])*'|"(\\.|[^"\\\n])*"|[^\s{]+)"""
     r"\s*(?P<type>\S)"
 )
+_QUOTED_OR_COMMENT = re.compile(r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*"|(?<!\d)%.*""")
 
 
 def is_arff(head: str) -> bool:
-    """Whether text starts, after any remarks, with ARFF's first keyword."""
+    """Whether text starts, after any comments, with ARFF's first keyword."""
     return bool(_START.match(head.replace("\r", "\n")))
 
 
@@ -41,16 +42,18 @@ def open_arff(lines: Lines, options: ReadOptions) -> Source:
         raise InputError(f"{lines.file} has no @attribute lines. Name its columns.")
     names = [re.sub(r"""^['"]|['"]$|\\(?=.)""", "", found["name"]) for found in attributes]
     layout = Layout(
-        names=clean_names(names, lines.file),
+        names=clean_names(names),
         has_header=True,
         first_line=line + text.count("\n", 0, data.end()),
         span=slice(0, len(names)),
         lengths=(len(names),),
         notes=["ARFF", lines.encoding.name],
     )
-    rows = re.sub(r"(?m)^\s*%.*", "", text[data.end() :])
-    opening = re.search(r"""(?m)(?:^|[,\t]) *(['"])""", rows)
-    separator = "," if "," in rows or len(names) == 1 else "\t" if "\t" in rows else " "
+    rows = text[data.end() :]
+    first = re.search(r"(?m)^[ \t]*[^%\s].*", rows)
+    unquoted = _QUOTED_OR_COMMENT.sub("", first[0] if first else ",")
+    separator = "," if "," in unquoted or len(names) == 1 else "\t" if "\t" in unquoted else " "
+    opening = re.search(r"""(?m)(?:^|[,\t]) *(['"])""", re.sub(r"%.*", "", rows))
     dialect = Dialect(separator, lines.encoding, opening[1] if opening else "'", is_arff=True)
     options = replace(options, skip_footer=options.skip_footer or 0)
     source = stream(lines, chain([(line, text)], blocks), dialect, layout, options)

@@ -4,7 +4,6 @@ Arrow splits a block that has one regular row to a line. Any other block goes th
 module, which is slower but knows the line of every row.
 """
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -112,7 +111,7 @@ class _Parser:
                 continue
             if chunk is None:
                 rows, rest = split_rows(line, text, self.dialect, self.file)
-                if self.dialect.separator == " ":
+                if self.dialect.separator == " " and not self.dialect.is_arff:
                     rows = by_wide_gaps(rows, line, text.split("\n"), self.layout.lengths[0])
                 chunk = self._gather(rows)
             if len(chunk):
@@ -139,7 +138,7 @@ class _Parser:
             data = b"\n".join(b" ".join(row.split()) for row in data.split(b"\n"))
         elif quoted and self._has_padded_quotes(text):
             return None
-        if self.dialect.is_arff and re.search(r"(?m)^\s*[%{]|\\", text):
+        if self.dialect.is_arff and any(each in text for each in "%{\\'\"".replace(quote, "")):
             return None
         names = [str(index) for index in range(self.layout.lengths[0])]
         try:

@@ -15,15 +15,16 @@ from lattinet.io.options import ReadOptions
 from lattinet.io.places import Places
 from lattinet.io.tables.chunk import Chunk, Excerpt, Source, default_names
 from lattinet.io.tables.formats.decoding import Lines
+from lattinet.io.tables.formats.nesting import find_table
 from lattinet.io.tables.layout import NoRowsError, check_width, clean_names
 
-_REMARKS = r"(?:\s|(?:#|//|```).*+)*+"
+_COMMENTS = r"(?:\s|(?:#|//|```).*+)*+"
 _OBJECT = r'\{\s*(?:"(?:\\.|[^"\\])*+"\s*:|\})'
 _VALUE = r'(?:-?\d[\d.eE+-]*+|"(?:\\.|[^"\\])*+"|null|true|false|NaN)'
 _ROW = rf"\[\s*{_VALUE}(?:\s*,\s*{_VALUE})*+\s*\][ \t]*(?:[\r\n]|$)"
-_LIST_OF_RECORDS = re.compile(rf"{_REMARKS}\[(?=\s*(?:{_OBJECT}|\[\s*{_VALUE}|\]\s*$))")
-_START = re.compile(rf"{_LIST_OF_RECORDS.pattern}|{_REMARKS}(?:{_OBJECT}|{_ROW})")
-_BETWEEN = re.compile(rf"{_REMARKS},?{_REMARKS}")
+_LIST_OF_RECORDS = re.compile(rf"{_COMMENTS}\[(?=\s*(?:{_OBJECT}|\[\s*{_VALUE}|\]\s*$))")
+_START = re.compile(rf"{_LIST_OF_RECORDS.pattern}|{_COMMENTS}(?:{_OBJECT}|{_ROW})")
+_BETWEEN = re.compile(rf"{_COMMENTS},?{_COMMENTS}")
 _DECODER = json.JSONDecoder()
 _CHUNK_CHARACTERS = 1_000_000  # Python's objects take about ten times the size of their text.
 _MOST_CELLS = limits.LINE_CHARACTERS // 2  # What the longest value could hold, with no gaps.
@@ -47,8 +48,14 @@ def open_json(lines: Lines, options: ReadOptions) -> Source:
     stretches = _stretches(lines)
     first = next(stretches, None)
     is_one_value = first and len(first.records) == 1 and not _LIST_OF_RECORDS.match(lines.head)
-    if first and is_one_value and (rows := _unwrapped(first.records[0])):
-        first = _Stretch(rows, Places(lines.file, "record", np.arange(1, len(rows) + 1)))
+    notes, nesting = ["JSON", lines.encoding.name], None
+    found = is_one_value and first and find_table(first.records[0], options.names, lines.file)
+    if first and found:
+        rows, nesting = found
+        places = Places(lines.file, "record", np.arange(1, len(rows) + 1))
+        first = _Stretch(rows, places, first.excerpt)
+        if nesting.labels:
+            notes.append(f"a {'column' if nesting.by_column else 'row'} under each key")
     if first is None or not any(first.records):
         raise NoRowsError(f"{lines.file} is empty. Give a table with at least one row.")
     has_names = isinstance(first.records[0], dict)
@@ -58,7 +65,7 @@ def open_json(lines: Lines, options: ReadOptions) -> Source:
     check_width(width, lines.file)
     if not width or width * len(first.records) > _MOST_CELLS:
         raise InputError(f"{lines.file} is not a table: its records share too few keys.")
-    names = clean_names(keys, lines.file) if has_names else default_names(width)
+    names = clean_names(keys) if has_names else default_names(width)
     known = set(keys)
 
     def row(record: Record, places: Places, at: int) -> list[object]:
@@ -82,8 +89,8 @@ def open_json(lines: Lines, options: ReadOptions) -> Source:
             except UnicodeEncodeError as error:
                 raise InputError(f"{lines.file} has half of a character ({error}).") from None
 
-    notes, rest = ["JSON", lines.encoding.name], chunks(chain([first], stretches))
-    return Source(lines.file, names, has_names, rest, notes, fields=keys)
+    rest = chunks(chain([first], stretches))
+    return Source(lines.file, names, has_names, rest, notes, fields=keys, nesting=nesting)
 
 
 def _stretches(lines: Lines) -> Iterator[_Stretch]:
@@ -99,7 +106,7 @@ def _stretches(lines: Lines) -> Iterator[_Stretch]:
             text, ended = text + (piece or ""), piece is None
         records, spans, error = _whole_values(text, at)
         rest = text[spans[-1][1] if spans else at :]
-        if ended and not re.fullmatch(_BETWEEN.pattern + r"\]" * unclosed + _REMARKS, rest):
+        if ended and not re.fullmatch(_BETWEEN.pattern + r"\]" * unclosed + _COMMENTS, rest):
             raise InputError(
                 f"{lines.file}, line {line + getattr(error, 'lineno', 1) - 1} is not valid JSON "
                 f"({getattr(error, 'msg', 'too deep or too long')}). Correct it."
@@ -135,35 +142,3 @@ def _whole_values(text: str, at: int) -> tuple[list[Record], list[tuple[int, int
             spans.append((start, at))
     except (ValueError, RecursionError) as error:
         return values, spans, error
-
-
-def _unwrapped(value: dict | list) -> list[Record] | None:
-    """The rows of a table that is one object, in the forms that pandas and web services write."""
-    if not isinstance(value, dict) or not value:
-        return None
-    names, data = value.get("columns", ()), value.get("data", ())
-    is_split = isinstance(names, list) and isinstance(data, list) and _are_all(data, list)
-    if is_split and {len(row) for row in data} == {len(names)}:
-        return [dict(zip(map(str, names), row, strict=True)) for row in data]
-    parts: list = list(value.values())
-    if len(parts) > 1 and _are_all(parts, list) and len(set(map(len, parts))) == 1:
-        return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
-    lists = {name: part for name, part in value.items() if isinstance(part, list)}
-    if len(tables := [part for part in lists.values() if _are_all(part, dict)]) == 1:
-        return tables[0]
-    if len(lists) == len(parts) == 1:
-        return [dict.fromkeys(lists, cell) for cell in parts[0]]
-    if not _are_all(parts, dict):
-        return None
-    numbered = all(map(str.isdecimal, value)) and not all(map(str.isdecimal, parts[0]))
-    if numbered or len({isinstance(v, str) for v in parts[0].values() if v is not None}) > 1:
-        return parts  # Each part is a row, and not a column.
-    if all(part.keys() == parts[0].keys() for part in parts):
-        return [
-            {name: part[key] for name, part in zip(value, parts, strict=True)} for key in parts[0]
-        ]
-    return None
-
-
-def _are_all(values: list, kind: type) -> bool:
-    return bool(values) and all(isinstance(value, kind) for value in values)

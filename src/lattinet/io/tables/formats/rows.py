@@ -1,4 +1,4 @@
-"""Splitting text into rows with the `csv` module, which knows the line of each."""
+"""Splitting text into rows, each of which knows its line."""
 
 import csv
 import io
@@ -12,27 +12,25 @@ from lattinet.io.tables.cells import is_number
 from lattinet.io.tables.layout.header import Row
 from lattinet.io.tables.storage import Dialect
 
+# A value in either kind of quotes, or one with none. "%" starts a comment, except in "12%".
+_ARFF_CELL = r"""\s*+('(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|(?:[^{0}%]|(?<=\d)%)*)\s*+"""
+_ARFF_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+
 
 def split_rows(
     line: int, text: str, dialect: Dialect, file: str
 ) -> tuple[list[Row], tuple[int, str] | None]:
     """Give a block's rows, and the line and text of a last row whose quote is still open."""
     lines = list(io.StringIO(text, newline="\n"))
+    if dialect.is_arff:
+        rows = [Row(at, _arff_values(row, dialect.separator)) for at, row in enumerate(lines, line)]
+        return [row for row in rows if any(row.cells)], None
     if dialect.separator == " ":
         lines = [row.replace("\t", " ").strip(" \n") + "\n" for row in lines]
-    if dialect.is_arff:
-        lines = ["\n" if row.lstrip().startswith("%") else _with_breaks(row) for row in lines]
     csv.field_size_limit(limits.CELL_CHARACTERS)
-    read = partial(
-        csv.reader,
-        delimiter=dialect.separator,
-        quotechar=dialect.quote,
-        escapechar="\\" if dialect.is_arff else None,
-        skipinitialspace=True,
-    )
+    read = partial(csv.reader, delimiter=dialect.separator, skipinitialspace=True)
     reader = read([*lines, "\n"])  # An open quote swallows this blank line, and so shows itself.
-    rows: list[Row] = []
-    done = 0
+    rows, done = [], 0
     try:
         for cells in reader:
             if cells and reader.line_num > len(lines):
@@ -53,10 +51,26 @@ def split_rows(
     return rows, None
 
 
-def _with_breaks(line: str) -> str:
-    """ARFF writes a line break in a cell as \\n, which the `csv` module would read as n."""
-    breaks = {"n": "\n", "r": "\r", "t": "\t"}
-    return re.sub(r"\\(.)", lambda found: "\\" + breaks.get(found[1], found[1]), line)
+def arff_spans(line: str, separator: str) -> list[tuple[int, int]]:
+    """The start and end of each cell in a line of ARFF data, with its quotes."""
+    cell = re.compile(_ARFF_CELL.format(separator if separator == "," else r"\s"))
+    line, spans, at = line.rstrip(), [], 0
+    while True:
+        found = cell.match(line, at)
+        assert found is not None
+        spans.append((found.start(1), found.start(1) + len(found[1].rstrip())))
+        at = found.end()
+        if line[at : at + 1] in ("", "%"):
+            return spans
+        at += line[at] == ","
+
+
+def _arff_values(line: str, separator: str) -> list[str]:
+    def unquoted(cell: str) -> str:
+        inner = cell[1:-1] if re.fullmatch(r"""(['"]).*\1""", cell) else cell
+        return re.sub(r"\\(.)", lambda found: _ARFF_ESCAPES.get(found[1], found[1]), inner)
+
+    return [unquoted(line[start:end]) for start, end in arff_spans(line, separator)]
 
 
 def by_wide_gaps(rows: list[Row], line: int, lines: list[str], width: int) -> list[Row]:

@@ -1,9 +1,9 @@
-"""Which character parts the cells of a text file."""
+"""Which character separates the cells of a text file."""
 
 import re
 from statistics import mode
 
-from lattinet._spelling import is_missing
+from lattinet._spelling import is_missing, trim
 from lattinet.errors import InputError
 from lattinet.io.tables.cells import is_number
 
@@ -17,7 +17,7 @@ _QUOTED = "quoted"
 
 def named_separator(name: str) -> str:
     """The character that the user means by `name`."""
-    separator = {word: mark for mark, word in NAMES.items()}.get(name, name.replace("\\t", "\t"))
+    separator = {word: each for each, word in NAMES.items()}.get(name, name.replace("\\t", "\t"))
     if len(separator) != 1 or not separator.isascii() or separator in '"\n\r\0':
         raise InputError(
             f"--separator is {name!r}. Give one character, or one of {', '.join(NAMES.values())}."
@@ -30,9 +30,9 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
     if declared := re.fullmatch(r'"?sep=([,;\t|])"?', lines[0] if lines else ""):
         return declared[1]
     text = "\n".join(line[:_SAMPLE_CHARACTERS] for line in lines if line.strip())
-    bare = re.sub(r'(?<![^\s,;|])"(?:[^"]|"")*+"', _QUOTED, text).split("\n")
-    body = bare[len(bare) // 2 :]
-    common = [mark for mark in "\t;|," if 2 * sum(mark in line for line in body) >= len(body)]
+    unquoted = re.sub(r'(?<![^\s,;|])"(?:[^"]|"")*+"', _QUOTED, text).split("\n")
+    body = unquoted[len(unquoted) // 2 :]
+    common = [each for each in "\t;|," if 2 * sum(each in line for line in body) >= len(body)]
     if decimal == "," and "," in common and (len(common) > 1 or '"' not in text):
         common.remove(",")
     words = [line.split()[:50] for line in body]
@@ -40,21 +40,21 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
     all_numbers = all(_is_plain(word) or is_missing(word) for word in words[-1])
     if width > 1 and all_numbers and common in ([], [","]):
         return " "
-    if common == ["\t"] and _is_aligned(bare):
+    if common == ["\t"] and _is_aligned(unquoted):
         return " "
     if len(common) > 1:
-        return _arbitrate(common, bare)
+        return _most_regular(common, unquoted)
     if common:
         return common[0]
     aligned = width > 1 and any(is_number(word) or word == _QUOTED for word in words[-1])
     regular = 2 * sum(len(row) == width for row in words) > len(words)
     # Under a single name, a number beside a word that never changes is one cell: 12.5 kg.
     has_unit = len({word for row in words for word in row if not is_number(word)}) == 1
-    if width == 2 and has_unit and len(bare[0].split()) == 1:
+    if width == 2 and has_unit and len(unquoted[0].split()) == 1:
         aligned = False
     if aligned and (regular or all("  " in line for line in body)):
         return " "
-    return next((mark for mark in "\t;" if mark in bare[0]), "," if decimal != "," else NONE)
+    return next((each for each in "\t;" if each in unquoted[0]), "," if decimal != "," else NONE)
 
 
 def _is_plain(word: str) -> bool:
@@ -73,16 +73,15 @@ def _is_aligned(lines: list[str]) -> bool:
     return padded and len(by_tabs) > 1 and len({len(line.split()) for line in lines}) == 1
 
 
-def _arbitrate(marks: list[str], lines: list[str]) -> str:
-    """Choose among characters that are all in most lines."""
+def _most_regular(separators: list[str], lines: list[str]) -> str:
+    """The one that cuts the most lines into equally many cells, and then gives the most numbers."""
     # Commas that only ever stand between digits are part of the numbers.
-    if "," in marks and not re.search(r"\D,|,\D", "\n".join(lines[len(lines) // 2 :])):
-        marks = marks[:-1]
-    if len(marks) == 1:
-        return marks[0]
-    from clevercsv import Detector  # Slow to import, and most files need no arbiter.
+    if "," in separators and not re.search(r"\D,|,\D", "\n".join(lines[len(lines) // 2 :])):
+        separators = separators[:-1]
 
-    sample = "\n".join(line[:1000] for line in lines)[:_SAMPLE_CHARACTERS]
-    # Quoting is settled, and with no marks of it to weigh the detector has fewer dialects to try.
-    dialect = Detector().detect(re.sub(r"""[\0"'~\\]""", "_", sample), marks)
-    return dialect.delimiter if dialect and dialect.delimiter in marks else marks[0]
+    def regularity(separator: str) -> tuple[int, int]:
+        counts = [line.count(separator) for line in lines]
+        cells = (trim(cell) for line in lines[-10:] for cell in line.split(separator)[:100])
+        return counts.count(mode(filter(None, counts))), sum(map(is_number, cells))
+
+    return max(separators, key=regularity)

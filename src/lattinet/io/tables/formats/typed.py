@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from statistics import mode
 from typing import IO, TYPE_CHECKING
 
 import numpy as np
@@ -37,7 +38,9 @@ def open_parquet(stream: IO[bytes], file: str) -> Source:
     if not stored:
         raise InputError(f"{file} is empty. Give a table with at least one column.")
     check_width(len(stored), file)
-    names = clean_names(stored, file)
+    if len(set(stored)) < len(stored):
+        raise InputError(f"{file} has two columns called {mode(stored)!r:.80}. Rename one.")
+    names = clean_names(stored)
 
     def chunks() -> Iterator[Chunk]:
         start = 0

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from statistics import mode
 
 from lattinet._spelling import clean_label, fold, trim
-from lattinet._text import count
+from lattinet._text import count, listing
 from lattinet.errors import InputError
 from lattinet.io import limits
 from lattinet.io.options import ReadOptions
 from lattinet.io.tables.chunk import default_names
-from lattinet.io.tables.layout.header import Body, Row, likeness
+from lattinet.io.tables.layout.header import Body, Row, has_subheadings, likeness
 
 SAMPLE_ROWS = 200
 # A row under the header is one of names too, if a row of data would be so unlike its columns less
@@ -91,12 +91,13 @@ def find_layout(rows: list[Row], options: ReadOptions, file: str, unit: str) -> 
         used = [i for row in below for i, cell in enumerate(row.cells[:length]) if cell]
     span = slice(min(used, default=0), max(used, default=0) + 1)
     if has_header:
-        names = clean_names(header[span], f"{file}, {unit} {top.line}")
+        names = clean_names(header[span])
         lengths: tuple[int, ...] = (max(length, span.stop), len(header), span.stop)
     else:
         names, lengths = default_names(span.stop - span.start), (length,)
     notes = [f"{count(start, unit)} above the table skipped"] if start else []
     notes += [f"{n_more + 1} header {unit}s"] * bool(n_more) if has_header else ["no header"]
+    notes += _repeats(header[span], options, f"{file}, {unit} {top.line}")
     return Layout(names, has_header, below[0].line, span, lengths, notes)
 
 
@@ -106,9 +107,10 @@ def _count_more_names(header: list[str], below: list[Row], place: str) -> int:
         # Under an empty name, a survey puts the very answer that the column then holds.
         named = [cell if name else "" for name, cell in zip(header, row.cells, strict=False)]
         found = likeness(named, below[at + 1 :])
-        if found.unlike < 2 or not found.is_unlike or found.chance > _PERHAPS_NAMES:
+        is_names = found.unlike >= 2 and found.is_unlike and found.chance <= _PERHAPS_NAMES
+        if not is_names and (at or not has_subheadings(header, below)):
             return at
-        if found.chance > _SURELY_NAMES:
+        if not is_names or found.chance > _SURELY_NAMES:
             raise InputError(
                 f"{place} {row.line} could be more column names or data: "
                 f"{', '.join(row.cells[:4])[:80]}. Pass --header-rows {at + 2} if it is names, "
@@ -118,12 +120,13 @@ def _count_more_names(header: list[str], below: list[Row], place: str) -> int:
 
 
 def _completed(header: list[str], more: list[Row]) -> list[str]:
-    """Name a column that the top row leaves empty by its group, and by the row below."""
-    names, group = [], ""
+    """Where the top row has an empty or repeated name, use its group's and the row below."""
+    names, group, times = [], "", Counter(header)
     for index, name in enumerate(header):
         lower = next((cell for row in more for cell in row.cells[index : index + 1] if cell), "")
         group = name or group
-        names.append(name or (f"{group}: {lower}" if group and lower else lower))
+        joined = f"{group}: {lower}" if group and lower else lower or name
+        names.append(name if name and times[name] == 1 else joined)
     return names
 
 
@@ -143,18 +146,29 @@ def check_width(width: int, file: str) -> None:
         )
 
 
-def clean_names(header: Sequence[str], place: str) -> list[str]:
-    """Tidy the column names, and refuse one that appears twice."""
-    names = [
-        " ".join(clean_label(name).split()) or f"Unnamed: {index}"
-        for index, name in enumerate(header)
-    ]
-    name, times = Counter(names).most_common(1)[0]
-    if times > 1:
-        first = names.index(name)
-        raise InputError(
-            f"{place}: columns {first + 1} and {names.index(name, first + 1) + 1} are both called "
-            f"{name!r:.80}. Rename one. If this is not the header, or not all of it, pass "
-            "--skip-rows, --no-header or --header-rows."
-        )
+def clean_names(header: Sequence[str]) -> list[str]:
+    """Tidy the column names, and number those that repeat as pandas does: a, a.1, a.2."""
+    names = [_tidy(name) or f"Unnamed: {index}" for index, name in enumerate(header)]
+    taken, repeats = set(names), Counter[str]()
+    for index, name in enumerate(names):
+        if repeats[name]:
+            while f"{name}.{repeats[name]}" in taken:
+                repeats[name] += 1
+            names[index] = f"{name}.{repeats[name]}"
+        repeats[name] += 1
     return names
+
+
+def _tidy(name: str) -> str:
+    return " ".join(clean_label(name).split())
+
+
+def _repeats(header: list[str], options: ReadOptions, place: str) -> list[str]:
+    """Notes on the columns that were numbered. A model must know which of them it wants."""
+    pairs = zip(map(_tidy, header), clean_names(header), strict=True)
+    renamed = {new: old for old, new in pairs if old and old != new}
+    wanted = set(options.names)
+    for old in renamed.values():
+        if old in wanted and wanted.isdisjoint(renamed):
+            raise InputError(f"{place} has two columns called {old!r:.80}. Rename or delete one.")
+    return [f"repeated names read as {listing(list(renamed))}"] if renamed else []

@@ -67,6 +67,14 @@ def likeness(cells: list[str], below: list[Row]) -> Resemblance:
     return Resemblance(alike, unlike, 1 if has_number else chance)
 
 
+def has_subheadings(header: list[str], below: list[Row]) -> bool:
+    """Whether numbers under a repeated name, such as years, may be what tells its columns apart."""
+    times = Counter(header)
+    repeated = [at for at, name in enumerate(header[: len(below[0].cells)]) if times[name] > 1]
+    columns = [_values(c for row in below for c in row.cells[at : at + 1]) for at in repeated]
+    return bool(columns) and all(len(each) > 2 and _is_far(each[0], each[1:]) for each in columns)
+
+
 def _shape(cell: str) -> str:
     """Numbers are all alike, and so are dates or quantities that are written in one way."""
     if is_number(cell):

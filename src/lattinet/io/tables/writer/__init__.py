@@ -11,7 +11,8 @@ from lattinet.io.files import replacing
 from lattinet.io.tables.formats.packing import METHODS
 from lattinet.io.tables.writer.base import Column, TableWriter
 from lattinet.io.tables.writer.delimited import DelimitedWriter
-from lattinet.io.tables.writer.typed import JsonWriter, NpyWriter, ParquetWriter
+from lattinet.io.tables.writer.records import JsonWriter
+from lattinet.io.tables.writer.typed import NpyWriter, ParquetWriter
 
 __all__ = ["Column", "TableWriter", "names_a_table", "open_writer"]
 

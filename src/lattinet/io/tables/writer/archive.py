@@ -21,6 +21,12 @@ _PLAIN_BOOK = b"application/vnd.openxmlformats-officedocument.spreadsheetml.shee
 _MACRO_BOOK = b"application/vnd.ms-excel.sheet.macroEnabled.main+xml"
 # Excel insists on the order of a workbook's elements, and `calcPr` comes straight after these.
 _UP_TO_CALCULATION = ("sheets", "functionGroups", "externalReferences", "definedNames", "calcPr")
+_FORMULA = re.compile(rb"</(\w+:)?f>")
+# Without their saved results, formulas would be empty cells for pandas and for lattinet itself.
+_STALE = (
+    "The workbook's formulas show their old results until they are recalculated. Excel does that "
+    "on opening. In LibreOffice, press Ctrl+Shift+F9."
+)
 
 
 def copy_workbook(
@@ -41,7 +47,10 @@ def copy_workbook(
     if changes:
         editor = SheetEditor(sheet, in_utf8(old.read(sheet.part)), changes)
         parts[sheet.part] = editor.result()
-        parts[str(book)] = _recalculating(in_utf8(old.read(str(book))))
+        sheets = (name for name in old.namelist() if "worksheets/" in name)
+        if any(_FORMULA.search(in_utf8(old.read(name))) for name in sheets):
+            parts[str(book)] = _recalculating(in_utf8(old.read(str(book))))
+            warnings.warn(_STALE, stacklevel=1)
         if editor.overwritten:
             # The chain lists every formula. Excel builds a missing one, and rejects a stale one.
             dropped.append("calcChain")

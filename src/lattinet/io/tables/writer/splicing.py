@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lattinet.io.tables.chunk import Chunk
+from lattinet.io.tables.formats.rows import arff_spans
 from lattinet.io.tables.storage import Dialect
 
 _LF, _CR = b"\n\r"
@@ -24,7 +25,7 @@ class CellMap:
         self.chunk, self.dialect = chunk, dialect
         self.data = chunk.excerpt.text.encode()
         self.first_lines = chunk.places.marks - chunk.excerpt.line
-        self.may_span = dialect.is_arff or dialect.separator == " " or b'"' in self.data
+        self.may_span = dialect.separator == " " or b'"' in self.data
         self.only_rows = chunk.excerpt.n_lines == len(chunk) and self.data.endswith(b"\n")
 
     @cached_property
@@ -64,6 +65,8 @@ class CellMap:
     def spans(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The start and end of each of these cells."""
         separator = self.dialect.separator
+        if self.dialect.is_arff:
+            return self._arff_spans(rows, columns)
         if separator == " ":
             blank = np.isin(self.codes, list(b" \t\r\n"))
             starts, ends = np.flatnonzero(np.diff(blank, prepend=True)).reshape(-1, 2).T
@@ -82,10 +85,18 @@ class CellMap:
             first = last - inner[columns, rows]
         return starts[first], ends[last]
 
+    def _arff_spans(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        spans = np.zeros((len(self.chunk), len(self.chunk.names), 2), np.int64)
+        for row in np.unique(rows):
+            start, end = self.line_starts[self.first_lines[row] + np.arange(2)]
+            # Any byte outside ASCII becomes one character, so that the spans count bytes.
+            line = self.data[start:end].decode("ascii", "replace")
+            found = arff_spans(line, self.dialect.separator)[: spans.shape[1]]
+            spans[row] = start + np.array(found)
+        return spans[rows, columns, 0], spans[rows, columns, 1]
+
     def _count(self, character: str) -> np.ndarray:
         """How often each cell has a character, or a run of blanks, in columns by rows."""
-        if character == "\n" and self.dialect.is_arff:  # It spells them out.
-            return np.zeros((len(self.chunk.names), len(self.chunk)), np.int64)
         text = pa.concat_arrays(self.chunk.cells)
         if character == " ":
             found = pc.count_substring_regex(text, r"[ \t\n]+")

@@ -1,10 +1,8 @@
-"""Parquet, `.npy` and JSON, whose cells have types of their own."""
+"""Parquet and `.npy`, whose cells have types of their own."""
 
 import json
-import math
 from collections import defaultdict
 from contextlib import suppress
-from decimal import Decimal
 from typing import IO
 
 import numpy as np
@@ -13,7 +11,7 @@ import pyarrow as pa
 from lattinet.errors import InputError
 from lattinet.io.tables import cells
 from lattinet.io.tables.storage import ParquetStorage
-from lattinet.io.tables.writer.base import SpoolingWriter, TableWriter
+from lattinet.io.tables.writer.base import SpoolingWriter
 from lattinet.io.tables.writer.edits import Edits
 
 
@@ -134,69 +132,3 @@ class NpyWriter(SpoolingWriter[np.ndarray]):
         np.lib.format.write_array_header_1_0(self.file, header)
         for rows in self._spooled():
             self.file.write(np.ascontiguousarray(rows, dtype).data)
-
-
-class JsonWriter(TableWriter):
-    """One record on each line. JSON that is given back keeps the text of its unchanged records."""
-
-    def __init__(self, file: IO[bytes], as_list: bool) -> None:
-        super().__init__(file)
-        self.as_list, self.has_rows = as_list, False
-        self.keeps_form: bool | None = None
-
-    def _give_back(self, edits: Edits) -> None:
-        origin, excerpt = edits.origin, edits.origin.chunk.excerpt
-        if not (origin.alone and excerpt and excerpt.spans):
-            super()._give_back(edits)
-            return
-        if self.keeps_form is None:
-            is_list = "[" in excerpt.text[: excerpt.spans[0][0]]
-            same_name = origin.source.file.lower().endswith(".json") and self.as_list
-            self.keeps_form = is_list == self.as_list or same_name
-        if not self.keeps_form:
-            super()._give_back(edits)
-            return
-        columns, keys = edits.typed_columns(), origin.source.fields
-        rows = np.unique(edits.rows).tolist()
-        records = {row: json.loads(excerpt.text[slice(*excerpt.spans[row])]) for row in rows}
-        for index, span in edits.by_column():
-            values = _values(columns[index].take(edits.rows[span]))
-            for row, value, number in zip(
-                edits.rows[span], values, edits.numbers[span], strict=True
-            ):
-                key = keys[index] if keys else index
-                was_number = origin.chunk.typed is not None and origin.chunk.typed[row, index]
-                is_number = isinstance(value, str) and was_number and np.isfinite(number)
-                records[row][key] = float(number) if is_number else value
-        parts, done = [], 0
-        for row, record in records.items():
-            start, end = excerpt.spans[row]
-            parts += [excerpt.text[done:start], json.dumps(record, ensure_ascii=False)]
-            done = end
-        self.file.write("".join([*parts, excerpt.text[done:]]).encode())
-
-    def _add(self, names: list[str], arrays: list[pa.Array], is_first: bool) -> None:
-        for row in zip(*map(_values, arrays), strict=True):
-            record = json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False, default=str)
-            lead = ",\n" if self.has_rows else "[\n"
-            self.file.write((lead + record if self.as_list else record + "\n").encode())
-            self.has_rows = True
-
-    def finish(self) -> None:
-        if self.as_list and not self.keeps_form:
-            self.file.write(b"\n]\n" if self.has_rows else b"[]\n")
-
-
-def _values(column: pa.Array) -> list[object]:
-    """A column as JSON can hold it."""
-    if pa.types.is_duration(column.type):
-        column = cells.as_arrow(cells.floats(column))
-    values = (cells.as_text(column) if pa.types.is_temporal(column.type) else column).to_pylist()
-    if pa.types.is_floating(column.type):
-        return [None if v != v else str(v) if v and math.isinf(v) else v for v in values]
-    if column.type == pa.binary():  # Nested JSON.
-        with suppress(ValueError):
-            return [value and json.loads(value) for value in values]
-    if pa.types.is_decimal(column.type):  # As text, where a float would lose digits.
-        return [v if v is None or Decimal(repr(float(v))) != v else float(v) for v in values]
-    return values
