@@ -126,6 +126,7 @@ def test_the_header_of_a_table_of_words(table, content, options, names):
     ("content", "option"),
     [
         ("yes,kind,x\n" + ANSWERS, "--no-header"),
+        ("Aruba,Aruba\nAngola,Angola\nCongo,Congo Rep.\n", "--no-header"),
         ("q1,q2,q3\nDo you?,Which?,\n" + ANSWERS, "--header-rows 2"),
         (TOWNS + "Santa Cruz island,\n", "--skip-footer 1"),
     ],
@@ -153,6 +154,11 @@ def test_notes_directly_under_a_table(table, notes, options):
 
 def test_a_note_above_a_short_table(table):
     assert table("Table 3\nCounts\nSource: WHO\n\na,b\n1,2\n") == {"a": [1], "b": [2]}
+
+
+def test_more_notes_than_rows(table):
+    notes = "Source: the census\n" + "Rounded, so sums may differ\n" * 5
+    assert table("a;b\n1;2\n3;4\n" + notes) == {"a": [1, 3], "b": [2, 4]}
 
 
 def test_a_last_row_with_gaps_is_data(table):

@@ -24,7 +24,7 @@ _UNITS = 200
 _PROBES = 300
 _SIZES = (2, 4, 6, 10, 20, 28, 40, 60, 100)
 _FEW = 5
-_SHARES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
+_FRACTIONS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
 
 _MEMORIES: dict[str, Callable[[], Any]] = {
     "Hopfield": HopfieldNetwork,
@@ -65,15 +65,15 @@ def capacity() -> Report:
 
 def noise() -> Report:
     """Exact recall of a few random bit patterns, as more of each probe is damaged."""
-    cases = [(share, damage) for damage in _DAMAGES for share in _SHARES]
-    rates = _recall_rates(_FEW, cases).reshape(len(_DAMAGES), len(_SHARES), -1)
+    cases = [(fraction, damage) for damage in _DAMAGES for fraction in _FRACTIONS]
+    rates = _recall_rates(_FEW, cases).reshape(len(_DAMAGES), len(_FRACTIONS), -1)
     panels = dict(zip((f"{_FEW} patterns, bits {how}" for how in _DAMAGES), rates, strict=True))
     notes = (
         f"This is erosion, which W repairs. {_ALGEBRAS}",
         "This is dilation, which M repairs.",
         f"This is mixed noise. The kernel method fails when it hits a key bit. {_PAIRWISE}",
     )
-    return _report("noise", "Share of the bits", _SHARES, panels, notes)
+    return _report("noise", "Fraction of the bits", _FRACTIONS, panels, notes)
 
 
 def _recall_rates(n_patterns: int, cases: Sequence[tuple[float, str]]) -> np.ndarray:
@@ -84,8 +84,8 @@ def _recall_rates(n_patterns: int, cases: Sequence[tuple[float, str]]) -> np.nda
         patterns = rng.integers(2, size=(n_patterns, _UNITS))
         probes = np.vstack(
             [
-                np.where(rng.random(patterns.shape) < share, _DAMAGES[how](patterns), patterns)
-                for share, how in cases
+                np.where(rng.random(patterns.shape) < fraction, _DAMAGES[how](patterns), patterns)
+                for fraction, how in cases
             ]
         )
         trials.append(list(_exact_recalls(patterns, probes)))
@@ -93,7 +93,7 @@ def _recall_rates(n_patterns: int, cases: Sequence[tuple[float, str]]) -> np.nda
 
 
 def _exact_recalls(patterns: np.ndarray, probes: np.ndarray) -> Iterator[np.ndarray]:
-    """For each memory, the share of the patterns that it recalls in each case."""
+    """For each memory, the fraction of the patterns that it recalls in each case."""
     for make in _MEMORIES.values():
         try:
             memory = make().fit(patterns, patterns)
@@ -125,7 +125,7 @@ def _picture(axis: str, steps: Sequence[float], panels: dict[str, Any]) -> "Figu
     from lattinet.plot._style import new_figure
 
     figure = new_figure(9.6, 3.6)
-    grid = figure.subplots(1, len(panels), sharey=True)
+    grid = figure.subplots(1, len(panels), fractiony=True)
     for ax, (title, rates) in zip(grid, panels.items(), strict=True):
         # Many curves coincide, so each has its own hollow marker, the later ones smaller.
         for index, (name, marker) in enumerate(zip(_MEMORIES, "os^Dv+.", strict=True)):

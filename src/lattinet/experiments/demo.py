@@ -22,7 +22,7 @@ _CROPS = (
     (1, 250, 160, 120),
     (0, 380, 130, 260),
 )
-_SHARE = 0.4
+_DAMAGED = 0.4
 # An image counts as recovered if its root-mean-square error is under this many of 255 levels.
 _CLOSE = 5.0
 _ROBUST = "RobustMemory"
@@ -59,7 +59,7 @@ def demo() -> Report:
         f"Photographs of {_SIDE} x {_SIDE} pixels recovered (and the mean error)",
         ["Memory", *probes],
         rows,
-        f"Eroded: {_SHARE:.0%} of the pixels turn black. Dilated: they turn white. Mixed: both. "
+        f"Eroded: {_DAMAGED:.0%} of the pixels turn black. Dilated: they turn white. Mixed: both. "
         "Faded: less contrast, added noise and a patch covered. Recovered means a root-mean-square "
         f"error under {_CLOSE:g} of 255 levels. W repairs lowered values and M raised ones; "
         "RobustMemory is not told which it faces. Photographs: danielbuechele and vultilion, "
@@ -84,9 +84,9 @@ def _damaged(images: np.ndarray) -> dict[str, np.ndarray]:
     faded = np.rint(0.5 * pixels + rng.normal(70, 20, pixels.shape)).clip(0, 255)
     faded[:, _SIDE // 2 :, _SIDE // 3 :] = 0
     damaged = {
-        "Eroded": np.where(draw < _SHARE, 0, pixels),
-        "Dilated": np.where(draw < _SHARE, 255, pixels),
-        "Mixed": np.where(draw < _SHARE, 0, np.where(draw > 1 - _SHARE, 255, pixels)),
+        "Eroded": np.where(draw < _DAMAGED, 0, pixels),
+        "Dilated": np.where(draw < _DAMAGED, 255, pixels),
+        "Mixed": np.where(draw < _DAMAGED, 0, np.where(draw > 1 - _DAMAGED, 255, pixels)),
         "Faded": faded,
     }
     return {name: probe.reshape(images.shape).astype(np.uint8) for name, probe in damaged.items()}

@@ -27,8 +27,6 @@ def named_separator(name: str) -> str:
 
 def find_separator(lines: list[str], decimal: str | None) -> str:
     """Choose the separator from a file's first lines."""
-    if declared := re.fullmatch(r'"?sep=([,;\t|])"?', lines[0] if lines else ""):
-        return declared[1]
     text = "\n".join(line[:_SAMPLE_CHARACTERS] for line in lines if line.strip())
     unquoted = re.sub(r'(?<![^\s,;|])"(?:[^"]|"")*+"', _QUOTED, text).split("\n")
     body = unquoted[len(unquoted) // 2 :]
@@ -37,7 +35,7 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
         common.remove(",")
     words = [line.split()[:50] for line in body]
     width = mode(map(len, words))
-    all_numbers = all(_is_plain(word) or is_missing(word) for word in words[-1])
+    all_numbers = all(is_number(word) or is_missing(word) for word in words[-1])
     if width > 1 and all_numbers and common in ([], [","]):
         return " "
     if common == ["\t"] and _is_aligned(unquoted):
@@ -57,11 +55,6 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
     return next((each for each in "\t;" if each in unquoted[0]), "," if decimal != "," else NONE)
 
 
-def _is_plain(word: str) -> bool:
-    """A number with no unit. `4,5%` and `4,USD` are as likely to be two cells."""
-    return is_number(word) and not ("," in word and re.search(r"[^\d.,eE+-]", word))
-
-
 def _is_aligned(lines: list[str]) -> bool:
     """Whether tabs only pad the columns, as many as it takes or along with spaces."""
     lines = [line for line in lines if "\t" in line]
@@ -75,9 +68,6 @@ def _is_aligned(lines: list[str]) -> bool:
 
 def _most_regular(separators: list[str], lines: list[str]) -> str:
     """The one that cuts the most lines into equally many cells, and then gives the most numbers."""
-    # Commas that only ever stand between digits are part of the numbers.
-    if "," in separators and not re.search(r"\D,|,\D", "\n".join(lines[len(lines) // 2 :])):
-        separators = separators[:-1]
 
     def regularity(separator: str) -> tuple[int, int]:
         counts = [line.count(separator) for line in lines]

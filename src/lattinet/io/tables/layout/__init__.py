@@ -15,8 +15,8 @@ from lattinet.io.tables.chunk import default_names
 from lattinet.io.tables.layout.header import Body, Row, has_subheadings, likeness
 
 SAMPLE_ROWS = 200
-# A row under the header is one of names too, if a row of data would be so unlike its columns less
-# often than the first of these. Between the two, the reader asks.
+# A row under the header holds more names if the probability that it is data is under the first of
+# these. Between the two, the reader asks.
 _SURELY_NAMES, _PERHAPS_NAMES = 1e-4, 1e-2
 # Under a header: a ruled line, or a row of units that says there are none.
 _RULE = re.compile(r"[-=+: ]+")

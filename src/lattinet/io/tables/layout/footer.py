@@ -83,7 +83,7 @@ def _row(chunk: Chunk, row: int) -> dict[int, str]:
 
 
 def _notes_start(chunk: Chunk) -> int:
-    """The first of the last rows that hold a text each, and that start as notes do."""
+    """Where the notes start, among the last rows that hold one text each."""
     lines, texts = chunk.places.marks, {}
     for row in range(len(chunk) - 1, max(len(chunk) - 1 - MOST_NOTES, 0), -1):
         (index, text), *others = _row(chunk, row).items()
@@ -95,15 +95,15 @@ def _notes_start(chunk: Chunk) -> int:
         above = as_text(chunk.column(index)[max(min(texts) - 1000, 0) : min(texts)]).drop_null()
         if _NOTE.match(text) and not any(map(_NOTE.match, above.to_pylist())):
             return row
-        n_words, apart = len(text.split()), lines[row] > lines[row - 1] + 1
+        n_words = len(text.split())
         if len(chunk.names) == 1 or n_words == 1:
             continue
         longer = n_words - max((len(cell.split()) for cell in above.to_pylist()), default=n_words)
-        ragged = lines[row] in chunk.ragged
-        if apart and (len(chunk.names) > 2 or longer > 0) and not (ragged and longer < 3):
-            return row
-        # A row that is cut short is refused, unless the whole of it is a sentence.
-        if longer > 2 and (not ragged or not any(map(is_number, text.split()))):
+        steps = np.diff(lines[max(row - 2, 0) : row + 1])
+        follows_blank, ragged = steps[-1] > steps[0], lines[row] in chunk.ragged
+        # A short row with numbers in it may be data that has lost its separators.
+        is_sentence = longer > 2 and not (ragged and any(map(is_number, text.split())))
+        if is_sentence or (follows_blank and longer > 0):
             return row
         if longer > 0 and index == 0 and not ragged:
             raise InputError(
@@ -113,7 +113,7 @@ def _notes_start(chunk: Chunk) -> int:
     return len(chunk)
 
 
-def _is_among(chunk: Chunk, row: int, index: int) -> bool:
+def _is_too_small_for_a_sum(chunk: Chunk, row: int, index: int) -> bool:
     """Whether a plain number is less than another above it, and none of those is negative."""
     try:
         *above, value = floats(chunk.column(index)[: row + 1])
@@ -131,13 +131,13 @@ def _is_total(chunk: Chunk, row: int, whole: bool) -> bool:
         ((index, word),) = words.items()
         if not _TOTAL.fullmatch(word) or word in chunk.column(index)[:row].to_pylist():
             return False
-        if all(_is_among(chunk, row, at) for at in cells if at != index):
+        if all(_is_too_small_for_a_sum(chunk, row, at) for at in cells if at != index):
             raise InputError(
                 f"{chunk.places.name(row)} could be totals or data: it says {word!r}, and is no "
                 "sum. Pass --skip-footer with the number of rows to leave out, which may be 0."
             )
         return True
-    # With no word to say so, only the arithmetic can, and it must be beyond coincidence.
+    # A row with no label is totals only if two or more cells are sums of five or more values.
     if words or not whole or row < 5 or len(cells) < 2:
         return False
     for index, cell in cells.items():

@@ -13,8 +13,8 @@ from lattinet.errors import InputError
 from lattinet.io.tables.cells import is_number
 
 _SAMPLE_COLUMNS = 100  # At each end of a wide table.
-_MAJORITY = 3  # So many columns must say one thing for each that says the other.
-_WORD_AMONG_NUMBERS = 0.003  # The chance of one, at most, however short the table.
+_MAJORITY = 3  # A verdict needs this many columns in favour for each one against.
+_WORD_AMONG_NUMBERS = 0.003  # An upper bound on its probability, however short the table.
 _COMMENT = re.compile(r"#(?!N/A)|```|sep=")
 
 
@@ -26,15 +26,15 @@ class Row(NamedTuple):
 
     @property
     def is_comment(self) -> bool:
-        """Whether it starts as remarks do."""
+        """Whether it starts as comments do."""
         return bool(_COMMENT.match(self.cells[0]))
 
 
 class Resemblance(NamedTuple):
     """How a row compares with those below it, in the columns whose values or shapes repeat.
 
-    It counts the cells that are `alike` and `unlike`. `chance` is that of a row of data having the
-    unlike ones, or 1 if the row has a number in a column of numbers.
+    `alike` and `unlike` count its cells. `chance` is the probability that a row of data has cells
+    as unlike as these, and is 1 if the row has a number in a column of numbers.
     """
 
     alike: int
@@ -100,21 +100,21 @@ class Body:
         ]
 
     def find_start(self, rows: list[Row]) -> int:
-        """The index of the first row after titles, remarks and group headings."""
+        """The index of the first row after titles, comments and group headings."""
         plain = [
             index for index, row in enumerate(rows) if not (self.has_comments and row.is_comment)
         ]
         whole = [index for index in plain if self._is_complete(rows[index].cells)]
         names = list(takewhile(lambda index: self._has_only_names(rows[index].cells), whole))
         if names:
-            # Details of the export can fill a narrow table's width, but an empty line ends them.
+            # Lines such as "Site,North" can look like a header, but an empty line follows them.
             after_gap = [i for i in names[1:] if rows[i].line > rows[i - 1].line + 1]
             return after_gap[-1] if after_gap and self.numeric else names[0]
         complete = whole[0] if whole else None
         dense = (i for i in plain if i == complete or 2 * _filled(rows[i].cells) > self.filled)
         start = next(dense, 0)
         above = rows[start - 1].cells
-        # NumPy and gnuplot write the header as a remark.
+        # NumPy and gnuplot write the header as a comment.
         if start and above[0].startswith("#") and self._is_complete(self.uncommented(above)):
             return start - 1
         return start
@@ -122,13 +122,12 @@ class Body:
     def is_header(self, top: Row, below: list[Row], place: str) -> bool:
         """Whether the top row names the columns."""
         cells = top.cells
-        if not below:
-            return 2 * sum(is_number(cell) or is_missing(cell) for cell in cells) <= len(cells)
         if not self.numeric and len(cells) == self.length:
             found = likeness(cells, below)
             if found.alike and found.alike >= _MAJORITY * found.unlike:
                 return False
-            if not found.is_unlike:
+            repeats = len(set(cells) - {""}) < _filled(cells)
+            if not found.is_unlike or (repeats and not found.unlike):
                 raise _undecided(cells, place)
             if found.unlike:
                 return True
@@ -206,10 +205,12 @@ def _holds_numbers(cells: Sequence[str]) -> bool:
     return bool(present) and 2 * sum(map(is_number, present)) >= len(present)
 
 
-def _are_names(cells: list[str], numbers: list[int], below: list[Row], worded: bool) -> bool | None:
+def _are_names(
+    cells: list[str], numbers: list[int], below: list[Row], has_text: bool
+) -> bool | None:
     """Whether the top row's numbers are names: years, wavelengths, or pandas' 0, 1, 2.
 
-    None means that they could be either. `worded` says that the row has text too.
+    None means that they could be either. `has_text` says that the row has text too.
     """
     written = [cells[index] for index in numbers]
     values = _values(written)
@@ -228,9 +229,9 @@ def _are_names(cells: list[str], numbers: list[int], below: list[Row], worded: b
             return True
         return None if unlike and len(values) > 1 and len(below) > 2 else False
     if unlike and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in written):
-        return worded or None
+        return has_text or None
     several = len(values) > 2
-    if several and worded and len(steps) == 1:
+    if several and has_text and len(steps) == 1:
         return (apart and len(below) > 4) or None
     return None if several and unlike and len(below) > 4 else False
 

@@ -1,4 +1,4 @@
-"""What the writers of all formats share."""
+"""The base classes of every format's writer."""
 
 import pickle
 import tempfile

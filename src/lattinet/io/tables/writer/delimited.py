@@ -40,17 +40,17 @@ class DelimitedWriter(TableWriter):
 
     def __init__(self, file: IO[bytes], suffix: str | None) -> None:
         super().__init__(file)
-        self.suffix, self.mark = suffix, "."
+        self.suffix, self.decimal_mark = suffix, "."
         self.dialect = Dialect("\t" if suffix == ".tsv" else ",", UTF8)
         self.has_begun = False
         # Chunks are spliced on other threads, while the model works on the next ones.
         self.pool = self.cleanup.enter_context(ThreadPoolExecutor(_SPLICING_THREADS))
         self.pending: deque[Future[bytes]] = deque()
-        self.n_disarmed: list[int] = []  # Of unchanged cells, in each chunk.
+        self.n_escaped: list[int] = []  # Of unchanged cells, in each chunk.
 
     def finish(self) -> None:
         self._emit_pending(0)
-        if n_cells := sum(self.n_disarmed):
+        if n_cells := sum(self.n_escaped):
             warnings.warn(
                 f"{count(n_cells, 'cell')} that a spreadsheet would run as a formula got an "
                 "apostrophe. Parquet and .xlsx files need none.",
@@ -61,7 +61,7 @@ class DelimitedWriter(TableWriter):
         if self.suffix == ".arff":
             raise InputError("Only one ARFF file can be given back as ARFF. Write a .csv file.")
         if is_first:
-            header = self._fields(_disarmed(pa.array(names, pa.string()))).to_pylist()
+            header = self._fields(_escaped(pa.array(names, pa.string()))).to_pylist()
             self._emit(f"{self.dialect.separator.join(header)}\n".encode())
         if not len(arrays[0]):
             return
@@ -74,7 +74,7 @@ class DelimitedWriter(TableWriter):
     def _prepared(self, values: np.ndarray | pa.Array) -> pa.Array:
         column = cells.as_arrow(values)
         text = cells.as_text(column)
-        return text if pa.types.is_primitive(column.type) else _disarmed(text)
+        return text if pa.types.is_primitive(column.type) else _escaped(text)
 
     def _give_back(self, edits: Edits) -> None:
         origin = edits.origin
@@ -83,7 +83,7 @@ class DelimitedWriter(TableWriter):
         if own and not (self.has_begun or self.pending):
             self.dialect = own if keeps_form else self.dialect
             self.dialect = self.dialect if self.suffix else replace(self.dialect, encoding=UTF8)
-            self.mark = origin.notation.likely_mark
+            self.decimal_mark = origin.notation.likely_mark
         if keeps_form and origin.alone:
             self.pending.append(self.pool.submit(self._spliced, edits, origin.notation.likely_mark))
             self._emit_pending(_SPLICING_THREADS if len(edits.rows) > _MANY_EDITS else 0)
@@ -105,10 +105,10 @@ class DelimitedWriter(TableWriter):
         rows, columns, text = edits.rows, edits.columns, edits.spelled(mark)
         others: list[tuple[int, int, str]] = []
         if not self.dialect.is_arff:
-            text = text if edits.words.null_count == len(text) else _disarmed(text)
+            text = text if edits.words.null_count == len(text) else _escaped(text)
             rows, columns, text = _with_formulas(origin, rows, columns, text)
             others = self._formulas_outside(places)
-            self.n_disarmed.append(len(rows) - len(edits.rows) + len(others))
+            self.n_escaped.append(len(rows) - len(edits.rows) + len(others))
         if not len(rows) and not others:
             return places.data
         starts, ends = places.spans(rows, columns)
@@ -134,16 +134,18 @@ class DelimitedWriter(TableWriter):
         """The chunk's columns as text, with the edits."""
         origin, n_rows = edits.origin, len(edits.origin.chunk)
         columns = [cells.as_text(origin.chunk.column(at)) for at in range(len(origin.chunk.names))]
-        if origin.notation.mark not in (None, self.mark):
+        if origin.notation.mark not in (None, self.decimal_mark):
             for index, at in origin.positions.items():
                 plain = cells.as_text(cells.as_arrow(origin.numbers.values[:, at]))
-                columns[index] = pc.replace_substring(plain, ".", self.mark)
+                columns[index] = pc.replace_substring(plain, ".", self.decimal_mark)
         edited = np.zeros(n_rows * len(columns), bool)
         edited[edits.columns * n_rows + edits.rows] = True
-        text = pc.replace_with_mask(pa.concat_arrays(columns), edited, edits.spelled(self.mark))
+        text = pc.replace_with_mask(
+            pa.concat_arrays(columns), edited, edits.spelled(self.decimal_mark)
+        )
         trusted = origin.positions.keys() - set(edits.columns[mask(edits.words.is_valid())])
         parts = (text[index * n_rows : (index + 1) * n_rows] for index in range(len(columns)))
-        return [part if at in trusted else _disarmed(part) for at, part in enumerate(parts)]
+        return [part if at in trusted else _escaped(part) for at, part in enumerate(parts)]
 
     def _fields(self, text: pa.Array, width: int = 2) -> pa.Array:
         """Cells as they stand between separators."""
@@ -196,7 +198,7 @@ def _are_formulas(text: pa.Array) -> np.ndarray:
     return found
 
 
-def _disarmed(text: pa.Array) -> pa.Array:
+def _escaped(text: pa.Array) -> pa.Array:
     runs = _are_formulas(text)
     return (
         pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text) if runs.any() else text
@@ -206,10 +208,10 @@ def _disarmed(text: pa.Array) -> pa.Array:
 def _with_formulas(
     origin: Origin, rows: np.ndarray, columns: np.ndarray, text: pa.Array
 ) -> tuple[np.ndarray, np.ndarray, pa.Array]:
-    """Add to these edits the other cells that a spreadsheet would run, disarmed."""
+    """Add to these edits the other cells that a spreadsheet would run, with an apostrophe."""
     for index, column in enumerate(origin.chunk.cells):
         if index not in origin.positions and len(found := np.flatnonzero(_are_formulas(column))):
             found = np.setdiff1d(found, rows[columns == index])
             rows, columns = np.r_[rows, found], np.r_[columns, np.full(len(found), index)]
-            text = pa.concat_arrays([text, _disarmed(column.take(found))])
+            text = pa.concat_arrays([text, _escaped(column.take(found))])
     return rows, columns, text
