@@ -158,7 +158,7 @@ def test_a_note_above_a_short_table(table):
 
 def test_more_notes_than_rows(table):
     notes = "Source: the census\n" + "Rounded, so sums may differ\n" * 5
-    assert table("a;b\n1;2\n3;4\n" + notes) == {"a": [1, 3], "b": [2, 4]}
+    assert table("a;b\n1;2\n3;4\n5;6\n" + notes) == {"a": [1, 3, 5], "b": [2, 4, 6]}
 
 
 def test_a_last_row_with_gaps_is_data(table):

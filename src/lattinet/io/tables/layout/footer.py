@@ -32,7 +32,8 @@ def above_notes(lines: Sequence[str]) -> int:
             digits = [
                 sum(bool(re.search(r"\d", lines[i])) for i in side) for side in (above, below)
             ]
-            if len(above) > max(len(below), 1) and digits[0] >= 2 * digits[1]:
+            is_table = len(above) > max(len(below), 1) or digits[0] > 2
+            if is_table and digits[0] >= 2 * digits[1]:
                 return at
     return len(lines)
 
