@@ -1,162 +1,147 @@
 """`lattinet repair`."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-
 from lattinet._base.parameters import check_parameters
-from lattinet._text import count, listing, number, printable
 from lattinet.cli import traits
 from lattinet.cli.console import say
+from lattinet.cli.repair_log import EditedLog, open_log
+from lattinet.cli.repair_summary import Examples, Summary
+from lattinet.columns import Encoded
 from lattinet.errors import InputError
-from lattinet.io.batch import Batch, Change, join
+from lattinet.io.batch import Batch, Change
 from lattinet.io.data import find_data
 from lattinet.io.files import check_output
 from lattinet.io.models import load
 from lattinet.io.options import ReadOptions, Roles
 from lattinet.io.tables.reader import TableReader
-from lattinet.io.tables.writer import Column, open_writer
-from lattinet.tables.repair import Correction, LatticeImputer
-from lattinet.tables.repair._corrections import GAP, KINDS
+from lattinet.io.tables.writer import TableWriter, open_writer
+from lattinet.tables.repair import LatticeImputer
+from lattinet.tables.repair._accepted import encode_edits
+from lattinet.tables.repair._corrections import GAP, Changes
+from lattinet.tables.repair._reasons import explain
 
-_SHOWN = 20  # The changes that are printed when there is no log.
-_NOUNS = {
-    "word": "word among numbers",
-    "spelling": "misspelling",
-    "slip": "slipped point or sign",
-    "sum": "broken sum",
-    "unlikely": "unlikely value",
-}
-_PLURALS = {"word": "words among numbers", "slip": "slipped points or signs"}
+
+@dataclass(frozen=True)
+class Job:
+    """The table to repair, and where it goes. Without a `model`, the table is its own guide."""
+
+    data: str
+    reading: ReadOptions
+    roles: Roles
+    model: Path | None
+    output: Path | None
 
 
 def repair(
-    name: str,
-    output: Path | None,
-    reading: ReadOptions,
-    roles: Roles,
-    *,
-    path: Path | None = None,
-    log: Path | None = None,
-    gaps_only: bool = False,
-    rate: float | None = None,
+    job: Job, log: Path | None, *, accept: bool, gaps_only: bool, rate: float | None
 ) -> None:
-    """Write the table back with its changes. Without a model's `path`, learn from the table."""
-    model = _model(path, rate)
-    reader = _reader(model, name, [output, log], reading, roles, path)
-    batches: Iterable[Batch] = reader.batches()
-    if path is None:
-        batches = list(batches)
-        whole = join(batches)
-        with whole.restating():
-            model.fit(whole.named())
-    kinds, n_rows, shown = Counter[str](), 0, list[str]()
-    gaps = Counter[str]()
+    """Write the table back with the sure changes, or with all, and list every proposal."""
+    model = _model(job.model)
+    if rate is not None:
+        with traits.in_options(["false_repair_rate"]):
+            check_parameters(model.set_params(false_repair_rate=rate))
+    reader = _reader(job, model, written=log)
+    summary, examples, changed = Summary(), Examples(), list[int]()
     with ExitStack() as stack:
-        writer = stack.enter_context(open_writer(output))
-        logger = stack.enter_context(open_writer(log)) if log else None
-        for batch in batches:
-            with batch.restating():
-                repairs = model._repairs(batch.named(), mend=not gaps_only, empty=False)
-            changed = list(repairs.by_column())
-            names = dict(
-                zip(model._input_names(), batch.names or model._input_names(), strict=True)
+        writer = stack.enter_context(open_writer(job.output))
+        logger = stack.enter_context(open_log(log, len(reader.paths) > 1)) if log else None
+        for batch, encoded in _encoded(reader, model, learn=True):
+            found = model._proposer().propose(
+                encoded, accept=accept and not gaps_only, changed=changed
             )
-            writer.write_changed(
-                batch,
-                {names[each.column.name]: Change(each.rows, each.cells()) for each in changed},
-            )
-            for each in changed:
-                gaps[each.column.name] += int(np.count_nonzero(each.causes == GAP))
-                kinds.update(dict(zip(KINDS, np.bincount(each.causes).tolist(), strict=False)))
-            n_rows += len(np.unique(np.concatenate([[], *(each.rows for each in changed)])))
+            wanted = (found.kinds == GAP) | (not gaps_only)
+            proposed, applied = found.chosen(True) & wanted, found.chosen(accept) & wanted
+            changes, changed = list(found.changes(applied)), found.changed
+            _write(writer, batch, model, changes)
+            summary.add(encoded, found.columns, changes)
+            summary.add_left(found, proposed & ~applied)
             if logger:
-                logger.write(_entries(batch, repairs.explain(), names, len(reader.paths) > 1))
-            elif len(shown) < _SHOWN:
-                shown += [_line(batch, each) for each in repairs.explain()[: _SHOWN - len(shown)]]
-    for line in shown:
+                logger.add(batch, _names(batch, model), explain(found, model._table, proposed))
+            else:
+                examples.add(batch, found, model._table, applied, proposed & ~applied)
+    for line in [*examples.lines(), reader.summary(), *summary.lines(reader.n_rows)]:
         say(line)
-    if not log and kinds.total() > len(shown):
-        say(f"And {kinds.total() - len(shown):,} more. --log FILE lists every change.")
-    say(reader.summary())
-    say(_summary(kinds, n_rows, reader.n_rows, gaps_only))
-    if sparse := [column for column, n_gaps in gaps.items() if 2 * n_gaps > reader.n_rows]:
-        say(
-            f"Warning: most of {listing(sparse)} was missing, and is now filled. "
-            "If its gaps mean that it does not apply, leave it out with --drop."
-        )
+    if n_left := summary.total("suspects"):
+        listed = f"Delete the lines of {log} that you reject, and run again with --apply {log}"
+        advice = listed if log else "List them all with --log FILE"
+        say(f"A suspect may be a rare true value. {advice}, or apply all {n_left:,} with --accept.")
+    elif not log and summary.total("filled", "corrected") > len(examples.lines()):
+        say("--log FILE lists every change.")
 
 
-def _model(path: Path | None, rate: float | None) -> LatticeImputer:
+def apply(job: Job, path: Path) -> None:
+    """Write the table back with the changes in an edited log, and no others."""
+    model, log, summary = _model(job.model), EditedLog(path), Summary()
+    reader = _reader(job, model, read=path)
+    with open_writer(job.output) as writer:
+        for batch, encoded in _encoded(reader, model, learn=False):
+            columns = model._encoder.columns
+            edits = log.take(batch, _names(batch, model), encoded, columns, len(reader.paths) > 1)
+            with batch.restating():
+                changes = encode_edits(edits, encoded, columns)
+            _write(writer, batch, model, changes)
+            summary.add(encoded, columns, changes)
+        log.refuse_rest()
+    for line in [reader.summary(), *summary.lines(reader.n_rows)]:
+        say(line)
+
+
+def _model(path: Path | None) -> LatticeImputer:
     # With a fixed seed, the same file is always repaired in the same way.
     model = LatticeImputer(random_state=0) if path is None else load(path)
     if not isinstance(model, LatticeImputer):
         assert path is not None
         raise traits.wrong_command(model, path, "repair")
-    if rate is not None:
-        with traits.in_options(["false_repair_rate"]):
-            check_parameters(model.set_params(false_repair_rate=rate))
     return model
 
 
 def _reader(
-    model: LatticeImputer,
-    name: str,
-    outputs: list[Path | None],
-    reading: ReadOptions,
-    roles: Roles,
-    path: Path | None,
+    job: Job, model: LatticeImputer, *, written: Path | None = None, read: Path | None = None
 ) -> TableReader:
-    data = find_data(name)
+    """`written` and `read` are the log, if there is one."""
+    data = find_data(job.data)
     if data.are_images:
         raise InputError("repair takes a table. To restore images, use lattinet recall.")
-    if path is not None and (roles.use or roles.category):
+    if job.model and (job.roles.use or job.roles.category):
         raise InputError("The model has its columns already. Leave out --use and --category.")
-    for each in outputs:
-        check_output(each, [name, *data.paths, *([path] if path else [])])
-    if len({(each or Path("-")).resolve() for each in outputs}) == 1 and outputs[1]:
+    for each in (job.output, written):
+        check_output(each, [job.data, *data.paths, *filter(None, [job.model, read])])
+    if written and written.resolve() == (job.output or Path("-")).resolve():
         raise InputError("The table and the log would go to one place. Name two files.")
-    return TableReader(data.paths, reading, roles, replace(traits.needs(model), lenient=True))
+    needs = replace(traits.needs(model), lenient=True)
+    return TableReader(data.paths, job.reading, job.roles, needs)
 
 
-def _entries(
-    batch: Batch, corrections: list[Correction], names: dict[str, str], name_files: bool
-) -> list[Column]:
-    rows = np.array([each.row for each in corrections], np.int64)
-    columns = np.array([each.column for each in corrections], object)
-    old = np.empty(len(rows), object)
-    for column in set(columns):
-        old[columns == column] = batch.written(names[column], rows[columns == column])
-    (places,) = batch.places
-    texts = {
-        "column": columns,
-        "old": old,
-        "new": [
-            each.new if isinstance(each.new, str) else number(each.new, 15) for each in corrections
-        ],
-        "kind": [each.kind for each in corrections],
-        "reason": [each.reason for each in corrections],
-    }
-    file = [("file", np.full(len(rows), printable(places.file)))] if name_files else []
-    entries = [(title, pa.array(cells, pa.string())) for title, cells in texts.items()]
-    return [*file, ("line", places.marks[rows]), *entries]
+def _encoded(
+    reader: TableReader, model: LatticeImputer, *, learn: bool
+) -> Iterator[tuple[Batch, Encoded]]:
+    """Stream the rows past a fitted model. Another is given them whole, to `learn` or to encode."""
+    is_fitted = model.__sklearn_is_fitted__()
+    for batch in reader.batches() if is_fitted else [reader.whole(keep_cells=True)]:
+        X, kept = batch.named(), list[Encoded]()
+        with batch.restating():
+            if is_fitted:
+                kept.append(model._encode_all(X))
+            elif learn:
+                model._learn(X, None, reset=True, keep=kept.append)
+            else:
+                model._mark_fitted()  # Only its encoder will be.
+                kept.append(model._encode(X, reset=True, lenient=True))
+        yield batch, kept[0]
 
 
-def _line(batch: Batch, correction: Correction) -> str:
-    return f"{batch.place(correction.row, correction.column)}: {correction.change()}."
+def _names(batch: Batch, model: LatticeImputer) -> dict[str, str]:
+    """The batch's name for each of the model's columns."""
+    return dict(zip(model._input_names(), batch.names or model._input_names(), strict=True))
 
 
-def _summary(kinds: Counter[str], n_changed: int, n_rows: int, gaps_only: bool) -> str:
-    mended = [
-        count(kinds[kind], noun, _PLURALS.get(kind)) for kind, noun in _NOUNS.items() if kinds[kind]
-    ]
-    done = f"Filled {count(kinds['gap'], 'gap')}"
-    if not gaps_only:
-        done += f" and mended {count(kinds.total() - kinds['gap'], 'cell')}"
-        done += f" ({listing(mended)})" if mended else ""
-    return f"{done}, in {n_changed:,} of {count(n_rows, 'row')}."
+def _write(
+    writer: TableWriter, batch: Batch, model: LatticeImputer, changes: Iterable[Changes]
+) -> None:
+    names = _names(batch, model)
+    by_name = {names[each.column.name]: Change(each.rows, each.cells()) for each in changes}
+    writer.write_changed(batch, by_name)

@@ -10,6 +10,7 @@ from lattinet.cli.options import (
     columns,
     reads_tables,
 )
+from lattinet.errors import InputError
 from lattinet.io.options import ReadOptions, Roles
 
 
@@ -30,16 +31,25 @@ def repair(
         ),
     ] = None,
     output: Output = None,
-    gaps_only: Annotated[bool, Option("--gaps-only", help="Fill gaps, and mend nothing.")] = False,
     log: Annotated[
         Path | None,
-        Option(metavar="FILE", help="A table to write, of every change and its reason."),
+        Option(metavar="FILE", help="A table to write, of every proposal and its reason."),
     ] = None,
+    accept: Annotated[
+        bool, Option("--accept", help="Apply every proposal, the suspects included.")
+    ] = False,
+    apply: Annotated[
+        Path | None,
+        Option(metavar="LOG", help="Apply the lines of a log that you have edited, and no others."),
+    ] = None,
+    gaps_only: Annotated[
+        bool, Option("--gaps-only", help="Fill gaps, and change no value.")
+    ] = False,
     false_repair_rate: Annotated[
         float | None,
         Option(
             metavar="RATE",
-            help="The share of clean rows that may be changed.  [default: 0.001, or the model's]",
+            help="The fraction of clean rows that may be suspected.  [default: 0.001, or the model's]",
         ),
     ] = None,
     drop: Annotated[list[str] | None, columns("A column to leave as it is.")] = None,
@@ -50,17 +60,17 @@ def repair(
         list[str] | None, columns("A column of numbers to take as categories.")
     ] = None,
 ) -> None:
-    """Fill a table's gaps, and mend its bad cells."""
+    """Fill a table's gaps, correct what it proves wrong, and list the suspects."""
     from lattinet.cli import repairing
 
     roles = Roles(drop=tuple(drop or ()), use=tuple(use or ()), category=tuple(category or ()))
-    repairing.repair(
-        data,
-        output,
-        reading,
-        roles,
-        path=model,
-        log=log,
-        gaps_only=gaps_only,
-        rate=false_repair_rate,
-    )
+    job = repairing.Job(data, reading, roles, model, output)
+    if apply is None:
+        repairing.repair(job, log, accept=accept, gaps_only=gaps_only, rate=false_repair_rate)
+    elif accept or gaps_only or log or false_repair_rate is not None:
+        raise InputError(
+            "With --apply the log decides what changes. Leave out --accept, --gaps-only, --log and "
+            "--false-repair-rate."
+        )
+    else:
+        repairing.apply(job, apply)

@@ -134,7 +134,8 @@ class CategoryModel:
             damaged *= (
                 self._chances(rows, chances, self._likeliest(rows, chances, cells)) > _WORTH_TRYING
             )
-        return Verdict(np.log(own), np.log(damaged + TINY) - np.log(own))
+        # Categories have no order, so all that their rows make far rarer count as one side.
+        return Verdict(np.log(own), np.log((damaged + TINY) / own), own < shares[codes] / 10)
 
     def _chances(self, rows: Known, chances: np.ndarray, codes: np.ndarray) -> np.ndarray:
         own = chances[np.arange(len(codes)), self.classes[codes]]

@@ -1,108 +1,98 @@
-"""The changes to a table: by column for writing them, and by cell for explaining them."""
+"""The changes to a table: one by one for the user, and by column for writing them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from lattinet._records import Record
-from lattinet._text import listing, number
-from lattinet.columns import Encoded, Feature
+from lattinet._text import number
+from lattinet.columns import Feature
 from lattinet.columns.times import DAY, ISO, TIME_OF_DAY
-from lattinet.tables.repair._table import Table
 
 Kind = Literal["gap", "word", "spelling", "slip", "sum", "unlikely"]
-KINDS: tuple[Kind, ...] = ("gap", "word", "spelling", "slip", "sum", "unlikely")
-# A cell's cause is an index into `KINDS`.
+KINDS: tuple[Kind, ...] = get_args(Kind)
+# In an array, a kind is an index into `KINDS`.
 UNCHANGED, GAP, WORD, SPELLING, SLIP, SUM, UNLIKELY = range(-1, len(KINDS))
+SURE = np.inf  # The evidence for a change that is made unasked.
 
 
 @dataclass(frozen=True)
 class Correction(Record):
-    """One changed cell. `old` is None for a gap, and a time is given as text."""
+    """A proposal to change one cell, from `LatticeImputer.explain`.
+
+    Attributes
+    ----------
+    row : int
+        The row's position, from 0.
+    column : str
+        The column's name.
+    old, new : float, str or None
+        The value now, and the proposed one. A gap is None, and a time is text.
+    kind : {"gap", "word", "spelling", "slip", "sum", "unlikely"}
+        What seems to be wrong.
+    reason : str
+        The same in words, with the source of the new value.
+    sure : bool
+        Whether `repair` applies it unasked. Any other proposal is a suspect.
+    evidence : float
+        How strong the case is, in powers of ten: at 3, the old value is 1,000 times likelier to be
+        an error's result than a true value. It is infinite if `sure`.
+
+    Examples
+    --------
+    >>> print(Correction(3, "sepal", 46, 4.6, "slip", "it seems 10 times too large", False, 5.2))
+    Row 3, sepal: 46 may be 4.6, since it seems 10 times too large (evidence 5.2).
+    """
 
     row: int
     column: str
     old: float | str | None
-    new: float | str
+    new: float | str | None
     kind: Kind
     reason: str
+    sure: bool = False
+    evidence: float = 0.0
 
     def sentence(self) -> str:
+        """The cell, and its `change`."""
         return f"Row {self.row}, {self.column}: {self.change()}."
 
-    def change(self) -> str:
-        """The old and the new value, and the reason."""
-        old, new = (
-            repr(v) if isinstance(v, str) else number(v or 0, 15) for v in (self.old, self.new)
-        )
-        return f"{'a gap' if self.old is None else old} becomes {new}, since {self.reason}"
+    def change(self, applied: bool = False) -> str:
+        """The old and the new value, and the reason. A suspect may have been `applied`."""
+        old, new = shown(self.old), shown(self.new)
+        if self.sure or applied:
+            return f"{old} becomes {new}, since {self.reason}"
+        return f"{old} may be {new}, since {self.reason} (evidence {self.evidence:.1f})"
+
+
+def shown(value: float | str | None) -> str:
+    """A cell's value, for a sentence."""
+    return (
+        "a gap" if value is None else repr(value) if isinstance(value, str) else number(value, 15)
+    )
 
 
 class Changes(NamedTuple):
-    """The changed `rows` of one `column`, with their encoded values and an index into `KINDS`."""
+    """The changed `rows` of one `column`, with their encoded values."""
 
     column: Feature
     rows: np.ndarray
     old: np.ndarray
     new: np.ndarray
-    causes: np.ndarray
     zoned: bool  # The column holds times as text that names its zone.
 
-    def cells(self) -> np.ndarray | list[str]:
-        """The new values: numbers, or the text of categories and times."""
-        if self.column.kind == "category":
-            return [self.column.levels[code] for code in self.new.astype(int)]
+    def cells(self) -> np.ndarray | list:
+        """The new values: numbers, or the text of categories and times, with None for a gap."""
+        if self.column.kind == "number":
+            return self.new
+        return [self._text(value) if value == value else None for value in self.new.tolist()]
+
+    def _text(self, value: float) -> str:
         if self.column.kind == "time":
-            return [_time_text(seconds, str(self.column.form), self.zoned) for seconds in self.new]
-        return self.new
-
-
-def explain_changes(
-    changes: Changes, encoded: Encoded, repaired: np.ndarray, table: Table, names: Sequence[str]
-) -> list[Correction]:
-    """`repaired` holds the encoded rows after all the changes."""
-    index, rows = changes.column.source, changes.rows
-    by_sum = np.full(len(rows), "", object)
-    for relation in table.sums:
-        if index in relation.columns:
-            holds = abs(relation.excess(repaired[rows])) <= relation.tolerance
-            alone = np.isnan(encoded.values[np.ix_(rows, relation.columns)]).sum(axis=1) <= 1
-            by_sum[holds & alone] = relation.formula(names)
-    guides = [names[each] for each in table.guides[index]]
-    expected = "this is the column's typical value"
-    if guides:
-        expected = f"rows with a similar {listing(guides, last=' and ')} suggest this"
-    texts, cells, found = encoded.texts.get(index), changes.cells(), []
-    for at, (row, cause) in enumerate(zip(rows.tolist(), changes.causes.tolist(), strict=True)):
-        old: float | str | None = None if cause == GAP else float(changes.old[at])
-        if texts and cause != GAP and (cause == WORD or changes.column.kind == "category"):
-            old = texts[row]
-        new = cells[at] if isinstance(cells, list) else float(cells[at])
-        source = by_sum[at] or expected
-        if cause == SLIP:
-            reason = _slip(changes.old[at] / changes.new[at]) + (
-                f", and {source}" if by_sum[at] else ""
-            )
-        else:
-            reason = {
-                GAP: source,
-                WORD: f"it is not a {changes.column.kind}, and {source}",
-                SPELLING: "it is a rare spelling of a common category",
-                SUM: source,
-                UNLIKELY: f"it was very unlikely, and {source}",
-            }[cause]
-        found.append(Correction(row, changes.column.name, old, new, KINDS[cause], reason))
-    return found
-
-
-def _slip(ratio: float) -> str:
-    if ratio < 0:
-        return "it had the wrong sign"
-    factor = 10 ** round(abs(np.log10(ratio)))
-    return f"it was {factor:,} times too {'large' if ratio > 1 else 'small'}"
+            return _time_text(value, str(self.column.form), self.zoned)
+        return self.column.levels[int(value)]
 
 
 def _time_text(seconds: float, form: str, zoned: bool) -> str:

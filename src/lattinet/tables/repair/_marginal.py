@@ -132,6 +132,11 @@ class Marginal:
             return np.round(cells / self.step) * self.step + 0.0
         return np.round(cells, round(-np.log10(self.step))) + 0.0 if self.step else cells
 
+    def undo(self, cells: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """Multiply, and drop the error of floating point, so that 51 times 0.1 is 5.1."""
+        undone = np.array([float(f"{value:.15g}") for value in cells * factors])
+        return np.where(self.is_on_grid(undone), self.rounded(undone), undone)
+
     @cached_property
     def _slopes(self) -> np.ndarray:
         """How far the values move over the last unit of score, at each end."""

@@ -1,6 +1,7 @@
 """The imputer."""
 
 import warnings
+from collections.abc import Callable, Iterable
 from typing import Annotated, ClassVar, cast
 
 import numpy as np
@@ -9,14 +10,16 @@ from sklearn.utils import Tags, check_random_state
 
 from lattinet._base import Array, Command, Jobs, Range, Seed, Value, derived
 from lattinet._base.parameters import check_parameters
-from lattinet._base.state import Field
+from lattinet._base.state import Field, require
 from lattinet._base.validation import Rows
 from lattinet._text import count, listing, number
-from lattinet.columns import TableModel
-from lattinet.tables.learners.part import require
-from lattinet.tables.repair._corrections import Correction
+from lattinet.columns import Encoded, TableModel
+from lattinet.tables.repair._accepted import as_edits, encode_edits
+from lattinet.tables.repair._corrections import Changes, Correction
+from lattinet.tables.repair._gaps import Gaps
 from lattinet.tables.repair._packing import pack, unpack
-from lattinet.tables.repair._repairing import Repairer, Repairs, row_evidence
+from lattinet.tables.repair._proposals import Proposer, empty_cells, row_evidence
+from lattinet.tables.repair._reasons import explain
 from lattinet.tables.repair._table import Table
 from lattinet.tables.repair._threshold import threshold
 from lattinet.tables.repair._writing import select_columns, with_changes
@@ -26,7 +29,7 @@ _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 20_000, 1_000_000, 3000
 
 
 class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
-    """Fills gaps and mends bad cells, in numbers and categories, and says why.
+    """Fills gaps, corrects what the table itself proves wrong, and lists the other suspects.
 
     Each column is predicted from the others, by a linear model and boosted rules. A cell x is
     judged by the likelihood ratio ::
@@ -34,8 +37,9 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
         sum over v of P(v | rest of the row) P(x | v was damaged)  /  P(x | rest of the row)
 
     where the damage is a slip of a power of ten or of the sign, another row's value, or a wild
-    one. A slip, a misspelt category and a broken sum give back the exact value. Otherwise the
-    cell gets its prediction, within the column's range and decimals.
+    one. A rare true value has a high ratio too, so that only makes the cell a suspect. A value is
+    changed unasked only if it is a slip of what an exact sum gives, or differs only in case or
+    spacing from a category that is ten times as common.
 
     The fitted rows need not be clean. Each is judged by models that never saw it, so a table can
     be fitted and then repaired.
@@ -43,7 +47,7 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
     Parameters
     ----------
     false_repair_rate : float
-        The share of clean rows in which a repair may change a cell.
+        The fraction of clean rows in which a value may be suspected. It can be set after the fit.
     random_state : int, RandomState or None
         The seed.
     n_jobs : int or None
@@ -52,8 +56,8 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
     Attributes
     ----------
     skills_ : ndarray
-        For each column, the share of the mean's squared error, or of the mode's mistakes, that its
-        model removes on held-out rows.
+        For each column, the fraction of the mean's squared error, or of the mode's mistakes, that
+        its model removes on held-out rows.
     categories_ : list
         For each column, its categories, or None if it holds numbers or times.
 
@@ -65,7 +69,10 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
     --------
     >>> from sklearn.datasets import load_iris
     >>> imputer = LatticeImputer(random_state=0).fit(load_iris().data)
-    >>> imputer.repair([[5.0, 34.0, 1.5, np.nan]])
+    >>> rows = [[5.0, 34.0, 1.5, np.nan]]
+    >>> imputer.repair(rows)
+    array([[ 5. , 34. ,  1.5,  0.2]])
+    >>> imputer.repair(rows, corrections=imputer.explain(rows))
     array([[5. , 3.4, 1.5, 0.2]])
     """
 
@@ -74,7 +81,10 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
         "layout_": Value(list),
         "arrays_": Array("uint8", ("bytes",)),
         "calibration_": Array("float32", ("calibration",)),
+        "_gaps": Value(Gaps, optional=True),
     }
+
+    _gaps: Gaps | None = None
 
     def __init__(
         self,
@@ -88,72 +98,97 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
         self.n_jobs = n_jobs
 
     def transform(self, X: Rows) -> Rows:
-        """Give the fitted columns of `X`, in their fitted order, with only their gaps filled."""
-        filled = self._written(X, self._repairs(X, mend=False, lenient=False))
+        """Give the fitted columns of `X`, in their fitted order, with every gap filled.
+
+        Nothing else changes. A pipeline's next step may take no gaps, so even one that means
+        "does not apply" is filled, and a word among numbers is an error.
+        """
         places = self._places(X)
+        found = self._proposer().fill_all(self._encode(X))
+        filled = self._written(X, found.changes(found.chosen(accept=True)))
         # The next step of a pipeline may go by position.
         return filled if places == list(range(filled.shape[1])) else select_columns(filled, places)
 
-    def repair(self, X: Rows) -> Rows:
-        """Give a copy of `X` with its gaps filled, and its bad cells mended."""
-        return self._written(X, self._repairs(X))
+    def repair(self, X: Rows, corrections: Iterable[Correction] | Rows | None = None) -> Rows:
+        """Give a copy of `X` with the given corrections applied, or else the sure ones.
+
+        Parameters
+        ----------
+        X : table
+            It has the fitted columns. Any others are carried along.
+        corrections : list of Correction, data frame or None
+            Any of the proposals from `explain(X)`, whose `new` values may be edited. A data frame
+            needs the columns `row`, `column`, `old` and `new`. Only these are applied.
+
+        Raises
+        ------
+        InputError
+            If a cell does not hold its correction's `old` value.
+        """
+        encoded = self._encode_all(X)
+        if corrections is not None:
+            edits = as_edits(corrections)
+            return self._written(X, encode_edits(edits, encoded, self._encoder.columns))
+        found = self._proposer().propose(encoded)
+        return self._written(X, found.changes(found.chosen(accept=False)))
 
     def explain(self, X: Rows) -> list[Correction]:
-        """Give a `Correction` for each cell that `repair` changes, in the order of the rows."""
-        return self._repairs(X).explain()
+        """Give every proposal: the sure ones by row, and then the suspects, strongest first."""
+        found = self._proposer().propose(self._encode_all(X))
+        return explain(found, self._table, found.chosen(accept=True))
 
     @property
     def skills_(self) -> np.ndarray:
+        """For each column, the fraction of a constant guess's error that its model removes."""
         return np.array([max(model.skill, 0) if model else 0 for model in self._table.models])
 
     @property
     def _command(self) -> Command:
         return "repair"
 
-    def _fit(self, X: Rows, y: object, *, reset: bool) -> None:
-        values = self._encode(X, reset=True, lenient=True).values
+    def _fit(
+        self, X: Rows, y: object, *, reset: bool, keep: Callable[[Encoded], None] | None = None
+    ) -> None:
+        """`keep` is given the encoded rows, for a caller that is about to repair them."""
+        encoded = self._encode(X, reset=True, lenient=True)
+        columns = self._encoder.columns
+        values, empty = encoded.values, empty_cells(encoded, columns)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
         self.n_rows_ = len(values)
         size = int(np.clip(_MOST_CELLS // self.n_features_in_, _FEWEST_ROWS, _MOST_ROWS))
         if len(values) > size:
-            values = values[np.sort(rng.choice(len(values), size, replace=False))]
+            sample = np.sort(rng.choice(len(values), size, replace=False))
+            values, empty = values[sample], empty[sample]
         table = Table.fit(values, self._encoder.features, rng, self.n_jobs)
         self.layout_, self.arrays_ = pack(table)
+        self._gaps = Gaps.fit(values, empty, columns, ~table.judged)
         self.calibration_ = np.sort(row_evidence(table, values, self.n_jobs)).astype(np.float32)
-        for column in self._encoder.columns:
-            if (
-                column.kind == "category"
-                and not column.levels
-                and np.isnan(values[:, column.source]).any()
-            ):
+        for column in columns:
+            if column.kind == "category" and not column.levels and empty[:, column.source].any():
                 problem = "has no value that occurs twice, so its gaps will stay."
                 warnings.warn(f"Column {column.name!r} {problem}", stacklevel=4)
-        if empty := [each.name for each in self._encoder.columns if each.low != each.low]:
+        if unlearned := [each.name for each in columns if each.low != each.low]:
             warnings.warn(
-                f"There are no values to learn from in {listing(map(repr, empty))}. "
+                f"There are no values to learn from in {listing(map(repr, unlearned))}. "
                 "`transform` fills such a column with 0.",
                 stacklevel=4,
             )
+        if keep:
+            keep(encoded)
 
-    def _repairs(
-        self, X: Rows, *, mend: bool = True, lenient: bool = True, empty: bool = True
-    ) -> Repairs:
-        """With `lenient`, a word among numbers is a bad cell, and not an error.
-
-        With `empty`, a column that had no values to learn from is filled with 0, since the next
-        step of a pipeline may take no gaps.
-        """
-        table = self._table
-        check_parameters(self)
+    def _encode_all(self, X: Rows) -> Encoded:
+        """Take words among numbers, but no absent column."""
         self._places(X)
-        least = threshold(self.calibration_, self.false_repair_rate) if mend else None
-        repairer = Repairer(table, self._encoder.columns, least, empty, self.n_jobs)
-        return repairer.repair(self._encode(X, lenient=lenient))
+        return self._encode(X, lenient=True)
 
-    def _written(self, X: Rows, repairs: Repairs) -> Rows:
+    def _proposer(self) -> Proposer:
+        check_parameters(self)
+        least = threshold(self.calibration_, self.false_repair_rate)
+        return Proposer(self._table, self._encoder.features, self._gaps, least, self.n_jobs)
+
+    def _written(self, X: Rows, changes: Iterable[Changes]) -> Rows:
         places = self._places(X)
-        changed = {places[each.column.source]: each for each in repairs.by_column()}
-        return with_changes(X, changed)
+        return with_changes(X, {places[each.column.source]: each for each in changes})
 
     def _places(self, X: Rows) -> list[int]:
         """Where each fitted column lies in `X`. An absent one is an error."""
@@ -173,17 +208,21 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
         modelled = count(sum(map(bool, table.models)), "column")
         lines = [
             f"Models of {modelled}, from {count(self.n_rows_, 'row')}.",
-            f"A repair may touch {number(100 * self.false_repair_rate)}% of clean rows.",
+            f"It may suspect {number(100 * self.false_repair_rate)}% of clean rows.",
             f"Best told by the other columns: {listing(best) or 'none'}.",
         ]
         if table.sums:
             lines.append(f"Sums: {'; '.join(each.formula(names) for each in table.sums)}.")
+        if self._gaps and (kept := self._gaps.describe(self._encoder.columns)):
+            lines.append(f"Gaps that mean something: {listing(kept)}.")
         return lines + self._describe_columns()
 
     def _check_state(self) -> None:
         super()._check_state()
         require(len(self._table.models) == self.n_features_in_, "layout_")
         require(len(self.calibration_) and np.isfinite(self.calibration_).all(), "calibration_")
+        for each in self._gaps.conditions if self._gaps else ():
+            require({each.empty, each.column} <= set(range(self.n_features_in_)), "_gaps")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -29,10 +29,14 @@ _QUANTILES = ndtri((np.arange(12) + 0.5) / 12) * 1.15  # They match the quartile
 
 
 class Verdict(NamedTuple):
-    """For each cell: the log of its probability, and of the likelihood ratio that it is damaged."""
+    """For each cell: the log of its probability, and of the likelihood ratio that it is damaged.
+
+    `sides` is -1 or 1 where it is well below or above what its row suggests, and else 0.
+    """
 
     likelihood: np.ndarray
     evidence: np.ndarray
+    sides: np.ndarray
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +75,11 @@ class Residuals:
         """Give rows by equally likely scores."""
         scales = self.scales[np.searchsorted(self.edges, predicted)]
         return predicted[:, None] + scales[:, None] * _QUANTILES
+
+    def sides(self, predicted: np.ndarray, cells: Interval) -> np.ndarray:
+        """Give -1 and 1 for the lowest and highest 6% of errors, and 0 for the rest."""
+        reach = 2 * self.scales[np.searchsorted(self.edges, predicted)]
+        return 1 * (cells.low > predicted + reach) - (cells.high < predicted - reach)
 
     def _parts(
         self, predicted: np.ndarray, cells: Interval, folds: np.ndarray
@@ -154,7 +163,7 @@ class NumberModel:
         other[odd] += slips.sum(axis=0)
         evidence = np.log(other + TINY) - np.log(mass)
         evidence[marginal.is_absurd(cells)] += CERTAIN
-        return Verdict(np.log(mass), evidence), factors
+        return Verdict(np.log(mass), evidence, residuals.sides(predicted, interval)), factors
 
 
 def other_faults(

@@ -7,8 +7,10 @@ import numpy as np
 
 from lattinet._spelling import clean_label, fold
 from lattinet.columns import Feature, Texts
+from lattinet.tables.repair._corrections import SURE
 
 _COMMONER = 10  # The right spelling has this many times the rows of a wrong one.
+_FEW = 4  # A batch with no more rows of one spelling does not show that it is the usual one.
 _MOST_RARE = 0.15  # Where more rows than this are unique, as with names, near misses are usual.
 _MOST_ALIKE = 0.25  # Where more categories than this lie one slip apart, they are codes.
 _LONG_WORD = 8  # From this length, real words seldom lie one letter apart.
@@ -37,36 +39,58 @@ class Speller:
         if feature.rare_share > _MOST_RARE or sum(alike) > _MOST_ALIKE * counts.sum():
             self.index.clear()
 
-    def mend(self, texts: Texts, codes: np.ndarray) -> np.ndarray:
-        """Give the code that each row should be spelled as, or NaN if it is fine as it is."""
-        if texts.were_numbers:
-            return np.full(len(codes), np.nan)
-        known = np.full(len(texts.spellings) + 1, np.nan)
-        known[texts.indices] = codes
-        return texts.spread(list(map(self._meant, texts.spellings, known)))
+    def propose(self, texts: Texts, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the code that each row should be spelled as, or NaN, and the evidence for that."""
+        read = np.full(len(texts.spellings) + 1, np.nan)
+        read[texts.indices] = codes
+        counts = dict(zip(texts.spellings, texts.counts().tolist(), strict=True))
+        # The encoder has already matched another case or spacing to its category.
+        variants = {
+            spelling: int(code)
+            for spelling, code in zip(texts.spellings, read, strict=False)
+            if code >= 0 and spelling != self.levels[int(code)]
+        }
+        usual = self.counts - np.bincount(
+            list(variants.values()), [counts[each] for each in variants], len(self.counts)
+        )
+        found = np.full((len(texts.spellings), 2), np.nan)
+        for at, (spelling, code) in enumerate(zip(texts.spellings, read, strict=False)):
+            if code != code:
+                continue
+            if typo := self._typo(spelling, int(code)):
+                found[at] = typo
+            elif spelling in variants:
+                level = self.levels[int(code)]
+                found[at] = code, _variant(spelling, level, counts, usual[int(code)])
+        found[np.isnan(found[:, 1])] = np.nan
+        return texts.spread(found[:, 0]), texts.spread(found[:, 1])
 
-    def _meant(self, spelling: str, code: float) -> float:
-        if code != code:
-            return np.nan
-        own = self.counts[int(code)] if code >= 0 else 1
+    def _typo(self, spelling: str, code: int) -> tuple[int, float] | None:
+        """The one far commoner category of which this is a typing slip, and the evidence."""
+        own = max(self.counts[code] if code >= 0 else 1, 1)
         near = [
             other
             for other in self._near(spelling)
             if self.counts[other] >= _COMMONER * own and _is_typo(spelling, self.levels[other])
         ]
-        if len(near) == 1:
-            return near[0]
-        # The encoder has already matched another case or spacing. It reads `1.0` as `1`, too.
-        label = clean_label(spelling)
-        is_variant = (
-            code >= 0 and label != self.levels[int(code)] and not re.fullmatch(r"[-.\d]+", label)
-        )
-        return code if is_variant else np.nan
+        return (near[0], np.log(self.counts[near[0]] / own)) if len(near) == 1 else None
 
     def _near(self, text: str) -> set[int]:
         return (
             set().union(*(self.index.get(key, ()) for key in _keys(text))) if self.index else set()
         )
+
+
+def _variant(spelling: str, level: str, counts: dict[str, int], n_fitted: int) -> float:
+    """The evidence against another way to write a category, or NaN if it is the batch's own way."""
+    own, usual = counts[spelling], counts.get(level, 0)
+    is_padded = clean_label(spelling) == level
+    # `1.0` is read as `1`, but is no misspelling of it.
+    if not own or own > usual + _FEW * (not is_padded) or re.fullmatch(r"[-.\d\s]+", spelling):
+        return np.nan
+    ratio = max(usual, n_fitted, own) / own
+    is_alike = "".join(spelling.casefold().split()) == "".join(level.casefold().split())
+    return SURE if is_alike and ratio >= _COMMONER else np.log(ratio)
 
 
 def _is_typo(wrong: str, right: str) -> bool:

@@ -1,17 +1,21 @@
 """Totals that are the sum of other columns, which give a cell's exact value from the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lattinet.tables.repair._marginal import Marginal
+from lattinet.tables.repair._numbers import SLIPS
 
 _SEARCHED_ROWS, _FEWEST_ROWS = 500, 20
 _MOST_PARTS = 16
 _HOLDS = 0.9  # In a dirty table, a sum of many cells is broken fairly often.
 # This many exceptions, nearly all on one side, are a part that the table lacks.
 _ONE_SIDED = 15
+# The most that it may be likely for a row to break a sum for another cause, by just the amount that
+# a slip would. It is far below how often a slip occurs.
+_COINCIDENCE = 1e-4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +26,7 @@ class Sum:
     signs: np.ndarray
     tolerance: float
     is_strict: bool  # A row that breaks it has an error.
+    exceptions: float = 0.01  # The fraction of the fitted rows that break it, and not by a slip.
 
     def excess(self, values: np.ndarray) -> np.ndarray:
         """The parts less the total, or NaN for a row with a gap among them."""
@@ -33,6 +38,14 @@ class Sum:
         sums = [np.delete(terms, member, axis=1).sum(axis=1) for member in range(len(self.signs))]
         return -self.signs * np.column_stack(sums)
 
+    def slips(self, values: np.ndarray) -> np.ndarray:
+        """Rows by `columns`: the factor of each cell that would restore a broken sum, or 0."""
+        factors = np.array([*SLIPS])
+        implied = self.implied(values)
+        errors = abs(values[:, self.columns] * factors[:, None, None] - implied)
+        restores = (errors.min(axis=0) <= self.tolerance) & (abs(implied) > self.tolerance)
+        return factors[errors.argmin(axis=0)] * restores
+
     def formula(self, names: Sequence[str]) -> str:
         """Give "total = a + b - c"."""
         total, *parts = (names[column] for column in self.columns)
@@ -41,6 +54,30 @@ class Sum:
             for sign, name in zip(self.signs[1:], parts, strict=True)
         ]
         return f"{total} = {' '.join(signed).removeprefix('+ ')}"
+
+
+def prove_slips(
+    sums: Sequence[Sum], values: np.ndarray, marginals: Sequence[Marginal | None]
+) -> np.ndarray:
+    """Undo, in place, each slip that is the only one to restore a sum. Mark those cells."""
+    proved = np.zeros(values.shape, bool)
+    for relation in [each for each in sums if each.is_strict] * 2:  # One proof may allow another.
+        rows = np.flatnonzero(abs(relation.excess(values)) > relation.tolerance)
+        factors = relation.slips(values[rows])
+        for other in sums:  # A cell is right if another sum that it is in holds.
+            holds = abs(other.excess(values[rows])) <= other.tolerance
+            factors[np.ix_(holds, np.isin(relation.columns, other.columns))] = 0
+        factors[np.count_nonzero(factors, axis=1) > 1] = 0
+        for column, slips in zip(relation.columns, factors.T, strict=True):
+            marginal = marginals[column]
+            assert marginal
+            at, slips = rows[slips != 0], slips[slips != 0]
+            undone = marginal.undo(values[at, column], slips)
+            # Small whole numbers often differ as a slip does, and large amounts hardly ever.
+            chance = relation.exceptions * max(marginal.step, 2 * relation.tolerance)
+            kept = chance <= _COINCIDENCE * abs(undone - values[at, column])
+            values[at[kept], column], proved[at[kept], column] = undone[kept], True
+    return proved
 
 
 def find_sums(
@@ -96,13 +133,18 @@ def _verified(
     values: np.ndarray, columns: np.ndarray, signs: np.ndarray, total: Marginal
 ) -> Sum | None:
     # Parts that were each rounded can miss a total of many steps by a few.
-    is_fine = total.spread > 100 * total.step
-    tolerance = max(total.step * (len(columns) / 2 if is_fine else 0.01), 1e-6 * total.spread)
+    exact = max(0.01 * total.step, 1e-6 * total.spread)
+    rounding = max(exact, total.step * len(columns) / 2 * (total.spread > 100 * total.step))
     excess = (values[:, columns] * signs).sum(axis=1)
     # Rows of zeros satisfy any sum.
-    excess = excess[(excess == excess) & values[:, columns].any(axis=1)]
-    broken = excess[abs(excess) > tolerance]
-    if len(excess) < _FEWEST_ROWS or len(broken) > (1 - _HOLDS) * len(excess):
+    rows = np.flatnonzero((excess == excess) & values[:, columns].any(axis=1))
+    broken = rows[abs(excess[rows]) > rounding]
+    if len(rows) < _FEWEST_ROWS or len(broken) > (1 - _HOLDS) * len(rows):
         return None
-    lacks_a_part = len(broken) >= _ONE_SIDED and abs(np.sign(broken).mean()) > 0.9
-    return Sum(columns=columns, signs=signs, tolerance=tolerance, is_strict=not lacks_a_part)
+    is_exact = np.count_nonzero(abs(excess[rows]) > exact) == len(broken)
+    found = Sum(
+        columns=columns, signs=signs, tolerance=exact if is_exact else rounding, is_strict=True
+    )
+    others = excess[broken[~found.slips(values[broken]).any(axis=1)]]
+    lacks_a_part = len(others) >= _ONE_SIDED and abs(np.sign(others).mean()) > 0.9
+    return replace(found, is_strict=not lacks_a_part, exceptions=len(others) / len(rows))

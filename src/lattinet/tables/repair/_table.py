@@ -114,13 +114,19 @@ class Table:
         places = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
         return np.where(self.hashes[places] == hashes, self.folds[places], -1)
 
-    def fill(self, values: np.ndarray) -> None:
-        """Fill the gaps of the columns that have models, in place."""
+    def fill(self, values: np.ndarray, likeliest: np.ndarray) -> None:
+        """Fill the gaps of the columns that have models, in place.
+
+        A sum goes by the `values`. A prediction goes by the `likeliest` ones, in which the suspects
+        are corrected too.
+        """
+        empty = np.isnan(values)
         self._fill_sums(values)
+        likeliest = np.where(empty, values, likeliest)
         gaps = np.isnan(values[:, : len(self.models)]) & [each is not None for each in self.models]
         holed = np.flatnonzero(gaps.any(axis=1))
         # No model learned a row's gap, so all the folds' models may be used.
-        rows = self.known(values[holed], np.full(len(holed), -1))
+        rows = self.known(likeliest[holed], np.full(len(holed), -1))
         # A town must lie in the region that was just filled in. So the finer categories come last,
         # and take the coarser as known.
         sizes = [len(getattr(model, "counts", ())) for model in self.models]

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from lattinet.tables.repair._categories import CategoryModel
+from lattinet.tables.repair._corrections import SLIP, SUM, UNLIKELY
 from lattinet.tables.repair._design import Known
-from lattinet.tables.repair._numbers import CERTAIN, SLIPS, TINY, NumberModel, other_faults
+from lattinet.tables.repair._numbers import CERTAIN, TINY, NumberModel, other_faults
 from lattinet.tables.repair._sums import Sum
 from lattinet.tables.repair._table import Table
 
@@ -29,6 +30,8 @@ class Assessment(NamedTuple):
     evidence: np.ndarray  # The log likelihood ratio that this cell is damaged.
     factors: np.ndarray  # What would undo its likeliest slip, or 0.
     exact: np.ndarray  # What a broken sum says that it is, or NaN.
+    sides: np.ndarray  # As in a `Verdict`.
+    unheard: np.ndarray  # Whether it is outside the fitted range, or has more decimals.
 
     def spare(self, cells: np.ndarray) -> None:
         """Put these cells beyond suspicion."""
@@ -39,14 +42,14 @@ class Assessment(NamedTuple):
         return logsumexp(self.evidence, axis=1) - np.log(self.evidence.shape[1])
 
 
-class Mends(NamedTuple):
-    """One cell in each of some rows, its new value, and how that was found."""
+class Suspects(NamedTuple):
+    """One cell in each of some rows, its likeliest true value, and what seems to be wrong."""
 
     rows: np.ndarray
     columns: np.ndarray
     values: np.ndarray
-    factors: np.ndarray
-    by_sum: np.ndarray
+    kinds: np.ndarray
+    evidence: np.ndarray
 
 
 def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
@@ -54,9 +57,15 @@ def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
     rows = table.known(values, folds)
     shape = len(values), len(table.models)
     found = Assessment(
-        rows, np.zeros(shape), np.full(shape, np.log(TINY)), np.zeros(shape), np.full(shape, np.nan)
+        rows,
+        likelihood=np.zeros(shape),
+        evidence=np.full(shape, np.log(TINY)),
+        factors=np.zeros(shape),
+        exact=np.full(shape, np.nan),
+        sides=np.zeros(shape, np.int8),
+        unheard=np.zeros(shape, bool),
     )
-    unheard = np.zeros(shape, bool)
+    unheard = found.unheard
     for index in np.flatnonzero(table.judged).tolist():
         cells = values[:, index]
         model = table.models[index]
@@ -71,7 +80,7 @@ def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
         else:
             assert isinstance(model, CategoryModel)
             verdict = model.weigh(chosen, cells[at])
-        found.likelihood[at, index], found.evidence[at, index] = verdict
+        found.likelihood[at, index], found.evidence[at, index], found.sides[at, index] = verdict
         found.evidence[guessed & (found.evidence[:, index] < _BEYOND_DOUBT), index] = np.log(TINY)
     # The models know nothing of a row with an unheard-of value, so only that value is suspect.
     found.spare(unheard.any(axis=1, keepdims=True) & ~unheard)
@@ -80,10 +89,12 @@ def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
     return found
 
 
-def mend(table: Table, values: np.ndarray, found: Assessment, rows: np.ndarray) -> Mends:
+def find_suspects(
+    table: Table, values: np.ndarray, found: Assessment, rows: np.ndarray
+) -> Suspects:
     """Try the top suspects of these `rows`, and keep the one that best eases the other cells."""
     if not len(rows):
-        return Mends(*[rows] * 5)
+        return Suspects(*[rows] * 5)
     suspects = np.argsort(-found.evidence[rows], axis=1, kind="stable")[:, :_SUSPECTS]
     at, columns = np.repeat(rows, suspects.shape[1]), suspects.ravel()
     proposed, trials = _proposals(table, values, found, at, columns), values[at]
@@ -97,7 +108,10 @@ def mend(table: Table, values: np.ndarray, found: Assessment, rows: np.ndarray) 
     best = merits.reshape(suspects.shape).argmax(axis=1) + np.arange(len(rows)) * suspects.shape[1]
     best = best[possible[best]]
     cells = at[best], columns[best]
-    return Mends(*cells, proposed[best], found.factors[cells], ~np.isnan(found.exact[cells]))
+    kinds = np.select(
+        [found.factors[cells] != 0, ~np.isnan(found.exact[cells])], [SLIP, SUM], UNLIKELY
+    )
+    return Suspects(*cells, proposed[best], kinds, found.evidence[cells])
 
 
 def _proposals(
@@ -112,9 +126,7 @@ def _proposals(
             proposed[chosen] = model.expect(table.given(index, found.rows, at), unlike=cells)
         elif marginal:
             factors, exact = found.factors[at, index], found.exact[at, index]
-            # Through text, so that 51 times 0.1 is 5.1.
-            undone = np.array([float(f"{value:.15g}") for value in cells * factors])
-            undone = np.where(marginal.is_on_grid(undone), marginal.rounded(undone), undone)
+            undone = marginal.undo(cells, factors)
             estimated = table.expect(index, table.given(index, found.rows, at))
             proposed[chosen] = np.where(exact == exact, exact, np.where(factors, undone, estimated))
     return proposed
@@ -127,9 +139,7 @@ def _assess_sum(table: Table, relation: Sum, values: np.ndarray, found: Assessme
     found.evidence[holding] -= CERTAIN
     rows = np.flatnonzero(excess > relation.tolerance)
     cells, implied = values[np.ix_(rows, relation.columns)], relation.implied(values[rows])
-    slips = np.array([*SLIPS])[:, None, None]
-    undoes = (abs(cells * slips - implied) <= relation.tolerance) & (implied != 0)
-    factors = np.take(slips, undoes.argmax(axis=0)) * undoes.any(axis=0)
+    factors = relation.slips(values[rows])
     odds = np.empty(cells.shape)
     for member, column in enumerate(relation.columns):
         marginal = table.design.marginals[column]

@@ -1,0 +1,236 @@
+"""The log of `lattinet repair`: writing it, and reading it back after the user has edited it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from lattinet._spelling import clean_label, trim
+from lattinet._text import listing, number, printable
+from lattinet.cli import respelled
+from lattinet.columns import Encoded, Feature
+from lattinet.errors import InputError
+from lattinet.io.batch import Batch
+from lattinet.io.options import ReadOptions
+from lattinet.io.tables.cells import as_text
+from lattinet.io.tables.formats import open_source
+from lattinet.io.tables.layout import NoRowsError
+from lattinet.io.tables.writer import TableWriter, open_writer
+from lattinet.tables.repair import Correction
+from lattinet.tables.repair._accepted import Edit, current
+from lattinet.tables.repair._corrections import shown
+
+T = TypeVar("T")
+_NEEDED = "line", "column", "old", "new"
+
+
+class LogWriter:
+    """Writes the sure proposals as they come. The suspects wait, to be sorted."""
+
+    def __init__(self, writer: TableWriter, names_files: bool) -> None:
+        self.writer, self.names_files = writer, names_files
+        self.suspects: list[pa.Table] = []
+
+    def add(self, batch: Batch, names: Mapping[str, str], corrections: list[Correction]) -> None:
+        """`names` gives the batch's name for each of the model's columns."""
+        rows = np.array([each.row for each in corrections], np.int64)
+        columns = np.array([each.column for each in corrections], object)
+        old = np.empty(len(rows), object)
+        for column in set(columns):
+            old[columns == column] = batch.written(names[column], rows[columns == column])
+        new = [c.new if isinstance(c.new, str) else number(c.new or 0, 15) for c in corrections]
+        files, lines = _lines(batch)
+        entries = {"file": pa.array(files[rows], pa.string())} if self.names_files else {}
+        entries |= {
+            "line": pa.array(lines[rows]),
+            "column": pa.array(columns, pa.string()),
+            "old": pa.array(old, pa.string()),
+            "new": pa.array(new, pa.string()),
+            "kind": pa.array([each.kind for each in corrections], pa.string()),
+            "reason": pa.array([each.reason for each in corrections], pa.string()),
+            "sure": pa.array([each.sure for each in corrections], pa.bool_()),
+            "evidence": pa.array([None if c.sure else c.evidence for c in corrections], "float64"),
+            # In brackets, no spreadsheet takes it for a number or a date.
+            "proposed": pa.array([f"[{each}]" for each in new], pa.string()),
+        }
+        table, n_sure = pa.table(entries), sum(each.sure for each in corrections)
+        self._write(table[:n_sure])
+        self.suspects.append(table[n_sure:])
+
+    def finish(self) -> None:
+        self._write(pa.concat_tables(self.suspects).sort_by([("evidence", "descending")]))
+
+    def _write(self, table: pa.Table) -> None:
+        self.writer.write([(name, table[name].combine_chunks()) for name in table.column_names])
+
+
+@contextmanager
+def open_log(path: Path, names_files: bool) -> Iterator[LogWriter]:
+    with open_writer(path) as writer:
+        yield (log := LogWriter(writer, names_files))
+        log.finish()
+
+
+class _Entry(NamedTuple):
+    """One line of a log, as text, and its own `place` there."""
+
+    place: str
+    file: str
+    line: str
+    column: str
+    old: str
+    new: str
+    evidence: str
+    proposed: str
+
+
+class EditedLog:
+    """A log's entries by their line in the data. Each is taken out as its row goes by."""
+
+    def __init__(self, path: Path) -> None:
+        self.entries: dict[int, list[_Entry]] = defaultdict(list)
+        # The decimal marks, and the orders of day and month, that some cell shows the log to use.
+        self.habits: set[str] = set()
+        with suppress(NoRowsError):  # The user may have rejected every line.
+            for entry in _read(path):
+                lines = {each for each in respelled.numbers(entry.line).values() if each % 1 == 0}
+                if not lines:
+                    raise InputError(f"{entry.place}: {entry.line!r:.40} is not a line's number.")
+                self.entries[int(max(lines))].append(entry)
+                self._note_habits(entry)
+
+    def take(
+        self,
+        batch: Batch,
+        names: Mapping[str, str],
+        encoded: Encoded,
+        columns: Sequence[Feature],
+        by_file: bool,
+    ) -> Iterator[Edit]:
+        """Give the edits to this batch's rows, once their old values prove to be there."""
+        files, lines = _lines(batch)
+        found: dict[str, list[tuple[int, _Entry]]] = defaultdict(list)
+        for row in np.flatnonzero(np.isin(lines, list(self.entries))).tolist():
+            waiting = self.entries[int(lines[row])]
+            for entry in [e for e in waiting if not by_file or clean_label(e.file) == files[row]]:
+                found[entry.column].append((row, entry))
+                waiting.remove(entry)
+        for name, pairs in found.items():
+            column, rows = _column(name, columns, pairs[0][1]), np.array([row for row, _ in pairs])
+            written, values = (
+                batch.written(names[column.name], rows),
+                current(encoded, column, rows),
+            )
+            for (row, entry), text, value in zip(pairs, written, values, strict=True):
+                if not _holds(text or "", value, entry.old):
+                    raise InputError(
+                        f"{entry.place} is to change {shown(entry.old or None)}, but "
+                        f"{batch.place(row, column.name)} holds {shown(text or None)}. Apply the "
+                        "log to the file that it was made from, or delete this line."
+                    )
+                yield Edit(row, column.name, value, self._new(entry, column))
+
+    def refuse_rest(self) -> None:
+        """Call this after the last batch."""
+        for line, entries in self.entries.items():
+            for entry in entries:
+                raise InputError(
+                    f"{entry.place}: {entry.file or 'the data'} has no row at line {line}. "
+                    "Apply the log to the file that it was made from, or delete this line."
+                )
+
+    def _note_habits(self, entry: _Entry) -> None:
+        for readings in map(respelled.numbers, (entry.new, entry.evidence)):
+            self.habits |= set(readings) if len(readings) == 1 else set()
+        if entry.new != entry.proposed and len(set((now := respelled.dates(entry.new)).values())):
+            proposed = {each.date() for each in respelled.dates(entry.proposed).values()}
+            fitting = {order for order, each in now.items() if each.date() in proposed} or set(now)
+            self.habits |= fitting if len(fitting) == 1 else set()
+
+    def _new(self, entry: _Entry, column: Feature) -> float | str | None:
+        """The proposal itself if the line was only written again, and else what the user typed."""
+        text, proposed = clean_label(entry.new), entry.proposed
+        if not text:
+            return None
+        if column.kind == "number":
+            exact = respelled.numbers(proposed).get(".", np.nan)
+            if text == proposed and exact == exact:
+                return exact
+            value = self._reading(entry, respelled.numbers(text), "number", default=".")
+            return exact if respelled.is_rounded(text, value, exact) else value
+        if text in column.levels:
+            return text
+        if proposed and respelled.is_same(text, proposed):
+            return proposed
+        if column.kind == "time":
+            is_clock = ":" in text[:3]
+            return text if is_clock else str(self._reading(entry, respelled.dates(text), "date"))
+        if len(alike := [each for each in column.levels if respelled.is_same(text, each)]) == 1:
+            return alike[0]
+        if respelled.dates(text) and respelled.dates(proposed):
+            raise InputError(
+                f"{entry.place}: a spreadsheet seems to have made {proposed!r:.40} into the date "
+                f"{text!r:.40}. Type it again as text, or write the log as .xlsx."
+            )
+        return text
+
+    def _reading(self, entry: _Entry, readings: dict[str, T], noun: str, default: str = "") -> T:
+        """Choose among a text's readings by the habits of the rest of the log."""
+        usual = self.habits & readings.keys() or {default} & readings.keys() or readings.keys()
+        if len(values := {readings[key] for key in usual}) == 1:
+            return values.pop()
+        problem = f"is not a {noun}. Correct it, or delete this line."
+        if values:
+            problem = f"could be {listing(sorted(map(str, values)), last=' or ')}. Write it so."
+        raise InputError(f"{entry.place}: the new value {entry.new!r:.40} {problem}")
+
+
+def _read(path: Path) -> Iterator[_Entry]:
+    options = ReadOptions(header=True, skip_rows=0, skip_footer=0)
+    with open_source(str(path), options) as (source, _):
+        titles = [trim(name).lower() for name in source.names]
+        if absent := [title for title in _NEEDED if title not in titles]:
+            raise InputError(
+                f"{path} has no column {listing(map(repr, absent), last=' or ')}. "
+                "Give a log that lattinet repair --log wrote."
+            )
+        for chunk in source.chunks:
+            cells = [
+                as_text(chunk.column(titles.index(title))).fill_null("").to_pylist()
+                if title in titles
+                else [""] * len(chunk)
+                for title in _Entry._fields[1:]
+            ]
+            for row, (*texts, proposed) in enumerate(zip(*cells, strict=True)):
+                entry = _Entry._make([chunk.places.name(row), *texts, proposed[1:-1]])
+                if entry.line or entry.column:  # A line may be cleared, and not deleted.
+                    yield entry
+
+
+def _lines(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's file, and its line there."""
+    files = np.array([printable(each.file) for each in batch.places], object)
+    marks = [each.marks for each in batch.places]
+    return np.repeat(files, list(map(len, marks))), np.concatenate(marks)
+
+
+def _column(name: str, columns: Sequence[Feature], entry: _Entry) -> Feature:
+    found = [each for each in columns if each.name == name]
+    if len(found := found or [c for c in columns if respelled.is_same(name, c.name)]) != 1:
+        raise InputError(
+            f"{entry.place}: {name!r:.80} is not among the columns in use. Correct its name, or "
+            "give the same --use and --category as when the log was made."
+        )
+    return found[0]
+
+
+def _holds(text: str, value: float | str | None, old: str) -> bool:
+    """Whether a cell, as it is written and as it was read, is the log's `old` value."""
+    if respelled.is_same(old, text) or (value is None and not trim(old)):
+        return True
+    olds = respelled.numbers(old).values()
+    return isinstance(value, float) and any(respelled.is_rounded(old, at, value) for at in olds)

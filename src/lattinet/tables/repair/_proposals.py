@@ -1,0 +1,238 @@
+"""Proposing changes to encoded rows: spellings, proved slips, suspects, and then gaps."""
+
+import re
+import warnings
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lattinet._kernels import threads
+from lattinet._spelling import trim
+from lattinet.columns import Encoded, Feature
+from lattinet.columns.categories import UNSEEN
+from lattinet.tables.repair._categories import CategoryModel
+from lattinet.tables.repair._corrections import GAP, SLIP, SPELLING, SURE, UNCHANGED, WORD, Changes
+from lattinet.tables.repair._gaps import Gaps
+from lattinet.tables.repair._spellings import Speller
+from lattinet.tables.repair._sums import prove_slips
+from lattinet.tables.repair._suspects import assess, find_suspects
+from lattinet.tables.repair._table import Table
+
+# A block's work takes about 200 bytes a cell. Each column costs a block about a millisecond.
+_BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 200_000, 1000
+_ZONE = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)\s*$")
+_MOST_SUSPECTS = 3  # In one row.
+# The first correction may be inexact, and leave its neighbours looking odd. So a second one needs
+# odds of 3,000.
+_FURTHER_EVIDENCE = 8.0
+_MARGIN = 2  # A majority must be more than half by this many rows, so that a few prove nothing.
+
+
+class Proposals:
+    """What is proposed for each cell of `encoded`, in arrays of rows by columns.
+
+    `values` are the encoded rows with every proposal applied. `kinds` index `KINDS`, and `evidence`
+    is a log likelihood ratio, or `SURE`. The `changed` columns no longer match the model, and have
+    no proposals.
+    """
+
+    def __init__(self, encoded: Encoded, columns: Sequence[Feature]) -> None:
+        self.encoded, self.columns, self.values = encoded, columns, encoded.values.copy()
+        shape = len(self.values), len(columns)
+        self.kinds = np.full(shape, UNCHANGED, np.int8)
+        self.evidence = np.zeros(shape, np.float32)
+        self.changed: list[int] = []
+
+    def add(self, cells: tuple | np.ndarray, kinds: object, evidence: object) -> None:
+        self.kinds[cells], self.evidence[cells] = kinds, evidence
+
+    def chosen(self, accept: bool) -> np.ndarray:
+        """Mark the cells to change: all with a proposal, or those with a sure one."""
+        return (self.kinds != UNCHANGED) & (accept | (self.evidence == SURE))
+
+    def changes(self, chosen: np.ndarray) -> Iterator[Changes]:
+        """The proposals for the `chosen` cells, by column."""
+        for index in np.flatnonzero(chosen.any(axis=0)).tolist():
+            rows = np.flatnonzero(chosen[:, index])
+            yield column_changes(self.encoded, self.columns[index], rows, self.values[rows, index])
+
+
+def column_changes(encoded: Encoded, column: Feature, rows: np.ndarray, new: np.ndarray) -> Changes:
+    texts = encoded.texts.get(column.source)
+    zoned = texts is not None and any(map(_ZONE.search, texts.spellings[:10]))
+    return Changes(column, rows, encoded.values[rows, column.source], new, zoned)
+
+
+def empty_cells(encoded: Encoded, columns: Sequence[Feature]) -> np.ndarray:
+    """Mark the gaps. A word among numbers is a value, and so is text such as NA in a category."""
+    empty = np.isnan(encoded.values[:, : len(columns)])
+    for index, rows in encoded.words.items():
+        empty[rows, index] = False
+    for index, texts in encoded.texts.items():
+        if columns[index].kind == "category":
+            rows = np.flatnonzero(empty[:, index] & (texts.indices >= 0))
+            spelled, at = np.unique(texts.indices[rows], return_inverse=True)
+            empty[rows, index] = np.array([not trim(texts.spellings[i]) for i in spelled], bool)[at]
+    return empty
+
+
+@dataclass(frozen=True)
+class Proposer:
+    """`least` is the evidence that makes a row suspect. A model from 0.2.0 has no `gaps`."""
+
+    table: Table
+    features: Sequence[Feature]
+    gaps: Gaps | None
+    least: float
+    n_jobs: int | None
+
+    @cached_property
+    def columns(self) -> Sequence[Feature]:
+        return self.features[: len(self.table.models)]
+
+    def fill_all(self, encoded: Encoded) -> Proposals:
+        """Fill every gap and judge nothing, with 0 in a column that had no values to learn from."""
+        found = Proposals(encoded, self.columns)
+        own = found.values[:, : len(self.columns)]
+        gaps = np.isnan(own)
+        self._fill(found.values, found.values)
+        unlearned = [column.source for column in self.columns if column.low != column.low]
+        own[:, unlearned] = np.nan_to_num(own[:, unlearned])
+        found.add(gaps & ~np.isnan(own), GAP, SURE)
+        return found
+
+    def propose(
+        self, encoded: Encoded, *, accept: bool = False, changed: Collection[int] = ()
+    ) -> Proposals:
+        """With `accept`, a sum fills a gap from the corrected row, and not from the given one.
+
+        `changed` are the columns that an earlier part of the same file showed to have changed.
+        """
+        empty = empty_cells(encoded, self.columns)
+        found, more = self._judge(encoded, empty, changed)
+        while more:  # A changed column makes others look wrong, so judge those again without it.
+            for index in more:
+                warnings.warn(
+                    f"Column {self.columns[index].name!r} is left alone, since most of its values "
+                    "do not fit the model. If they are right, fit again. If not, restore their "
+                    "form or unit.",
+                    stacklevel=4,
+                )
+            found, more = self._judge(encoded, empty, [*found.changed, *more])
+        self._add_gaps(found, empty, accept)
+        return found
+
+    def _judge(
+        self, encoded: Encoded, empty: np.ndarray, hidden: Collection[int]
+    ) -> tuple[Proposals, list[int]]:
+        """Propose for the cells that have values, and give the columns that seem to have changed."""
+        found = Proposals(encoded, self.columns)
+        found.changed = sorted(hidden)
+        found.values[:, [each.source in hidden for each in self.features]] = np.nan
+        self._add_spellings(found)
+        proved = prove_slips(self.table.sums, found.values, self.table.design.marginals)
+        found.add(proved.nonzero(), SLIP, SURE)
+        sides, misfits = np.zeros_like(found.kinds), np.zeros_like(empty)
+
+        def judge(rows: slice) -> None:
+            sides[rows], misfits[rows] = self._add_suspects(found, rows)
+
+        _by_blocks("Judging", judge, found.values, self.n_jobs)
+        misfits |= found.kinds > SPELLING
+        for index, rows in encoded.words.items():
+            misfits[rows, index] = True
+        for index in np.flatnonzero(self.table.judged):
+            if self.columns[index].kind == "category" and self.columns[index].rare_share < 0.25:
+                misfits[:, index] |= encoded.values[:, index] == UNSEEN
+        misfits[:, found.changed] = False
+        # A column that is only shifted from its prediction may be the neighbour of a misfit.
+        shifted = _mostly(sides > 0, empty) | _mostly(sides < 0, empty)
+        more = np.flatnonzero(_mostly(misfits, empty)).tolist()
+        return found, more or np.flatnonzero(shifted).tolist()
+
+    def _add_spellings(self, found: Proposals) -> None:
+        for index, texts in found.encoded.texts.items():
+            model = self.table.models[index]
+            is_judged = self.table.judged[index] and index not in found.changed
+            if isinstance(model, CategoryModel) and is_judged and not texts.were_numbers:
+                speller = Speller(self.columns[index], model.counts)
+                meant, evidence = speller.propose(texts, found.values[:, index])
+                rows = np.flatnonzero(meant == meant)
+                found.values[rows, index] = meant[rows]
+                found.add((rows, index), SPELLING, evidence[rows])
+
+    def _add_suspects(self, found: Proposals, block: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Correct a cell of each suspect row, and repeat. Give the first `sides` and `unheard`."""
+        rows, least = np.arange(*block.indices(len(found.values))), self.least
+        folds, first = self.table.folds_of(found.encoded.values[block]), None
+        for _ in range(_MOST_SUSPECTS):
+            values = found.values[rows]
+            judged = assess(self.table, values, folds)
+            first = first or (judged.sides, judged.unheard)
+            judged.spare(found.kinds[rows] != UNCHANGED)
+            suspect = np.flatnonzero(judged.row_evidence() > least)
+            new = find_suspects(self.table, values, judged, suspect)
+            rows, folds, least = rows[new.rows], folds[new.rows], max(least, _FURTHER_EVIDENCE)
+            found.values[rows, new.columns] = new.values
+            found.add((rows, new.columns), new.kinds, new.evidence)
+            if not len(rows):
+                break
+        assert first
+        return first
+
+    def _add_gaps(self, found: Proposals, empty: np.ndarray, accept: bool) -> None:
+        """Predict the empty cells and the words among numbers."""
+        encoded, width = found.encoded, len(self.columns)
+        filled = found.values.copy()
+        suspects = (found.chosen(True) & ~found.chosen(accept)).nonzero()
+        filled[suspects] = encoded.values[suspects]
+        unknown = np.isnan(filled)
+        self._fill(filled, found.values)
+        found.values[unknown] = filled[unknown]
+        predicted = unknown[:, :width] & ~np.isnan(filled[:, :width])
+        predicted[:, found.changed] = False
+        gaps = self.gaps or Gaps.fit(encoded.values, empty, self.columns, ~self.table.judged)
+        # A later batch's times and serial numbers lie past all that the model can predict.
+        lows, highs = np.array([(each.low, each.high) for each in self.columns]).T
+        beyond = (encoded.values[:, :width] < lows) | (encoded.values[:, :width] > highs)
+        doubtful = gaps.doubtful | (_mostly(beyond, empty) & ~self.table.judged)
+        cells = (predicted & empty & ~gaps.meaningful(encoded.values, empty)).nonzero()
+        found.add(cells, GAP, np.where(doubtful[cells[1]], 0, SURE))
+        for index, rows in encoded.words.items():
+            if self.columns[index].kind == "number":  # Even an odd date says more than a guess.
+                rows, texts = rows[predicted[rows, index]], encoded.texts[index]
+                rarity = len(empty) / texts.counts()[texts.indices[rows]]
+                found.add((rows, index), WORD, np.log(rarity))
+
+    def _fill(self, values: np.ndarray, likeliest: np.ndarray) -> None:
+        def fill(rows: slice) -> None:
+            self.table.fill(values[rows], likeliest[rows])
+
+        _by_blocks("Filling", fill, values, self.n_jobs)
+
+
+def row_evidence(table: Table, values: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """The log likelihood ratio that each row has a damaged cell."""
+    evidence = np.empty(len(values))
+
+    def judge(rows: slice) -> None:
+        evidence[rows] = assess(table, values[rows], table.folds_of(values[rows])).row_evidence()
+
+    _by_blocks("Calibrating", judge, values, n_jobs)
+    return evidence
+
+
+def _mostly(marked: np.ndarray, empty: np.ndarray) -> np.ndarray:
+    """Whether most of each column's values are marked."""
+    return marked.sum(axis=0) > (len(empty) - empty.sum(axis=0)) / 2 + _MARGIN
+
+
+def _by_blocks(
+    label: str, task: Callable[[slice], None], values: np.ndarray, n_jobs: int | None
+) -> None:
+    most = max(_BLOCK_CELLS // values.shape[1], _FEWEST_BLOCK_ROWS)
+    # A second thread repays its part of the fixed costs from about 2,000 rows.
+    blocks = threads.batches(len(values), 200 * len(values), n_jobs, most)
+    threads.run_with_progress(label, task, blocks, n_jobs)
