@@ -1,16 +1,20 @@
-"""Filling gaps and mending bad cells in real tables, beside the usual imputers."""
+"""Filling gaps and finding bad values in real tables, beside the usual imputers."""
 
+import tempfile
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from typer.testing import CliRunner
 
 from benchmarks import fillers
 from benchmarks.guard import streamed
 from benchmarks.harness import duration, print_table
 from benchmarks.tables import load_tables, text_columns
 from lattinet import LatticeDetector, LatticeImputer
+from lattinet.cli.app import app
 
 # missForest takes minutes on more, so it is raced on this many of the last rows and columns.
 RACED_ROWS, RACED_COLUMNS = 1500, 20
@@ -59,8 +63,9 @@ def damage(X, rng, share=1.0):
     return pd.DataFrame(cells, X.index, X.columns).astype(kinds), spoiled
 
 
-def mended(imputer, X):
-    return ((imputer.repair(X) != X) & X.notna()).to_numpy()
+def accepted(imputer, X):
+    """Mark the values that change when every proposal is accepted."""
+    return ((imputer.repair(X, imputer.explain(X)) != X) & X.notna()).to_numpy()
 
 
 def found(changed, spoiled):
@@ -69,7 +74,7 @@ def found(changed, spoiled):
     return alone[spoiled >= 0].mean()
 
 
-def mending(X):
+def finding(X):
     """Give the shares of bad cells found and of clean rows touched, in three ways."""
     X, rng = X[-JUDGED_ROWS:], np.random.default_rng(1)
     history, fresh = X[: 2 * len(X) // 3], X[2 * len(X) // 3 :]
@@ -78,9 +83,9 @@ def mending(X):
     detector = LatticeDetector(0.01, random_state=0).fit(history)
     blamed = (detector.predict(bad) < 0) & (detector.blame(bad).argmax(axis=1) == spoiled)
     dirty, hidden = damage(history, rng, 0.05)
-    changed = mended(LatticeImputer(0.01, random_state=0).fit(dirty), dirty)
+    changed = accepted(LatticeImputer(0.01, random_state=0).fit(dirty), dirty)
     return [
-        *(found(mended(imputer, bad), spoiled), mended(imputer, fresh).any(axis=1).mean()),
+        *(found(accepted(imputer, bad), spoiled), accepted(imputer, fresh).any(axis=1).mean()),
         *(found(changed, hidden), changed[hidden < 0].any(axis=1).mean()),
         *(blamed.mean(), (detector.predict(fresh) < 0).mean()),
     ]
@@ -113,20 +118,53 @@ def print_filling(tables):
     print(f"\nGeometric mean times: {', '.join(others)}.")
 
 
-def print_mending(tables):
-    shares = {name: mending(X) for name, X in tables.items()}
+def print_finding(tables):
+    shares = {name: finding(X) for name, X in tables.items()}
     shares["**mean**"] = np.mean(list(shares.values()), axis=0)
     ways = "clean history", "from the dirty table", "detector's blame"
     header = ["Table", *(title for way in ways for title in (f"Found: {way}", "Touched"))]
     rows = [[name, *(f"{share:.1%}" for share in row)] for name, row in shares.items()]
-    print_table("Bad cells found, and clean rows touched, at a rate of 1%", header, rows)
+    print_table(
+        "Bad cells found, and clean rows touched, with all accepted at a rate of 1%", header, rows
+    )
+
+
+def repaired_by_default(path):
+    """Give each value that the command changes, the number of gaps filled, and of suspects."""
+    with tempfile.TemporaryDirectory() as folder:
+        output, log = Path(folder, "out.csv"), Path(folder, "log.csv")
+        done = CliRunner().invoke(app, ["repair", str(path), "-o", str(output), "--log", str(log)])
+        assert done.exit_code == 0, done.stderr
+        old, new, entries = (
+            pd.read_csv(each, dtype=str, keep_default_na=False) for each in (path, output, log)
+        )
+    differs, is_gap = (old != new).to_numpy(), old.isin(["", "NA"]).to_numpy()
+    changes = [
+        f"{path.stem}, {old.columns[at]}: {old.iat[row, at]!r} became {new.iat[row, at]!r}"
+        for row, at in np.argwhere(differs & ~is_gap)
+    ]
+    left = entries.kind[entries.sure == "false"]
+    return changes, (differs & is_gap).sum(), (left != "gap").sum(), (left == "gap").sum()
+
+
+def print_published(paths):
+    changes, *counts = zip(*map(repaired_by_default, paths), strict=True)
+    titles = "Values changed", "Gaps filled", "Values suspected", "Gaps only proposed"
+    rows = [
+        [title, f"{sum(each):,}", np.count_nonzero(each)]
+        for title, each in zip(titles, [list(map(len, changes)), *counts], strict=True)
+    ]
+    print_table(f"{len(paths)} published tables, by default", ["", "Cells", "Tables"], rows)
+    print("", *(line for lines in changes for line in lines), sep="\n")
 
 
 def main(data):
     warnings.simplefilter("ignore")
     tables = {table.name: table.X.assign(target=table.y) for table in load_tables(data)}
     print_filling(tables)
-    print_mending(tables)
+    print_finding(tables)
+    if data:
+        print_published(sorted(Path(data, "published").glob("*.csv")))
     print_table("Fitting a wide table", ["Rows", "Columns", "Time"], [wide()])
     command = "repair large.csv -m model.npz -o clean.csv --log log.csv"
     header = ["Command", "Rows", "Time", "Peak memory"]

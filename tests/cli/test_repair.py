@@ -52,21 +52,21 @@ def dirty():
 
 
 @pytest.mark.parametrize("model", ["", "-m m.npz"])
-def test_repair_changes_the_bad_cells_and_logs_them(run, table, model):
+def test_accept_changes_the_bad_cells_and_logs_them(run, table, model):
     clean, bad = dirty()
     Path("dirty.csv").write_text("\n".join(bad) + "\n")
     Path("history.csv").write_text("\n".join(clean) + "\n")
     if model:
         run("fit imputer history.csv --seed 0 -o m.npz")
-    done = run(f"repair dirty.csv {model} -o clean.csv --log log.csv")
-    assert "Filled 1 gap and mended 4 cells" in done.stderr
+    done = run(f"repair dirty.csv {model} --accept -o clean.csv --log log.csv")
+    assert "Filled 1 gap and corrected 4 values" in done.stderr
     lines = Path("clean.csv").read_text().splitlines()
     assert [n for n, line in enumerate(lines, 1) if line != bad[n - 1]] == [5, 7, 9, 11, 13]
     read = {"sep": ";", "decimal": ","}
     pd.testing.assert_frame_equal(
         pd.read_csv("clean.csv", **read), pd.read_csv("history.csv", **read)
     )
-    log = table("log.csv")
+    log = table("log.csv").sort_values("line", ignore_index=True)
     assert log.line.tolist() == [5, 7, 9, 11, 13]
     assert log.column.tolist() == ["heat", "borough", "total", "distance", "total"]
     assert log.kind.tolist() == ["slip", "spelling", "gap", "slip", "word"]

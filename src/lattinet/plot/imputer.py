@@ -20,7 +20,7 @@ def overview(imputer: LatticeImputer) -> Figure:
     ax.bar_label(bars, fmt="{:.0%}", padding=3)
     ax.set(xlim=(0, 1.1), ylim=(len(order) - 0.4, -0.6))
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    ax.set_xlabel("Share of the mean's or the mode's error that is removed")
+    ax.set_xlabel("Fraction of the mean's or the mode's error that is removed")
     shown = f" ({len(order)} of {len(names):,})" if len(order) < len(names) else ""
     ax.set_title(f"How well each column is told by the others{shown}")
     return figure

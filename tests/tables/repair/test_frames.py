@@ -65,7 +65,7 @@ def test_types_are_kept(library):
 def test_columns_go_by_name_and_others_are_carried():
     imputer = LatticeImputer(random_state=0).fit(WHOLE[["count", "text", "single"]])
     X = pd.DataFrame({"note": [None], "single": [4.5], "text": [np.nan], "count": [450]})
-    repaired = imputer.repair(X)
+    repaired = imputer.repair(X, imputer.explain(X))
     assert list(repaired) == list(X)
     assert repaired["count"].dtype == np.int64
     assert repaired.loc[0, ["note", "single", "count"]].tolist() == [None, 4.5, 45]

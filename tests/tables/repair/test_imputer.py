@@ -1,4 +1,6 @@
-"""Filling gaps and mending cells."""
+"""Filling gaps, and finding bad values."""
+
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,13 +12,14 @@ from sklearn.pipeline import make_pipeline
 
 import lattinet
 from lattinet import LatticeImputer
-from lattinet.tables.repair import _model, _repairing
+from lattinet.tables.repair import _model, _proposals
 from lattinet.tables.repair._conditional import complete
 from lattinet.tables.repair._marginal import Marginal
 from lattinet.tables.repair._numbers import _student_tail
 from lattinet.tables.repair._threshold import threshold
 from tests.contract import assert_passes_checks
 from tests.tables.guard.trips import trips
+from tests.tables.spoiling import spoiled
 
 TRIPS = trips(6000).eval("total = fare + tip + tolls").round(2)
 HISTORY, FRESH = TRIPS[:2000], TRIPS[2000:].dropna().reset_index(drop=True)
@@ -29,6 +32,15 @@ def imputer():
 
 def differs(a, b):
     return (a != b) & ~(a.isna() & b.isna())
+
+
+def accepted(imputer, X):
+    return imputer.repair(X, imputer.explain(X))
+
+
+def among_clean(rows):
+    """Follow damaged rows with clean ones, or the column would seem to have changed."""
+    return pd.concat([rows, FRESH[-2 * len(rows) :]], ignore_index=True)
 
 
 def holed(X, share=0.1):
@@ -71,7 +83,7 @@ def test_a_sum_gives_a_gap_its_exact_value(imputer, column):
     assert imputer.explain(X)[0].reason == "total = fare + tip + tolls"
 
 
-def test_each_of_many_categories_is_told_by_its_partner():
+def test_each_of_many_categories_is_told_by_a_code_beside_it():
     towns = np.random.default_rng(0).integers(150, size=3000)
     X = pd.DataFrame({"town": [f"t{n}" for n in towns], "code": [f"c{7 * n}" for n in towns]})
     imputer = LatticeImputer(random_state=0).fit(X[:2500])
@@ -93,32 +105,33 @@ def test_each_of_many_categories_is_told_by_its_partner():
 )
 def test_a_slip_gives_back_the_exact_value(imputer, column, damage, kind, least):
     clean = FRESH[:200]
-    X = clean.assign(**{column: damage(clean[column])})
-    assert (~differs(imputer.repair(X), clean).any(axis=1)).mean() >= least
+    X = among_clean(clean.assign(**{column: damage(clean[column])}))
     corrections = pd.DataFrame(imputer.explain(X))
+    assert (~differs(imputer.repair(X, corrections)[:200], clean).any(axis=1)).mean() >= least
     assert ((corrections.column == column) & (corrections.kind == kind)).sum() >= least * 200
 
 
-def test_a_stray_value_is_replaced_by_a_likely_one(imputer):
-    clean = FRESH[FRESH.distance < 2][:200]
-    repaired = imputer.repair(clean.assign(distance=clean.distance + 4.01))
+def test_another_row_s_value_is_replaced_by_a_likely_one(imputer):
+    clean = FRESH[FRESH.distance < 2][:200].reset_index(drop=True)
+    repaired = accepted(imputer, among_clean(clean.assign(distance=clean.distance + 4.01)))[:200]
     assert ((repaired.distance - clean.distance).abs() < 0.5).mean() > 0.95
     tipped = FRESH[FRESH.tip > 0][:200]
-    assert (imputer.repair(tipped.assign(payment="cash")).payment == "card").mean() > 0.9
+    repaired = accepted(imputer, among_clean(tipped.assign(payment="cash")))[:200]
+    assert (repaired.payment == "card").mean() > 0.9
 
 
-def test_clean_rows_are_touched_at_the_rate():
+def test_clean_rows_are_suspected_at_the_rate():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(8000, 1)) * 2 + rng.normal(size=(8000, 4))
     imputer = LatticeImputer(random_state=0).fit(X[:3000])
     for rate in (0.01, 0.05):
-        repaired = imputer.set_params(false_repair_rate=rate).repair(X[3000:])
+        repaired = accepted(imputer.set_params(false_repair_rate=rate), X[3000:])
         assert 0.5 * rate < (repaired != X[3000:]).any(axis=1).mean() < 1.3 * rate
 
 
 def test_gaps_do_not_make_the_other_cells_look_wrong(imputer):
     for X in (FRESH, holed(FRESH), FRESH.assign(total=np.nan)):
-        assert (differs(imputer.repair(X), X) & X.notna()).any(axis=1).mean() <= 0.013
+        assert (differs(accepted(imputer, X), X) & X.notna()).any(axis=1).mean() <= 0.013
 
 
 def test_a_dirty_table_repairs_itself():
@@ -129,7 +142,7 @@ def test_a_dirty_table_repairs_itself():
     X.loc[2::50, "total"] = X.total[2::50].to_numpy()[::-1]
     X.loc[3::400, "borough"] = X.borough.str[:2] + X.borough.str[1:]
     dirty = differs(X, clean).any(axis=1)
-    wrong = differs(LatticeImputer(random_state=0).fit(X).repair(X), clean).any(axis=1)
+    wrong = differs(accepted(LatticeImputer(random_state=0).fit(X), X), clean).any(axis=1)
     assert wrong[dirty].mean() < 0.15
     assert wrong[~dirty].mean() < 0.004
 
@@ -138,22 +151,25 @@ def test_a_small_table_repairs_itself():
     clean = load_iris().data
     X = clean.copy()
     X[10, 0], X[60, 1], X[110, 2] = 10 * X[10, 0], -X[60, 1], X[110, 2] / 10
-    np.testing.assert_array_equal(LatticeImputer(random_state=0).fit(X).repair(X), clean)
+    np.testing.assert_array_equal(accepted(LatticeImputer(random_state=0).fit(X), X), clean)
 
 
-def test_explain_lists_exactly_the_changes(imputer):
+def test_explain_gives_what_repair_applies_and_then_the_suspects_strongest_first(imputer):
     X = holed(FRESH[:400], 0.02).astype({"heat": object})
     X.loc[5, ["distance", "heat"]] = [-FRESH.distance[5], "hot"]
     X.loc[6, ["distance", "heat"]] = [100 * FRESH.distance[6], -FRESH.heat[6]]
     repaired, corrections = imputer.repair(X), imputer.explain(X)
     changed = differs(repaired, X).stack()
-    assert [(each.row, each.column) for each in corrections] == list(changed[changed].index)
-    assert all(repaired.loc[each.row, each.column] == each.new for each in corrections)
-    lines = [str(each) for each in corrections if each.row in (5, 6) and each.kind != "gap"]
-    assert lines[0].endswith(f"becomes {FRESH.distance[5]}, since it had the wrong sign.")
-    assert "'hot' becomes" in lines[1]
-    assert "100 times too large" in lines[2]
-    assert "wrong sign" in lines[3]
+    sure, suspects = corrections[: changed.sum()], corrections[changed.sum() :]
+    assert [(each.row, each.column) for each in sure] == list(changed[changed].index)
+    assert all(each.sure and repaired.loc[each.row, each.column] == each.new for each in sure)
+    strengths = [each.evidence for each in suspects if not each.sure]
+    assert sorted((each.evidence for each in suspects), reverse=True) == strengths
+    lines = {(each.row, each.column): str(each) for each in suspects}
+    assert f"may be {FRESH.distance[5]}, since it seems to have the wrong" in lines[5, "distance"]
+    assert "'hot' may be" in lines[5, "heat"]
+    assert "100 times too large (evidence " in lines[6, "distance"]
+    assert "wrong sign" in lines[6, "heat"]
     with pytest.raises(lattinet.InputError, match="'hot' is not a number"):
         imputer.transform(X)
 
@@ -193,17 +209,18 @@ def test_what_is_only_new_is_left_alone():
 )
 def test_a_typo_is_told_from_another_word(common, rare, is_typo):
     X = pd.DataFrame({"name": [common, "other thing"] * 30 + [rare]})
-    assert LatticeImputer(random_state=0).fit(X).repair(X).name[60] == (common if is_typo else rare)
+    found = LatticeImputer(random_state=0).fit(X).explain(X)
+    assert [(each.new, each.sure) for each in found] == [(common, False)] * is_typo
 
 
 @pytest.mark.parametrize("n_rows", [30, 300])
-def test_absurd_values_are_mended_in_a_small_dirty_table(n_rows):
+def test_extreme_values_are_found_in_a_small_dirty_table(n_rows):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(
         {"length": rng.normal(200, 14, n_rows).round(), "year": rng.integers(2007, 2010, n_rows)}
     )
     X.loc[::20, "length"], X.loc[3, "year"] = -999, 27
-    repaired = LatticeImputer(random_state=0).fit(X).repair(X)
+    repaired = accepted(LatticeImputer(random_state=0).fit(X), X)
     assert differs(repaired, X).equals(X.isin([-999, 27]))
     assert repaired.length.between(150, 250).all()
 
@@ -222,7 +239,8 @@ def test_the_next_batch_of_a_feed_with_two_clocks_is_left_alone():
     imputer = LatticeImputer(random_state=0).fit(X[:3000])
     assert len(imputer.explain(X[3000:])) <= 3
     # A fraction in a count is the suspect, and never the price beside it.
-    assert {each.column for each in imputer.explain(X[3000:3050].assign(qty=2.5))} == {"qty"}
+    batch = X[3000:3150].assign(qty=X.qty.mask(order % 3 == 0, 2.5))
+    assert {each.column for each in imputer.explain(batch)} == {"qty"}
 
 
 def test_a_rare_group_is_not_an_error():
@@ -239,18 +257,31 @@ def test_a_total_with_an_unlisted_part_is_not_forced():
 
 def test_threads_blocks_and_files_change_nothing(imputer, monkeypatch, tmp_path):
     X = holed(FRESH[:2500]).assign(distance=lambda X: X.distance.mask(X.index % 9 == 0, 55.5))
-    expected = imputer.repair(X)
+    expected = accepted(imputer, X)
     lattinet.save(imputer, tmp_path / "model")
-    monkeypatch.setattr(_repairing, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(_proposals, "_BLOCK_CELLS", 1)
     loaded = lattinet.load(tmp_path / "model").set_params(n_jobs=3)
-    assert loaded.repair(X).equals(expected)
-    assert loaded.repair(X[9:10]).equals(expected[9:10])
+    assert accepted(loaded, X).equals(expected)
+    assert accepted(loaded, X[9:10]).equals(expected[9:10])
 
 
-def test_a_damaged_layout_is_refused(imputer, monkeypatch, tmp_path):
-    monkeypatch.setattr(imputer, "layout_", [["array", "float64", [10**12], 0]])
-    with pytest.raises(lattinet.InputError, match="layout_"):
-        lattinet.save(imputer, tmp_path / "model")
+@pytest.mark.parametrize("name", ["trees_inputs_", "predictors_", "sums_columns_", "classes_"])
+def test_a_damaged_state_is_refused(imputer, name):
+    with pytest.raises(lattinet.InputError, match="impossible"):
+        LatticeImputer()._import_state(spoiled(imputer._export_state(), name, 99))
+
+
+def test_a_version_2_file_fills_as_it_did_and_overwrites_only_what_is_proved():
+    folder = Path(__file__).parents[2] / "data" / "imputer-v2"
+    imputer, X = lattinet.load(folder / "model.npz"), pd.read_csv(folder / "probes.csv")
+    filled = pd.read_csv(folder / "filled.csv")
+    pd.testing.assert_frame_equal(imputer.transform(X), filled)
+    X.loc[0, "tax"] *= 100
+    X.loc[X.wait.first_valid_index(), "wait"] = 4000
+    repaired = imputer.repair(X)
+    assert (repaired.tax[0], repaired.wait.max()) == (filled.tax[0], 4000)
+    assert repaired.wait[X.state == "cancelled"].isna().all()
+    assert repaired.drop(columns="wait").notna().all(axis=None)
 
 
 def test_a_long_and_wide_table_is_sampled_and_finds_its_predictors(monkeypatch):
@@ -288,7 +319,7 @@ def test_passes_the_estimator_checks():
     ],
 )
 def test_any_table_is_filled(X):
-    repaired = pd.DataFrame(LatticeImputer(random_state=0).fit(X).repair(X))
+    repaired = pd.DataFrame(accepted(LatticeImputer(random_state=0).fit(X), X))
     assert not repaired.isna().any(axis=None)
     assert not (differs(repaired, pd.DataFrame(X)) & pd.DataFrame(X).notna()).any(axis=None)
 

@@ -49,7 +49,7 @@ def repair(
         float | None,
         Option(
             metavar="RATE",
-            help="The fraction of clean rows that may be suspected.  [default: 0.001, or the model's]",
+            help="The fraction of clean rows to suspect.  [default: 0.001, or the model's]",
         ),
     ] = None,
     drop: Annotated[list[str] | None, columns("A column to leave as it is.")] = None,
@@ -69,8 +69,8 @@ def repair(
         repairing.repair(job, log, accept=accept, gaps_only=gaps_only, rate=false_repair_rate)
     elif accept or gaps_only or log or false_repair_rate is not None:
         raise InputError(
-            "With --apply the log decides what changes. Leave out --accept, --gaps-only, --log and "
-            "--false-repair-rate."
+            "With --apply the log decides what changes. Leave out --accept, --gaps-only, --log "
+            "and --false-repair-rate."
         )
     else:
         repairing.apply(job, apply)

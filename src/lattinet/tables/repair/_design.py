@@ -2,22 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
+from lattinet._base.state import Array
 from lattinet._kernels import threads
+from lattinet.columns.scaling import LEVEL, Input, Scaling, common_levels
 from lattinet.tables.repair._conditional import complete
 from lattinet.tables.repair._marginal import Marginal
 
 _MOST_INDICATORS, _MOST_TERMS = 24, 2000  # For one category, and for all of them together.
 _REFITS = 2  # Each fills the gaps, and measures the covariance again. More change little.
-_FARTHEST = 30  # Standard deviations. One wild cell must not decide a whole regression.
+_FARTHEST = 30  # Standard deviations. One wrong value must not decide a whole regression.
 _MOST_PREDICTORS = 24  # More slow the trees, and on wide tables did not lower the error.
-_GUIDES = 3
+_TOP_PREDICTORS = 3
 
 
-class Known(NamedTuple):
+class DesignRows(NamedTuple):
     """Rows, as encoded `values` and as a design's `terms`.
 
     `folds` has the fold of each row that was learned from, and -1 for a fresh one.
@@ -27,24 +29,26 @@ class Known(NamedTuple):
     terms: np.ndarray
     folds: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Known":
-        return Known(self.values[rows], self.terms[rows], self.folds[rows])
+    def take(self, rows: np.ndarray) -> "DesignRows":
+        return DesignRows(self.values[rows], self.terms[rows], self.folds[rows])
 
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
-    """A number has two terms: its value and its normal score. A category has indicators."""
+    """A number has two terms: its value and its normal score. A category has an indicator for
+    each of its `indicated` codes.
+    """
 
     marginals: list[Marginal | None]  # None for a category.
-    indicated: list[np.ndarray]  # The codes that have an indicator, commonest first.
-    means: np.ndarray
-    covariance: np.ndarray
+    indicated: list[Annotated[np.ndarray, Array("float64", ("indicators",))]]  # Commonest first.
+    means: Annotated[np.ndarray, Array("float64", ("terms",))]
+    covariance: Annotated[np.ndarray, Array("float64", ("terms", "terms"))]
 
     @classmethod
     def fit(cls, values: np.ndarray, marginals: list[Marginal | None], n_jobs: int | None) -> Self:
         most = np.clip(_MOST_TERMS // (marginals.count(None) or 1), 2, _MOST_INDICATORS)
         indicated = [
-            np.empty(0) if marginal else commonest_codes(cells)[:most].astype(float)
+            np.empty(0) if marginal else common_levels(cells, most).astype(float)
             for marginal, cells in zip(marginals, values.T, strict=False)
         ]
         draft = cls(
@@ -71,22 +75,25 @@ class Design:
         ]
         return np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
 
-    def rows(self, values: np.ndarray, folds: np.ndarray) -> Known:
-        """Add the terms to encoded rows. Those of a gap are NaN."""
-        terms = np.empty((sum(map(len, self.spans)), len(values)))
-        for index, (marginal, span) in enumerate(zip(self.marginals, self.spans, strict=True)):
-            cells = np.ascontiguousarray(values[:, index])
+    @cached_property
+    def _scaling(self) -> Scaling:
+        """A number's second input only keeps the place of its normal score."""
+        inputs = []
+        for index, marginal in enumerate(self.marginals):
             if marginal:
-                reach = _FARTHEST * marginal.spread
-                terms[span[0]] = np.clip(cells - marginal.mean, -reach, reach) / marginal.spread
-                terms[span[1]] = marginal.scores(cells)
-            else:
-                terms[span] = np.where(
-                    cells == cells, cells == self.indicated[index][:, None], np.nan
-                )
-        return Known(values, np.subtract(terms.T, self.means, order="C"), folds)
+                inputs += [Input(index, offset=marginal.mean, scale=marginal.spread)] * 2
+            inputs += [Input(index, LEVEL, code) for code in self.indicated[index]]
+        return Scaling.from_inputs(inputs)
 
-    def given(self, rows: Known, chosen: np.ndarray, predictors: np.ndarray) -> Known:
+    def rows(self, values: np.ndarray, folds: np.ndarray) -> DesignRows:
+        """Add the terms to encoded rows. Those of a gap are NaN."""
+        terms = self._scaling.of(values, _FARTHEST, np.float64, keep_gaps=True)
+        for index, marginal in enumerate(self.marginals):
+            if marginal:
+                terms[self.spans[index][1]] = marginal.scores(values[:, index].copy())
+        return DesignRows(values, np.subtract(terms.T, self.means, order="C"), folds)
+
+    def given(self, rows: DesignRows, chosen: np.ndarray, predictors: np.ndarray) -> DesignRows:
         """Keep the `chosen` rows and the `predictors`, and fill gaps as their Gaussian expects.
 
         The column to be predicted has no say. If it had, its model would learn to read it back
@@ -111,9 +118,11 @@ class Design:
                 values[at, place] = marginal.mean + marginal.spread * guesses[:, 0]
             else:
                 values[at, place] = self.indicated[index][guesses.argmax(axis=1)]
-        return Known(values, terms, rows.folds[chosen])
+        return DesignRows(values, terms, rows.folds[chosen])
 
-    def set_codes(self, rows: Known, chosen: np.ndarray, index: int, codes: np.ndarray) -> None:
+    def set_codes(
+        self, rows: DesignRows, chosen: np.ndarray, index: int, codes: np.ndarray
+    ) -> None:
         """Write categories into the `chosen` rows of one column."""
         span = self.spans[index]
         rows.values[chosen, index] = codes
@@ -134,10 +143,10 @@ class Design:
             np.fill_diagonal(strengths, -np.inf)
             ranks.append(np.argsort(np.argsort(-strengths, kind="stable")))
         best = np.argsort(np.minimum(*ranks), kind="stable")[:, : min(_MOST_PREDICTORS, width - 1)]
-        guides = np.argsort(ranks[1])[:, : min(_GUIDES, width - 1)]
+        top_predictors = np.argsort(ranks[1])[:, : min(_TOP_PREDICTORS, width - 1)]
         return list(np.sort(best)), [
             each[row[each] >= min(row.max() / 4, row.max())]
-            for each, row in zip(guides, strengths, strict=True)
+            for each, row in zip(top_predictors, strengths, strict=True)
         ]
 
 
@@ -145,9 +154,3 @@ def _covariance(terms: np.ndarray) -> np.ndarray:
     covariance = terms.T @ terms / len(terms)
     # Shrink more when there are few rows for each term.
     return covariance + np.diag((0.005 + len(covariance) / len(terms)) * np.diag(covariance) + 1e-6)
-
-
-def commonest_codes(codes: np.ndarray) -> np.ndarray:
-    """The known categories that occur, commonest first."""
-    counts = np.bincount(codes[codes >= 0].astype(np.intp))
-    return np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

@@ -12,6 +12,7 @@ from lattinet.columns import Feature
 _NEARLY_ALL = 0.9  # A condition explains the gaps if this fraction of its rows have one.
 _BY_CHANCE = 1e-3  # How often a column whose gaps fall at random may seem to have a condition.
 _UNTICKED = 0.2  # A column of one value with fewer gaps than this may just as well be a constant.
+_NEIGHBOURS = 12  # Random numbers with this many pairs that are 1 apart have no tie once in 400.
 _PRIOR_ROWS = 10  # Gaps are counted as if among this many more full rows, so a few prove nothing.
 
 
@@ -34,7 +35,7 @@ class Gaps(NamedTuple):
     """What each column's gaps mean.
 
     A column of `ticks` has one value, and is empty for "no". Filling a `doubtful` column would make
-    up most of it, assume that it is constant, or repeat a key.
+    up most of it, assume that it is constant, or invent a key.
     """
 
     ticks: Annotated[np.ndarray, Array("bool", ("inputs",))]
@@ -42,17 +43,13 @@ class Gaps(NamedTuple):
     conditions: list[Condition]
 
     @classmethod
-    def fit(
-        cls, values: np.ndarray, empty: np.ndarray, columns: Sequence[Feature], trends: np.ndarray
-    ) -> "Gaps":
-        """`empty` marks the cells with nothing in them, and `trends` the clocks and counters."""
+    def fit(cls, values: np.ndarray, empty: np.ndarray, columns: Sequence[Feature]) -> "Gaps":
+        """`empty` marks the cells with nothing in them."""
         fractions = empty.sum(axis=0) / (len(values) + _PRIOR_ROWS)
         constant = np.array([each.low == each.high for each in columns])
         ticks = constant & (fractions > _UNTICKED)
-        doubtful = constant | (fractions > 0.5)
-        for index in np.flatnonzero(trends & [each.kind == "number" for each in columns]):
-            cells = values[~empty[:, index], index]
-            doubtful[index] |= len(np.unique(cells)) == len(cells) > 2 * _PRIOR_ROWS
+        keys = [each.kind == "number" and _is_key(values[:, each.source]) for each in columns]
+        doubtful = constant | keys | (fractions > 0.5)
         values = np.where(ticks, ~empty, values[:, : len(columns)])
         return cls(ticks, doubtful, list(_find_conditions(values, empty & ~ticks, columns)))
 
@@ -69,6 +66,12 @@ class Gaps(NamedTuple):
         found = [f"{columns[index].name} (no tick)" for index in np.flatnonzero(self.ticks)]
         pairs = dict.fromkeys((each.empty, each.column) for each in self.conditions)
         return found + [f"{columns[empty].name} (by {columns[by].name})" for empty, by in pairs]
+
+
+def _is_key(cells: np.ndarray) -> bool:
+    """Whether whole numbers never repeat, though they lie too close for that to be chance."""
+    steps = np.diff(np.sort(cells[cells == cells]))
+    return bool(steps.all() and not (steps % 1).any() and (steps == 1).sum() >= _NEIGHBOURS)
 
 
 def _find_conditions(

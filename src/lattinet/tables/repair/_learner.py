@@ -2,26 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
+from lattinet._base.state import Array
 from lattinet.columns import Feature
 from lattinet.tables.learners.part import N_FOLDS, Task
 from lattinet.tables.learners.trees import Effort, Rules
-from lattinet.tables.repair._design import Known
+from lattinet.tables.repair._design import DesignRows
 
 _RIDGES = np.array([1e-3, 1, 10, 100, 1e3, 1e9])  # In rows. The held-out error chooses one.
 _MOST_LINEAR_CLASSES = 8  # Scores for more classes would crowd out the other inputs.
-_CLOSE = 0.3  # A linear fit that leaves more of the variance is only an input, and no start.
+_CLOSE = 0.3  # The rules start from the linear fit if it leaves less of the variance than this.
 # Twice the rate is a third quicker, and about 1% less accurate.
 _EFFORT = Effort(rate=0.1, most_trees=320, patience=24, depth=6, sums=True)
 
 
-class Lesson(NamedTuple):
+class TrainingSet(NamedTuple):
     """What one column's models learn from: the `predictors` of the `rows` that have a value."""
 
-    rows: Known
+    rows: DesignRows
     groups: np.ndarray
     features: Sequence[Feature]
     predictors: np.ndarray
@@ -35,21 +36,21 @@ class Learner:
     Steps cannot follow a close linear relation, such as a price per unit, or reach beyond the rows.
     """
 
-    predictors: np.ndarray
-    slopes: np.ndarray  # Folds, by terms and then a constant, by scores.
-    start: float  # The share of the linear score that the rules add to.
-    n_outputs: int
+    slopes: Annotated[
+        np.ndarray, Array("float64", (N_FOLDS, "slopes", "linear"))
+    ]  # The last is a constant.
+    start: float  # 1 if the rules add to the linear score, and else 0.
     rules: Rules
 
     @classmethod
     def fit(
-        cls, lesson: Lesson, targets: np.ndarray, n_classes: int = 0, *, refit: bool = False
+        cls, training: TrainingSet, targets: np.ndarray, n_classes: int = 0, *, refit: bool = False
     ) -> tuple[Self, np.ndarray]:
         """Give the learner, and each row's scores by the models that never saw its fold.
 
         With `refit` it is more accurate, but can no longer score a row without having seen it.
         """
-        rows = lesson.rows
+        rows = training.rows
         if not n_classes:
             goals = targets[:, None]
         else:
@@ -59,28 +60,26 @@ class Learner:
         start = float(not n_classes and np.var(targets - linear[:, 0]) < _CLOSE * np.var(targets))
         task = Task(
             values=np.column_stack([rows.values, linear]),
-            features=input_features(lesson.features, lesson.predictors, linear.shape[1]),
+            features=input_features(training.features, training.predictors, linear.shape[1]),
             targets=targets if n_classes else targets - start * linear[:, 0],
             n_classes=n_classes,
-            groups=lesson.groups,
+            groups=training.groups,
             folds=rows.folds,
-            rng=lesson.rng,
+            rng=training.rng,
             n_jobs=1,
         )
         rules, held_out = Rules.fit(task, replace(_EFFORT, refit=refit))
-        learner = cls(
-            predictors=lesson.predictors,
-            slopes=slopes,
-            start=start,
-            n_outputs=task.n_outputs,
-            rules=rules,
-        )
+        learner = cls(slopes=slopes, start=start, rules=rules)
         # A lone fold was not held out, so it has no scores yet.
         if np.isnan(held_out).any():
             return learner, learner.scores(rows)
         return learner, held_out + start * linear[:, :1]
 
-    def scores(self, rows: Known) -> np.ndarray:
+    def check(self, features: Sequence[Feature], predictors: np.ndarray, n_outputs: int) -> None:
+        """Refuse a saved state that could send a compiled loop out of bounds."""
+        self.rules.check(input_features(features, predictors, self.slopes.shape[2]), n_outputs)
+
+    def scores(self, rows: DesignRows) -> np.ndarray:
         """Rows by outputs. A row that was learned from is scored by the model that never saw it."""
         slopes = np.concatenate([self.slopes, self.slopes.mean(axis=0, keepdims=True)])
         linear = np.empty((len(rows.folds), slopes.shape[2]))
@@ -99,6 +98,7 @@ class Learner:
 def input_features(
     features: Sequence[Feature], predictors: np.ndarray, n_scores: int
 ) -> list[Feature]:
+    """What the rules take: the predictors, and then the linear scores."""
     inputs = [*(features[index] for index in predictors), *[Feature("", 0, "number")] * n_scores]
     return [replace(feature, source=index) for index, feature in enumerate(inputs)]
 

@@ -2,50 +2,53 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from lattinet._base.state import Array
+from lattinet.columns.scaling import Moments
+
 _DECIMAL_STEPS = 10.0 ** np.arange(3, -9, -1)
 _TIME_STEPS = np.array([86_400.0, 3600, 60, 1])
-_ON_GRID = 0.95  # Slips and stray digits must not change a column's decimals.
-_STRAY_DIGITS = 0.005
+_ON_GRID = 0.95  # A few wrong values must not change a column's decimals.
+_RARE_DIGITS = 0.005
 _NEGATIVE = 0.01  # How much of its tail crosses zero, in a column that has kept above it.
-_ABSURD = 50  # Slopes past the outer knot. For normal values, a slope is a standard deviation.
+_EXTREME = 50  # Past the outer knot, in what for normal values would be standard deviations.
 _KNOT_SCORES = np.arange(-3.6, 3.7, 0.2)  # Knots lie evenly in normal scores, so tails get many.
 _ROWS_A_KNOT = 8  # Between fewer rows, the density would be mostly noise.
-# A value with this share of the rows, and at least three, keeps a probability of its own.
-_ATOM_SHARE = 0.003
+# A value with this fraction of the rows, and at least three, keeps a probability of its own.
+_ATOM_FRACTION = 0.003
 _FEW_VALUES = 12  # A column of no more values holds codes, and is filled only with those.
 
 
 class Interval(NamedTuple):
     """The normal scores at each end of what rounds to a value, and its `width`.
 
-    `share` is less than 1 for a value with more decimals than the column has, or another sign.
+    `weight` is less than 1 for a value with more decimals than the column has, or another sign.
     """
 
     low: np.ndarray
     high: np.ndarray
     width: np.ndarray
-    share: np.ndarray
+    weight: np.ndarray
 
     def mass(self) -> np.ndarray:
         """The probability of each value, with nothing known of its row."""
         near, far = np.where(self.low > 0, [-self.low, -self.high], [self.high, self.low])
-        return (ndtr(near) - ndtr(far)) * self.share
+        return (ndtr(near) - ndtr(far)) * self.weight
 
 
 @dataclass(frozen=True, kw_only=True)
 class Marginal:
     """A distribution function that is linear between `knots`, with log-normal tails beyond."""
 
-    knots: np.ndarray
-    shares: np.ndarray
-    codes: np.ndarray  # All the values, if they are few.
+    knots: Annotated[np.ndarray, Array("float64", ("knots",))]
+    cumulative: Annotated[np.ndarray, Array("float64", ("knots",))]
+    codes: Annotated[np.ndarray, Array("float64", ("codes",))]  # All the values, if they are few.
     step: float  # What the values are rounded to, or 0.
-    off_grid: float  # The share of values that are not.
+    off_grid: float  # The fraction of values that are not.
     low: float
     high: float
     mean: float
@@ -53,23 +56,22 @@ class Marginal:
 
     @classmethod
     def fit(cls, cells: np.ndarray, *, is_time: bool = False, trim: float = 0) -> Self:
-        """`trim` is the share at each end, the commonest value aside, to leave to the tails."""
+        """`trim` is the fraction at each end, the commonest value aside, to leave to the tails."""
         cells = cells[cells == cells]
         values, counts = np.unique(cells if len(cells) else [0.0], return_counts=True)
-        # Round tens are chance among a few values.
+        # A few values may all be multiples of ten by chance.
         steps = _TIME_STEPS if is_time else _DECIMAL_STEPS[3 * (len(values) < 20) :]
         fits = ((step, counts @ _is_on_grid(values, step) / counts.sum()) for step in steps)
-        step, on_grid = next(((step, share) for step, share in fits if share >= _ON_GRID), (0, 1))
-        # A few stray digits are trimmed too. Many are a habit, such as more decimals near zero.
+        step, on_grid = next((fit for fit in fits if fit[1] >= _ON_GRID), (0, 1))
+        # With `trim`, a few values with extra decimals count as errors. Many are how it is written.
         off_grid = 1 - on_grid
-        off_grid *= not trim or off_grid > max(_STRAY_DIGITS, 4 / counts.sum())
-        size = float(abs(values).max()) or 1.0
-        mean = np.average(values / size, weights=counts)
-        spread = size * np.average((values / size - mean) ** 2, weights=counts) ** 0.5 or size
-        knots, shares = _knots(values, counts, _width(values, step, spread), trim)
+        off_grid *= not trim or off_grid > max(_RARE_DIGITS, 4 / counts.sum())
+        _, (mean,), (spread,) = Moments.of(values[:, None], counts)
+        spread = spread or abs(mean) or 1.0
+        knots, cumulative = _knots(values, counts, _width(values, step, spread), trim)
         return cls(
             knots=knots,
-            shares=shares,
+            cumulative=cumulative,
             codes=values
             if len(values) <= _FEW_VALUES and counts.sum() > 5 * len(values)
             else values[:0],
@@ -77,13 +79,13 @@ class Marginal:
             off_grid=off_grid + 1 / (counts.sum() + 1),
             low=float(values[0]),
             high=float(values[-1]),
-            mean=float(mean * size),
+            mean=float(mean),
             spread=float(spread),
         )
 
     def scores(self, cells: np.ndarray) -> np.ndarray:
         """Give normal scores, which past the outer knots grow as the logarithm of the distance."""
-        scores = ndtri(np.interp(cells, self.knots, self.shares))
+        scores = ndtri(np.interp(cells, self.knots, self.cumulative))
         for sign, knot, slope in zip((-1, 1), self.knots[[0, -1]], self._slopes, strict=True):
             beyond = np.flatnonzero(sign * cells > sign * knot)
             scores[beyond] += sign * (np.log(slope + abs(cells[beyond] - knot)) - np.log(slope))
@@ -91,16 +93,16 @@ class Marginal:
 
     def values_at(self, scores: np.ndarray) -> np.ndarray:
         """Undo `scores`, as far as the outer knots."""
-        return np.interp(ndtr(scores), self.shares, self.knots)
+        return np.interp(ndtr(scores), self.cumulative, self.knots)
 
     def interval(self, cells: np.ndarray) -> Interval:
         width = _width(cells, self.step, self.spread)
         # A value with one more decimal is one of ten that round alike.
-        share = np.where(self.is_on_grid(cells), 1, self.off_grid / 10)
+        weight = np.where(self.is_on_grid(cells), 1, self.off_grid / 10)
         if self.knots[0] >= -self.step:
-            share = np.where(cells < 0, share * _NEGATIVE, share)
+            weight = np.where(cells < 0, weight * _NEGATIVE, weight)
         return Interval(
-            self.scores(cells - width / 2), self.scores(cells + width / 2), width, share
+            self.scores(cells - width / 2), self.scores(cells + width / 2), width, weight
         )
 
     def is_on_grid(self, cells: np.ndarray) -> np.ndarray:
@@ -111,14 +113,14 @@ class Marginal:
         low = self.low - self.spread if self.low < 0 else max(self.low - self.spread, 0)
         return (cells >= low - self.step / 2) & (cells <= self.high + self.spread)
 
-    def is_unheard(self, cells: np.ndarray) -> np.ndarray:
+    def is_novel(self, cells: np.ndarray) -> np.ndarray:
         """Whether values lie outside the range, or have decimals that the column lacks."""
-        finer = ~self.is_on_grid(cells) & (self.off_grid < _STRAY_DIGITS)
+        finer = ~self.is_on_grid(cells) & (self.off_grid < _RARE_DIGITS)
         return (cells < self.low) | (cells > self.high) | finer
 
-    def is_absurd(self, cells: np.ndarray) -> np.ndarray:
+    def is_extreme(self, cells: np.ndarray) -> np.ndarray:
         """Whether values lie farther out than even a heavy tail reaches."""
-        low, high = self.knots[[0, -1]] + _ABSURD * self._slopes * [-1, 1]
+        low, high = self.knots[[0, -1]] + _EXTREME * self._slopes * [-1, 1]
         return ((cells < low) | (cells > high)) & (self.knots[-1] - self.knots[0] > 1.5 * self.step)
 
     def tidy(self, cells: np.ndarray) -> np.ndarray:
@@ -140,7 +142,7 @@ class Marginal:
     @cached_property
     def _slopes(self) -> np.ndarray:
         """How far the values move over the last unit of score, at each end."""
-        inner = self.values_at(ndtri(self.shares[[0, -1]]) + np.array([1, -1]))
+        inner = self.values_at(ndtri(self.cumulative[[0, -1]]) + np.array([1, -1]))
         return np.maximum(abs(inner - self.knots[[0, -1]]), max(self.step, self.spread * 1e-3))
 
 
@@ -151,7 +153,7 @@ def _is_on_grid(cells: np.ndarray, step: float) -> np.ndarray:
 
 
 def _width(cells: np.ndarray, step: float, spread: float) -> np.ndarray:
-    """It is never so small that the scores at its two ends would round alike."""
+    """The width of what rounds to each value. It is never so small that its ends score alike."""
     return np.maximum(step or spread * 1e-6, abs(cells) * 1e-11)
 
 
@@ -159,7 +161,7 @@ def _knots(
     values: np.ndarray, counts: np.ndarray, widths: np.ndarray, trim: float
 ) -> tuple[np.ndarray, np.ndarray]:
     n_rows, ends = counts.sum(), np.cumsum(counts)
-    atoms = counts >= max(3, _ATOM_SHARE * n_rows)
+    atoms = counts >= max(3, _ATOM_FRACTION * n_rows)
     # The outermost rows lie in the tails, so they seem no more usual than fresh ones would.
     margin = min(max(2, trim * (n_rows - counts.max())), (n_rows - 1) / 2)
     ranks = np.clip(

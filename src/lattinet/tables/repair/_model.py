@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 
-from lattinet._base import Array, Command, Jobs, Range, Seed, Value, derived
+from lattinet._base import Array, Command, Jobs, Range, Seed, Value
 from lattinet._base.parameters import check_parameters
 from lattinet._base.state import Field, require
 from lattinet._base.validation import Rows
@@ -17,11 +17,11 @@ from lattinet.columns import Encoded, TableModel
 from lattinet.tables.repair._accepted import as_edits, encode_edits
 from lattinet.tables.repair._corrections import Changes, Correction
 from lattinet.tables.repair._gaps import Gaps
-from lattinet.tables.repair._packing import pack, unpack
 from lattinet.tables.repair._proposals import Proposer, empty_cells, row_evidence
 from lattinet.tables.repair._reasons import explain
 from lattinet.tables.repair._table import Table
 from lattinet.tables.repair._threshold import threshold
+from lattinet.tables.repair._upgrade import from_version_2
 from lattinet.tables.repair._writing import select_columns, with_changes
 
 # A fit learns from a sample. More rows lower the error little, and a wide table must stay quick.
@@ -36,8 +36,8 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
 
         sum over v of P(v | rest of the row) P(x | v was damaged)  /  P(x | rest of the row)
 
-    where the damage is a slip of a power of ten or of the sign, another row's value, or a wild
-    one. A rare true value has a high ratio too, so that only makes the cell a suspect. A value is
+    where the damage is a slip of a power of ten or of the sign, another row's value, or an
+    arbitrary one. A rare true value has a high ratio too, so that only makes a suspect. A value is
     changed unasked only if it is a slip of what an exact sum gives, or differs only in case or
     spacing from a category that is ten times as common.
 
@@ -78,13 +78,15 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
 
     _state: ClassVar[dict[str, Field]] = TableModel._state | {
         "n_rows_": Value(int),
-        "layout_": Value(list),
-        "arrays_": Array("uint8", ("bytes",)),
-        "calibration_": Array("float32", ("calibration",)),
+        "_table": Value(Table),
+        "calibration_": Array("float32", ("calibration",), finite=True),
         "_gaps": Value(Gaps, optional=True),
     }
 
-    _gaps: Gaps | None = None
+    _upgrades: ClassVar = {2: from_version_2}
+
+    _table: Table
+    _gaps: Gaps | None = None  # A version 2 file has none.
 
     def __init__(
         self,
@@ -140,6 +142,7 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
     @property
     def skills_(self) -> np.ndarray:
         """For each column, the fraction of a constant guess's error that its model removes."""
+        self._check_fitted()
         return np.array([max(model.skill, 0) if model else 0 for model in self._table.models])
 
     @property
@@ -159,9 +162,8 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
         if len(values) > size:
             sample = np.sort(rng.choice(len(values), size, replace=False))
             values, empty = values[sample], empty[sample]
-        table = Table.fit(values, self._encoder.features, rng, self.n_jobs)
-        self.layout_, self.arrays_ = pack(table)
-        self._gaps = Gaps.fit(values, empty, columns, ~table.judged)
+        table = self._table = Table.fit(values, self._encoder.features, rng, self.n_jobs)
+        self._gaps = Gaps.fit(values, empty, columns)
         self.calibration_ = np.sort(row_evidence(table, values, self.n_jobs)).astype(np.float32)
         for column in columns:
             if column.kind == "category" and not column.levels and empty[:, column.source].any():
@@ -194,10 +196,6 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
         """Where each fitted column lies in `X`. An absent one is an error."""
         return cast(list[int], self._encoder.places(X) or list(range(self.n_features_in_)))
 
-    @derived
-    def _table(self) -> Table:
-        return unpack(self.layout_, self.arrays_, self._encoder.features)
-
     def _describe(self) -> list[str]:
         names, table, skills = self._input_names(), self._table, self.skills_
         best = [
@@ -219,8 +217,8 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
 
     def _check_state(self) -> None:
         super()._check_state()
-        require(len(self._table.models) == self.n_features_in_, "layout_")
-        require(len(self.calibration_) and np.isfinite(self.calibration_).all(), "calibration_")
+        self._table.check(self._encoder.features)
+        require(len(self.calibration_), "calibration_")
         for each in self._gaps.conditions if self._gaps else ():
             require({each.empty, each.column} <= set(range(self.n_features_in_)), "_gaps")
 

@@ -2,33 +2,34 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from lattinet._base.state import Array
 from lattinet.tables.learners.part import N_FOLDS
-from lattinet.tables.repair._design import Known
-from lattinet.tables.repair._learner import Learner, Lesson
+from lattinet.tables.repair._design import DesignRows
+from lattinet.tables.repair._learner import Learner, TrainingSet
 from lattinet.tables.repair._marginal import Interval, Marginal
 
 # How a number goes wrong, and how often: a slip that one of these factors undoes, another row's
-# value, or a wild one. The odds are our own judgement. Only their order of magnitude matters.
+# value, or an arbitrary one. The odds are our own, and only their order of magnitude matters.
 SLIPS = {-1: 0.2, 0.1: 0.2, 10: 0.2, 0.01: 0.02, 100: 0.02, 0.001: 0.02, 1000: 0.02}
-_STRAY, _WILD = 0.27, 0.05
-_WILD_SPAN = 50  # A wild value's logarithm is spread evenly over this much, on both sides together.
+_SWAPPED, _ARBITRARY = 0.27, 0.05
+_ARBITRARY_SPAN = 50  # The range, both signs together, of the logarithm of an arbitrary value.
 _EDGES = np.array([-2.3, -1.7, -1.2, -0.7, -0.25, 0.25, 0.7, 1.2, 1.7, 2.3])  # In normal scores.
 _N_BINS = len(_EDGES) + 1
 _PRIOR_ROWS = 10  # Each bin's counts and scale are shrunk as if it had this many more, all typical.
 CERTAIN = 20.0  # Evidence that is past any threshold.
 TINY = 1e-300
 # A false repair is not worth risking for a cell that would hardly move. So the odds of damage fall
-# with the square of the move, below one standard deviation, down to this share of them.
+# with the square of the move, below one standard deviation, down to this fraction of them.
 _SMALL_MOVES = 0.02
 _QUANTILES = ndtri((np.arange(12) + 0.5) / 12) * 1.15  # They match the quartiles of Student's t.
 
 
-class Verdict(NamedTuple):
+class CellScores(NamedTuple):
     """For each cell: the log of its probability, and of the likelihood ratio that it is damaged.
 
     `sides` is -1 or 1 where it is well below or above what its row suggests, and else 0.
@@ -47,10 +48,11 @@ class Residuals:
     relation. A table of counts, by bins of both, follows spikes such as many zeros.
     """
 
-    edges: np.ndarray
-    scales: np.ndarray
-    counts: np.ndarray  # Folds, by bins of the prediction, by bins of the score.
-    weight: float  # Student's share.
+    edges: Annotated[np.ndarray, Array("float64", (_N_BINS - 1,))]
+    scales: Annotated[np.ndarray, Array("float64", (_N_BINS,))]
+    # Folds, by bins of the prediction, by bins of the score.
+    counts: Annotated[np.ndarray, Array("int32", (N_FOLDS, _N_BINS, _N_BINS))]
+    weight: float  # Of Student's t, in the mixture.
 
     @classmethod
     def fit(
@@ -87,56 +89,58 @@ class Residuals:
         bins = np.searchsorted(self.edges, predicted)
         low, high = (np.array([cells.low, cells.high]) - predicted) / self.scales[bins]
         near, far = np.where(low > 0, [low, high], [-high, -low])
-        smooth = (_student_tail(near) - _student_tail(far)) * cells.share
+        smooth = (_student_tail(near) - _student_tail(far)) * cells.weight
         counts = others(self.counts)
-        shares = (counts.sum(axis=1, keepdims=True) + 0.5) / (
+        overall = (counts.sum(axis=1, keepdims=True) + 0.5) / (
             counts.sum(axis=(1, 2), keepdims=True) + 0.5
         )
-        lifts = (counts / shares + _PRIOR_ROWS) / (counts.sum(axis=2, keepdims=True) + _PRIOR_ROWS)
+        lifts = (counts / overall + _PRIOR_ROWS) / (counts.sum(axis=2, keepdims=True) + _PRIOR_ROWS)
         return np.maximum(smooth, TINY), cells.mass() * lifts[folds, bins, _bins(cells)] + TINY
 
 
 @dataclass(frozen=True, kw_only=True)
 class NumberModel:
-    """The `filler` predicts the value, for the least squared error.
+    """One learner predicts the value, for the least squared error.
 
-    The `judge` predicts its normal score, in which errors have much the same shape in any column.
-    A clock or a counter has none, since its later values are meant to be new.
+    The other predicts its normal score, in which errors have much the same shape in any column.
+    A clock or a counter has only the first, since its later values are meant to be new.
     """
 
-    filler: Learner
-    judge: Learner | None
+    by_value: Learner
+    by_score: Learner | None
     residuals: Residuals | None
     skill: float
 
     @classmethod
-    def fit(cls, lesson: Lesson, cells: np.ndarray, marginal: Marginal, judged: bool) -> Self:
+    def fit(
+        cls, training: TrainingSet, cells: np.ndarray, marginal: Marginal, judged: bool
+    ) -> Self:
         targets = (cells - marginal.mean) / marginal.spread
-        filler, predicted = Learner.fit(lesson, targets, refit=True)
+        by_value, predicted = Learner.fit(training, targets, refit=True)
         skill = 1 - np.mean((targets - predicted[:, 0]) ** 2) / (np.var(targets) or 1)
-        judge = residuals = None
+        by_score = residuals = None
         if judged:
             scores = marginal.scores(cells)
-            judge, predicted = Learner.fit(lesson, scores)
+            by_score, predicted = Learner.fit(training, scores)
             residuals = Residuals.fit(
-                predicted[:, 0], scores, marginal.interval(cells), lesson.rows.folds
+                predicted[:, 0], scores, marginal.interval(cells), training.rows.folds
             )
-        return cls(filler=filler, judge=judge, residuals=residuals, skill=float(skill))
+        return cls(by_value=by_value, by_score=by_score, residuals=residuals, skill=float(skill))
 
-    def expect(self, rows: Known, marginal: Marginal) -> np.ndarray:
-        expected = marginal.mean + marginal.spread * self.filler.scores(rows)[:, 0]
-        if self.judge and self.residuals:  # It errs in other ways, so their mean is better.
-            scores = self.residuals.spread(self.judge.scores(rows)[:, 0])
+    def predict(self, rows: DesignRows, marginal: Marginal) -> np.ndarray:
+        expected = marginal.mean + marginal.spread * self.by_value.scores(rows)[:, 0]
+        if self.by_score and self.residuals:  # It errs in other ways, so their mean is better.
+            scores = self.residuals.spread(self.by_score.scores(rows)[:, 0])
             expected = (expected + marginal.values_at(scores).mean(axis=1)) / 2
         return marginal.tidy(expected)
 
-    def weigh(
-        self, rows: Known, cells: np.ndarray, doubt: np.ndarray, marginal: Marginal
-    ) -> tuple[Verdict, np.ndarray]:
-        """Give the verdict, and the factor that undoes a slip, or 0 for another fault."""
-        assert self.judge is not None
+    def assess(
+        self, rows: DesignRows, cells: np.ndarray, doubt: np.ndarray, marginal: Marginal
+    ) -> tuple[CellScores, np.ndarray]:
+        """Give the scores, and the factor that undoes a slip, or 0 for another fault."""
+        assert self.by_score is not None
         assert self.residuals is not None
-        predicted, interval = self.judge.scores(rows)[:, 0], marginal.interval(cells)
+        predicted, interval = self.by_score.scores(rows)[:, 0], marginal.interval(cells)
         residuals = self.residuals
 
         def mass_of(values: Interval, at: np.ndarray | slice) -> np.ndarray:
@@ -150,7 +154,7 @@ class NumberModel:
         # Slips take most of the time, and cannot explain a cell that is likely as it stands.
         odd = np.flatnonzero(
             (mass < interval.mass())
-            | (interval.share < 1)
+            | (interval.weight < 1)
             | (interval.low > 1.5)
             | (interval.high < -1.5)
         )
@@ -162,24 +166,24 @@ class NumberModel:
         )
         other[odd] += slips.sum(axis=0)
         evidence = np.log(other + TINY) - np.log(mass)
-        evidence[marginal.is_absurd(cells)] += CERTAIN
-        return Verdict(np.log(mass), evidence, residuals.sides(predicted, interval)), factors
+        evidence[marginal.is_extreme(cells)] += CERTAIN
+        return CellScores(np.log(mass), evidence, residuals.sides(predicted, interval)), factors
 
 
 def other_faults(
-    marginal: Marginal, cells: np.ndarray, interval: Interval, strays: np.ndarray | float = 1
+    marginal: Marginal, cells: np.ndarray, interval: Interval, swaps: np.ndarray | float = 1
 ) -> np.ndarray:
     """The probability of these values, if they came from other rows or from nowhere."""
-    wild = interval.width / (abs(cells - marginal.mean) + marginal.spread) / _WILD_SPAN
-    return _STRAY * strays * interval.mass() + _WILD * wild
+    anywhere = interval.width / (abs(cells - marginal.mean) + marginal.spread) / _ARBITRARY_SPAN
+    return _SWAPPED * swaps * interval.mass() + _ARBITRARY * anywhere
 
 
 def mixture_weight(first: np.ndarray, second: np.ndarray) -> float:
-    """The share of the first density in the likeliest mixture, by EM. It is never quite 0 or 1."""
+    """The weight of the first density in the likeliest mixture, by EM. It is never quite 0 or 1."""
     weight = 0.5
     for _ in range(20):
-        shares = weight * first / (weight * first + (1 - weight) * second)
-        weight = (shares.sum() + 1) / (len(shares) + 2)
+        posterior = weight * first / (weight * first + (1 - weight) * second)
+        weight = (posterior.sum() + 1) / (len(posterior) + 2)
     return float(weight)
 
 

@@ -80,7 +80,7 @@ def empty_cells(encoded: Encoded, columns: Sequence[Feature]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Proposer:
-    """`least` is the evidence that makes a row suspect. A model from 0.2.0 has no `gaps`."""
+    """`least` is the evidence that makes a row suspect. Without `gaps`, a batch shows its own."""
 
     table: Table
     features: Sequence[Feature]
@@ -127,7 +127,7 @@ class Proposer:
     def _judge(
         self, encoded: Encoded, empty: np.ndarray, hidden: Collection[int]
     ) -> tuple[Proposals, list[int]]:
-        """Propose for the cells that have values, and give the columns that seem to have changed."""
+        """Propose for the cells that have values, and give the columns that seem changed."""
         found = Proposals(encoded, self.columns)
         found.changed = sorted(hidden)
         found.values[:, [each.source in hidden for each in self.features]] = np.nan
@@ -164,14 +164,14 @@ class Proposer:
                 found.add((rows, index), SPELLING, evidence[rows])
 
     def _add_suspects(self, found: Proposals, block: slice) -> tuple[np.ndarray, np.ndarray]:
-        """Correct a cell of each suspect row, and repeat. Give the first `sides` and `unheard`."""
+        """Correct a cell of each suspect row, and repeat. Give the first `sides` and `novel`."""
         rows, least = np.arange(*block.indices(len(found.values))), self.least
         folds, first = self.table.folds_of(found.encoded.values[block]), None
         for _ in range(_MOST_SUSPECTS):
             values = found.values[rows]
             judged = assess(self.table, values, folds)
-            first = first or (judged.sides, judged.unheard)
-            judged.spare(found.kinds[rows] != UNCHANGED)
+            first = first or (judged.sides, judged.novel)
+            judged.exclude(found.kinds[rows] != UNCHANGED)
             suspect = np.flatnonzero(judged.row_evidence() > least)
             new = find_suspects(self.table, values, judged, suspect)
             rows, folds, least = rows[new.rows], folds[new.rows], max(least, _FURTHER_EVIDENCE)
@@ -193,7 +193,7 @@ class Proposer:
         found.values[unknown] = filled[unknown]
         predicted = unknown[:, :width] & ~np.isnan(filled[:, :width])
         predicted[:, found.changed] = False
-        gaps = self.gaps or Gaps.fit(encoded.values, empty, self.columns, ~self.table.judged)
+        gaps = self.gaps or Gaps.fit(encoded.values, empty, self.columns)
         # A later batch's times and serial numbers lie past all that the model can predict.
         lows, highs = np.array([(each.low, each.high) for each in self.columns]).T
         beyond = (encoded.values[:, :width] < lows) | (encoded.values[:, :width] > highs)

@@ -22,7 +22,7 @@ from lattinet.tables.repair._table import Table
 
 
 def explain(found: Proposals, table: Table, chosen: np.ndarray) -> list[Correction]:
-    """Give the sure corrections in the order of the rows, and then the suspects, strongest first."""
+    """Give the sure corrections by row, and then the suspects, strongest first."""
     corrections = [
         correction
         for changes in found.changes(chosen)
@@ -35,14 +35,16 @@ def _explain_column(changes: Changes, found: Proposals, table: Table) -> Iterato
     column, rows, index = changes.column, changes.rows, changes.column.source
     names = [each.name for each in found.columns]
     formulas = np.full(len(rows), "", object)
+    given = found.encoded.values[rows]
+    given[:, index] = changes.new
     for relation in table.sums:
         if index in relation.columns:
-            holds = abs(relation.excess(found.values[rows])) <= relation.tolerance
+            holds = relation.holds(found.values[rows]) | relation.holds(given)
             alone = np.isnan(found.encoded.values[np.ix_(rows, relation.columns)]).sum(axis=1) <= 1
             formulas[holds & alone] = relation.formula(names)
     predicted = "this is the column's typical value"
-    if guides := [names[each] for each in table.guides[index]]:
-        predicted = f"rows with a similar {listing(guides, last=' and ')} suggest this"
+    if top_predictors := [names[each] for each in table.top_predictors[index]]:
+        predicted = f"rows with a similar {listing(top_predictors, last=' and ')} suggest this"
     olds, cells = list(current(found.encoded, column, rows)), changes.cells()
     kinds, strengths = found.kinds[rows, index].tolist(), found.evidence[rows, index].tolist()
     for at, (row, kind, evidence) in enumerate(zip(rows.tolist(), kinds, strengths, strict=True)):
@@ -52,7 +54,7 @@ def _explain_column(changes: Changes, found: Proposals, table: Table) -> Iterato
             slip = _slip(changes.old[at] / changes.new[at], sure)
             reason = f"{slip}, and {reason}" if formulas[at] else slip
         elif kind == SPELLING:
-            reason = "it seems to be a misspelling of a commoner category"
+            reason = "it seems to be a rare spelling of that category"
             reason = "it differs only in case or spacing" if sure else reason
         elif kind in (WORD, UNLIKELY):
             reason = f"it is {'not a number' if kind == WORD else 'very unlikely'}, and {reason}"

@@ -9,7 +9,7 @@ from lattinet.tables.repair._numbers import other_faults, slip_masses
 _GROSS = 1e3  # The odds of damage at which a column alone shows that a cell should not be learned.
 _TRIM = 0.05  # The most that such cells can be of either end of a column.
 _MARKERS = 10.0 ** np.arange(2, 10) - 1  # Such as -999, which stands for a gap however common.
-# Outliers are a real group, such as the flights to Hawaii, if this many rows, and this share of
+# Outliers are a real group, such as the flights to Hawaii, if this many rows, and this fraction of
 # them, also have one rare category or lie in one tail of another column.
 _FEWEST_ROWS, _AGREEING, _RARE = 4, 0.75, 0.06
 
@@ -43,13 +43,13 @@ def _gross_errors(cells: np.ndarray) -> np.ndarray:
     interval = marginal.interval(cells)
     slips = slip_masses(marginal, cells, lambda values, _: values.mass()).sum(axis=0)
     damaged = slips + other_faults(marginal, cells, interval, 0)
-    return (damaged > _GROSS * interval.mass()) | marginal.is_absurd(cells)
+    return (damaged > _GROSS * interval.mass()) | marginal.is_extreme(cells)
 
 
 def _tails(numbers: np.ndarray) -> np.ndarray:
     """Give -1 and 1 for each column's lowest and highest values, and 0 or NaN for the rest."""
-    shares = rankdata(numbers, axis=0, nan_policy="omit") / ((numbers == numbers).sum(axis=0) + 1)
-    return np.sign(shares - 0.5) * (abs(shares - 0.5) > 0.5 - _RARE * 0.9)
+    ranks = rankdata(numbers, axis=0, nan_policy="omit") / ((numbers == numbers).sum(axis=0) + 1)
+    return np.sign(ranks - 0.5) * (abs(ranks - 0.5) > 0.5 - _RARE * 0.9)
 
 
 def _agree(codes: np.ndarray, group: np.ndarray) -> bool:

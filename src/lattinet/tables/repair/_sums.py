@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
+from lattinet._base.state import Array
 from lattinet.tables.repair._marginal import Marginal
 from lattinet.tables.repair._numbers import SLIPS
 
@@ -22,8 +24,8 @@ _COINCIDENCE = 1e-4
 class Sum:
     """The `columns`, times their `signs`, add up to 0. The first is the total, signed -1."""
 
-    columns: np.ndarray
-    signs: np.ndarray
+    columns: Annotated[np.ndarray, Array("int64", ("members",), indexes="inputs")]
+    signs: Annotated[np.ndarray, Array("float64", ("members",))]
     tolerance: float
     is_strict: bool  # A row that breaks it has an error.
     exceptions: float = 0.01  # The fraction of the fitted rows that break it, and not by a slip.
@@ -31,6 +33,9 @@ class Sum:
     def excess(self, values: np.ndarray) -> np.ndarray:
         """The parts less the total, or NaN for a row with a gap among them."""
         return (values[:, self.columns] * self.signs).sum(axis=1)
+
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        return abs(self.excess(values)) <= self.tolerance
 
     def implied(self, values: np.ndarray) -> np.ndarray:
         """Rows by `columns`: what each must be, given the others, or NaN if they have a gap."""
@@ -65,8 +70,7 @@ def prove_slips(
         rows = np.flatnonzero(abs(relation.excess(values)) > relation.tolerance)
         factors = relation.slips(values[rows])
         for other in sums:  # A cell is right if another sum that it is in holds.
-            holds = abs(other.excess(values[rows])) <= other.tolerance
-            factors[np.ix_(holds, np.isin(relation.columns, other.columns))] = 0
+            factors[np.ix_(other.holds(values[rows]), np.isin(relation.columns, other.columns))] = 0
         factors[np.count_nonzero(factors, axis=1) > 1] = 0
         for column, slips in zip(relation.columns, factors.T, strict=True):
             marginal = marginals[column]

@@ -7,34 +7,34 @@ from scipy.special import logsumexp
 
 from lattinet.tables.repair._categories import CategoryModel
 from lattinet.tables.repair._corrections import SLIP, SUM, UNLIKELY
-from lattinet.tables.repair._design import Known
+from lattinet.tables.repair._design import DesignRows
 from lattinet.tables.repair._numbers import CERTAIN, TINY, NumberModel, other_faults
 from lattinet.tables.repair._sums import Sum
 from lattinet.tables.repair._table import Table
 
 # One bad cell makes its neighbours look odd too, but seldom more than this outrank it.
 _SUSPECTS = 3
-# Any part could mend a sum. With nothing else to go by, it is the total that is wrong.
+# Any member could restore a sum. With nothing else to go by, it is the total that is wrong.
 _TOTAL_ODDS = 20
 # A guess in place of a column that a model relies on may be far out. A number's model then gives
 # this weight to its plain frequencies, and only a fault that is gross even so can count.
 _DOUBT, _BEYOND_DOUBT = 0.3, 5.0
-_EASING = 0.5  # The other cells' gains count half, since their models overlap.
+_GAIN_WEIGHT = 0.5  # The other cells' gains count half, since their models overlap.
 
 
 class Assessment(NamedTuple):
     """Rows by columns, apart from the assessed `rows` themselves."""
 
-    rows: Known
+    rows: DesignRows
     likelihood: np.ndarray  # The log probability of the cell, given the rest of its row.
     evidence: np.ndarray  # The log likelihood ratio that this cell is damaged.
     factors: np.ndarray  # What would undo its likeliest slip, or 0.
     exact: np.ndarray  # What a broken sum says that it is, or NaN.
-    sides: np.ndarray  # As in a `Verdict`.
-    unheard: np.ndarray  # Whether it is outside the fitted range, or has more decimals.
+    sides: np.ndarray  # As in a `CellScores`.
+    novel: np.ndarray  # Whether it is outside the fitted range, or has more decimals.
 
-    def spare(self, cells: np.ndarray) -> None:
-        """Put these cells beyond suspicion."""
+    def exclude(self, cells: np.ndarray) -> None:
+        """Suspect none of these cells."""
         self.evidence[cells] = np.log(TINY)
 
     def row_evidence(self) -> np.ndarray:
@@ -53,8 +53,8 @@ class Suspects(NamedTuple):
 
 
 def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
-    """Weigh every cell of encoded rows. Gaps and new categories are never suspected."""
-    rows = table.known(values, folds)
+    """Score every cell of encoded rows. Gaps and new categories are never suspected."""
+    rows = table.design_rows(values, folds)
     shape = len(values), len(table.models)
     found = Assessment(
         rows,
@@ -63,9 +63,9 @@ def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
         factors=np.zeros(shape),
         exact=np.full(shape, np.nan),
         sides=np.zeros(shape, np.int8),
-        unheard=np.zeros(shape, bool),
+        novel=np.zeros(shape, bool),
     )
-    unheard = found.unheard
+    novel = found.novel
     for index in np.flatnonzero(table.judged).tolist():
         cells = values[:, index]
         model = table.models[index]
@@ -74,16 +74,16 @@ def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
         at = np.flatnonzero(cells == cells if marginal else (cells >= 0) & ~guessed)
         chosen = table.given(index, rows, at)
         if isinstance(model, NumberModel) and marginal:
-            unheard[at, index] = marginal.is_unheard(cells[at])
+            novel[at, index] = marginal.is_novel(cells[at])
             doubt = _DOUBT * guessed[at]
-            verdict, found.factors[at, index] = model.weigh(chosen, cells[at], doubt, marginal)
+            scored, found.factors[at, index] = model.assess(chosen, cells[at], doubt, marginal)
         else:
             assert isinstance(model, CategoryModel)
-            verdict = model.weigh(chosen, cells[at])
-        found.likelihood[at, index], found.evidence[at, index], found.sides[at, index] = verdict
+            scored = model.assess(chosen, cells[at])
+        found.likelihood[at, index], found.evidence[at, index], found.sides[at, index] = scored
         found.evidence[guessed & (found.evidence[:, index] < _BEYOND_DOUBT), index] = np.log(TINY)
-    # The models know nothing of a row with an unheard-of value, so only that value is suspect.
-    found.spare(unheard.any(axis=1, keepdims=True) & ~unheard)
+    # The models know nothing of a row with a novel value, so only that value is suspect.
+    found.exclude(novel.any(axis=1, keepdims=True) & ~novel)
     for relation in table.sums:
         _assess_sum(table, relation, values, found)
     return found
@@ -92,7 +92,7 @@ def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
 def find_suspects(
     table: Table, values: np.ndarray, found: Assessment, rows: np.ndarray
 ) -> Suspects:
-    """Try the top suspects of these `rows`, and keep the one that best eases the other cells."""
+    """Correct each of the top cells of these `rows` in turn, and keep the best for its row."""
     if not len(rows):
         return Suspects(*[rows] * 5)
     suspects = np.argsort(-found.evidence[rows], axis=1, kind="stable")[:, :_SUSPECTS]
@@ -102,7 +102,7 @@ def find_suspects(
     trials[tried, columns] = proposed
     gains = assess(table, trials, found.rows.folds[at]).likelihood - found.likelihood[at]
     gains[tried, columns] = 0
-    merits = found.evidence[at, columns] + _EASING * gains.sum(axis=1)
+    merits = found.evidence[at, columns] + _GAIN_WEIGHT * gains.sum(axis=1)
     possible = (found.evidence[at, columns] > np.log(TINY)) & (proposed != values[at, columns])
     merits[~possible] = -np.inf
     best = merits.reshape(suspects.shape).argmax(axis=1) + np.arange(len(rows)) * suspects.shape[1]
@@ -123,17 +123,17 @@ def _proposals(
         at, cells = rows[chosen], proposed[chosen]
         model, marginal = table.models[index], table.design.marginals[index]
         if isinstance(model, CategoryModel):
-            proposed[chosen] = model.expect(table.given(index, found.rows, at), unlike=cells)
+            proposed[chosen] = model.predict(table.given(index, found.rows, at), unlike=cells)
         elif marginal:
             factors, exact = found.factors[at, index], found.exact[at, index]
             undone = marginal.undo(cells, factors)
-            estimated = table.expect(index, table.given(index, found.rows, at))
+            estimated = table.predict(index, table.given(index, found.rows, at))
             proposed[chosen] = np.where(exact == exact, exact, np.where(factors, undone, estimated))
     return proposed
 
 
 def _assess_sum(table: Table, relation: Sum, values: np.ndarray, found: Assessment) -> None:
-    """Where a sum is broken, share the evidence among its members by how well each explains it."""
+    """Where a sum is broken, divide the evidence among its members by how well each explains it."""
     excess = abs(relation.excess(values))
     holding = np.ix_(excess <= relation.tolerance, relation.columns)
     found.evidence[holding] -= CERTAIN
@@ -155,11 +155,11 @@ def _assess_sum(table: Table, relation: Sum, values: np.ndarray, found: Assessme
         )
     kept = np.flatnonzero(factors.any(axis=1) | relation.is_strict)
     members, odds = np.ix_(rows[kept], relation.columns), odds[kept]
-    shared = CERTAIN + odds - odds.max(axis=1, keepdims=True)
+    divided = CERTAIN + odds - odds.max(axis=1, keepdims=True)
     # A cell in two broken sums is likelier than a cell in one.
-    found.evidence[members] = shared + np.where(
+    found.evidence[members] = divided + np.where(
         np.isnan(found.exact[members]), 0, found.evidence[members]
     )
     found.exact[members], found.factors[members] = implied[kept], factors[kept]
-    # Any member's mend restores the sum, so their own models' gains would only add noise.
+    # Correcting any member restores the sum, so their own models' gains would only add noise.
     found.likelihood[members] = found.likelihood[holding] = 0

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
+from lattinet._base.state import Array, require
 from lattinet._holdout import deal_folds, group_rows, hash_rows
 from lattinet._kernels import threads
 from lattinet._progress import progress
@@ -13,14 +14,14 @@ from lattinet.columns import Feature
 from lattinet.tables.guard.batches import advancing_columns
 from lattinet.tables.learners.part import N_FOLDS
 from lattinet.tables.repair._categories import CategoryModel
-from lattinet.tables.repair._design import Design, Known
-from lattinet.tables.repair._learner import Lesson
+from lattinet.tables.repair._design import Design, DesignRows
+from lattinet.tables.repair._learner import TrainingSet
 from lattinet.tables.repair._marginal import Marginal
 from lattinet.tables.repair._numbers import NumberModel
 from lattinet.tables.repair._screening import hide_gross_errors
 from lattinet.tables.repair._sums import Sum, find_sums
 
-_GAPPY = 0.02  # A rarer gap is hardly present among the held-out errors.
+_OFTEN = 0.02  # Rarer gaps leave no trace in the held-out errors that set the threshold.
 _USEFUL = 0.02  # A model of less skill gives much the same answer for any row.
 _FEWEST_JUDGED = 20  # Fewer values say too little of what a column may hold.
 
@@ -32,12 +33,15 @@ class Table:
     design: Design
     models: list[NumberModel | CategoryModel | None]
     sums: list[Sum]
-    predictors: list[np.ndarray]
-    guides: list[np.ndarray]  # For each column, the few that tell most about it, for reasons.
-    gappy: np.ndarray  # The columns whose gaps the other models have met often enough to allow for.
-    judged: np.ndarray  # The columns whose cells may be mended.
-    hashes: np.ndarray  # Of the rows that were learned from, sorted.
-    folds: np.ndarray  # For each of those.
+    # For each column, the features that its model takes, and the few that its reasons name.
+    predictors: list[Annotated[np.ndarray, Array("int64", ("predictors",), indexes="encoded")]]
+    top_predictors: list[Annotated[np.ndarray, Array("int64", ("predictors",), indexes="inputs")]]
+    # The features whose gaps the other columns' models have met often enough to allow for.
+    often_missing: Annotated[np.ndarray, Array("bool", ("encoded",))]
+    judged: Annotated[np.ndarray, Array("bool", ("inputs",))]  # The columns that may have suspects.
+    # The rows that were learned from, sorted by their hashes, and the fold of each.
+    hashes: Annotated[np.ndarray, Array("uint64", ("fitted",))]
+    folds: Annotated[np.ndarray, Array("int32", ("fitted",))]
 
     @classmethod
     def fit(
@@ -63,7 +67,7 @@ class Table:
         ]
         design = Design.fit(values, marginals, n_jobs)
         rows, rngs = design.rows(values, folds), rng.spawn(len(columns))
-        others, guides = design.predictors(len(values))
+        others, top_predictors = design.predictors(len(values))
         calendar = range(len(columns), len(features))
         predictors = [
             np.array([*each, *(at for at in calendar if features[at].source != index)], np.int64)
@@ -73,7 +77,7 @@ class Table:
         def learn(index: int) -> NumberModel | CategoryModel | None:
             cells, marginal = values[:, index], marginals[index]
             present = np.flatnonzero(cells == cells if marginal else cells >= 0)
-            lesson = Lesson(
+            training = TrainingSet(
                 rows=design.given(rows, present, predictors[index]),
                 groups=groups[present],
                 features=features,
@@ -84,29 +88,49 @@ class Table:
             if not len(present):
                 return None
             if marginal:
-                return NumberModel.fit(lesson, cells[present], marginal, judged[index])
-            return CategoryModel.fit(lesson, cells[present], len(columns[index].levels))
+                return NumberModel.fit(training, cells[present], marginal, judged[index])
+            return CategoryModel.fit(training, cells[present], len(columns[index].levels))
 
         with progress("Learning columns", len(columns)) as advance:
             models = threads.run(learn, range(len(columns)), n_jobs)
         judged &= [model is not None for model in models]
         numbers = {at: each for at, each in enumerate(marginals) if each and judged[at]}
         sums = find_sums(values, numbers, predictors)
-        guides = [
+        top_predictors = [
             each if model and model.skill > _USEFUL else each[:0]
-            for each, model in zip(guides, models, strict=True)
+            for each, model in zip(top_predictors, models, strict=True)
         ]
         return cls(
             design=design,
             models=models,
             sums=sums,
             predictors=predictors,
-            guides=guides,
-            gappy=np.isnan(values).sum(axis=0) >= max(_FEWEST_JUDGED, _GAPPY * len(values)),
+            top_predictors=top_predictors,
+            often_missing=np.isnan(values).sum(axis=0) >= max(_FEWEST_JUDGED, _OFTEN * len(values)),
             judged=judged,
             hashes=hashes,
             folds=folds[firsts],
         )
+
+    def check(self, features: Sequence[Feature]) -> None:
+        """Refuse a saved state that could send a compiled loop out of bounds."""
+        design, width = self.design, len(self.judged)
+        lists = (
+            self.models,
+            self.predictors,
+            self.top_predictors,
+            design.marginals,
+            design.indicated,
+        )
+        require({len(each) for each in lists} == {width}, "models")
+        require(len(self.often_missing) == len(features), "often_missing")
+        require(len(design.means) == sum(map(len, design.spans)), "design")
+        for model, predictors in zip(self.models, self.predictors, strict=True):
+            if isinstance(model, CategoryModel):
+                model.learner.check(features, predictors, int(model.classes.max()) + 1)
+            elif model:
+                for learner in filter(None, [model.by_value, model.by_score]):
+                    learner.check(features, predictors, 1)
 
     def folds_of(self, values: np.ndarray) -> np.ndarray:
         """Give the fold of each row that was learned from, and -1 for the others."""
@@ -126,13 +150,13 @@ class Table:
         gaps = np.isnan(values[:, : len(self.models)]) & [each is not None for each in self.models]
         holed = np.flatnonzero(gaps.any(axis=1))
         # No model learned a row's gap, so all the folds' models may be used.
-        rows = self.known(likeliest[holed], np.full(len(holed), -1))
+        rows = self.design_rows(likeliest[holed], np.full(len(holed), -1))
         # A town must lie in the region that was just filled in. So the finer categories come last,
         # and take the coarser as known.
         sizes = [len(getattr(model, "counts", ())) for model in self.models]
         for index in sorted(np.flatnonzero(gaps.any(axis=0)).tolist(), key=sizes.__getitem__):
             chosen = np.flatnonzero(gaps[holed, index])
-            cells = values[holed[chosen], index] = self.expect(
+            cells = values[holed[chosen], index] = self.predict(
                 index, self.given(index, rows, chosen)
             )
             if sizes[index]:
@@ -145,7 +169,7 @@ class Table:
             self._fill_sums(trial)
             values[at] = np.where(np.isnan(trial), values[at], trial)
 
-    def known(self, values: np.ndarray, folds: np.ndarray) -> Known:
+    def design_rows(self, values: np.ndarray, folds: np.ndarray) -> DesignRows:
         """A later time, or a higher serial number, counts as the last that was learned from."""
         values = values.copy()
         for index, marginal in enumerate(self.design.marginals):
@@ -154,11 +178,11 @@ class Table:
         return self.design.rows(values, folds)
 
     def has_guesses(self, index: int, values: np.ndarray) -> np.ndarray:
-        """Mark the rows with a gap that may throw this column's model out more than it knows."""
-        unmet = self.predictors[index][~self.gappy[self.predictors[index]]]
-        return np.isnan(values[:, np.union1d(unmet, self.guides[index])]).any(axis=1)
+        """Mark the rows with a gap that may make this column's model err more than usual."""
+        unmet = self.predictors[index][~self.often_missing[self.predictors[index]]]
+        return np.isnan(values[:, np.union1d(unmet, self.top_predictors[index])]).any(axis=1)
 
-    def given(self, index: int, rows: Known, chosen: np.ndarray) -> Known:
+    def given(self, index: int, rows: DesignRows, chosen: np.ndarray) -> DesignRows:
         """What a column's model is to know of the `chosen` rows."""
         return self.design.given(rows, chosen, self.predictors[index])
 
@@ -174,10 +198,10 @@ class Table:
                 fits = np.isnan(values[rows, column]) & marginal.is_near(implied)
                 values[rows[fits], column] = marginal.rounded(implied[fits])
 
-    def expect(self, index: int, rows: Known) -> np.ndarray:
+    def predict(self, index: int, rows: DesignRows) -> np.ndarray:
         model, marginal = self.models[index], self.design.marginals[index]
         if isinstance(model, NumberModel):
             assert marginal
-            return model.expect(rows, marginal)
+            return model.predict(rows, marginal)
         assert model
-        return model.expect(rows)
+        return model.predict(rows)

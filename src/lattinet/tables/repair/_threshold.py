@@ -1,4 +1,4 @@
-"""How much evidence a repair needs, so that it touches a given share of clean rows."""
+"""How much evidence makes a row suspect, so that a given fraction of clean rows are."""
 
 import numpy as np
 from scipy.special import expit, logit
@@ -12,7 +12,7 @@ def threshold(evidence: np.ndarray, rate: float) -> float:
     """`evidence` holds the log likelihood ratios of held-out rows, some of which may be damaged.
 
     A plain quantile would let the damaged rows use up the rate. So each row counts only by the
-    chance that it is clean, given the share of damaged rows that best explains them all.
+    chance that it is clean, given the fraction of damaged rows that best explains them all.
     """
     evidence = np.sort(evidence)[::-1].astype(float)
     damaged = 0.01
