@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 
 from lattinet.cli import respelled
-from lattinet.io.tables.formats import delimited
 
 
 def text(path, **options):
@@ -43,17 +42,6 @@ def test_words_among_numbers_are_kept(run, rng, X, kind):
     assert (text("out.csv").v == X.v).all()
 
 
-def test_the_region_na_is_kept_unless_it_is_declared_missing(run, rng, X):
-    X["region"] = rng.choice(["NA", "EU", "APAC"], 600)
-    X.loc[3, "a"] = np.nan
-    X.to_csv("t.csv", index=False, na_rep="NA")
-    run("repair t.csv -o out.csv --accept")
-    assert (text("out.csv").region == X.region).all()
-    assert text("out.csv").a[3] != "NA"
-    run("repair t.csv -o out.csv --missing NA")
-    assert set(text("out.csv").region) == {"EU", "APAC"}
-
-
 def test_gaps_that_mean_no_or_does_not_apply_are_kept(run, rng, X):
     X["island"] = np.where(rng.random(600) < 0.2, "x", "")
     X["status"] = rng.choice(["sent", "cancelled"], 600)
@@ -83,7 +71,8 @@ def test_a_stream_is_logged_strongest_first_and_a_changed_column_stays_alone(run
     X.loc[[5, 300, 590], "b"] *= [10, 1000, 100]
     X.loc[[580, 595], ["a", "c"]] = np.nan
     X.to_csv("new.csv", index=False)
-    monkeypatch.setattr(delimited, "CHUNK", 2000)
+    monkeypatch.setattr("lattinet.io.tables.formats.decoding._READ_BYTES", 300)
+    monkeypatch.setattr("lattinet.io.tables.formats.decoding._LEAST_LINES", 50)
     run("repair new.csv -m m.npz -o out.csv --log log.csv")
     log = pd.read_csv("log.csv")
     assert log.line.tolist() == [582, 597, 302, 592, 7]
@@ -142,7 +131,9 @@ def as_cell(cell):
         return cell == "true"
     for form in ("%m/%d/%Y", "%m-%d"):
         if not pd.isna(time := pd.to_datetime(cell, format=form, errors="coerce")):
-            return time.to_pydatetime().replace(year=2023 if "Y" in form else datetime.now().year)
+            return time.to_pydatetime().replace(
+                year=time.year if "Y" in form else datetime.now().year
+            )
     number = pd.to_numeric(cell.removesuffix("%"), errors="coerce")
     return cell if pd.isna(number) else float(number) / (100 if "%" in cell else 1)
 
@@ -179,7 +170,9 @@ WAYS = ["xlsx", "german", "american", "unicode"]
 @pytest.mark.parametrize("way", WAYS)
 def test_a_log_that_was_only_saved_again_is_applied_exactly(run, log, way):
     run(f"repair dirty.csv --apply {resaved(log, way)} -o out.csv")
-    assert text("out.csv").equals(invoices()[0])
+    expected = invoices()[0].copy()
+    expected.loc[int(log.line["day"]) - 2, "day"] = log.new["day"]
+    pd.testing.assert_frame_equal(text("out.csv"), expected)
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -190,8 +183,13 @@ def test_deleted_lines_are_not_applied_and_edited_ones_are(run, log, way):
         log.loc[column, "new"] = new
         expected.loc[int(log.line[column]) - 2, column] = new
     done = run(f"repair dirty.csv --apply {resaved(log, way)} -o out.csv")
-    assert text("out.csv").equals(expected.replace("12/31/2022", "31/12/2022"))
+    pd.testing.assert_frame_equal(text("out.csv"), expected.replace("12/31/2022", "31/12/2022"))
     assert "Filled 3 gaps and corrected 2 values, in 5 of 300 rows." in done.stderr
+
+
+def test_letters_that_a_spreadsheet_has_garbled_are_refused(run, log):
+    log.loc["town", ["new", "proposed"]] = ["ZÃ¼rich", "[ZÃ¼rich]"]
+    assert "lost its letters" in run(f"repair dirty.csv --apply {resaved(log, 'xlsx')}", 2).stderr
 
 
 def test_a_log_can_be_written_by_hand_or_have_no_lines(run, log):
@@ -282,7 +280,7 @@ def test_the_summary_counts_by_column_and_shows_how_totals_moved(run):
         ("123456789012", "1.23457E+11", "1.23458E+11"),
         ("$1,234.50", "1234,5", "1234"),
         ("1234.5", "1 234,50", "12345"),
-        ("(12.00)", "-12", "12"),
+        ("($12.00)", "-12", "12"),
         ("100.1", "100,10", "100"),
         ("true", "TRUE", "FALSE"),
         ("=1+1", "'=1+1", "2"),

@@ -91,17 +91,22 @@ class _Entry(NamedTuple):
 class EditedLog:
     """A log's entries by their line in the data. Each is taken out as its row goes by."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, encoding: str) -> None:
+        """`encoding` is the data's."""
         self.entries: dict[int, list[_Entry]] = defaultdict(list)
         # The decimal marks, and the orders of day and month, that some cell shows the log to use.
         self.habits: set[str] = set()
-        with suppress(NoRowsError):  # The user may have rejected every line.
-            for entry in _read(path):
-                lines = {each for each in respelled.numbers(entry.line).values() if each % 1 == 0}
-                if not lines:
-                    raise InputError(f"{entry.place}: {entry.line!r:.40} is not a line's number.")
-                self.entries[int(max(lines))].append(entry)
-                self._note_habits(entry)
+        try:
+            entries, self.is_unicode = list(_read(path, "utf-8")), True
+        except InputError:  # A spreadsheet saves plain CSV in the computer's code page.
+            code_page = "windows-1252" if encoding.lower().startswith("utf") else encoding
+            entries, self.is_unicode = list(_read(path, code_page)), False
+        for entry in entries:
+            lines = {each for each in respelled.numbers(entry.line).values() if each % 1 == 0}
+            if not lines:
+                raise InputError(f"{entry.place}: {entry.line!r:.40} is not a line's number.")
+            self.entries[int(max(lines))].append(entry)
+            self._note_habits(entry)
 
     def take(
         self,
@@ -164,6 +169,11 @@ class EditedLog:
             return exact if respelled.is_rounded(text, value, exact) else value
         if text in column.levels:
             return text
+        if (text == proposed or not self.is_unicode) and (not text.isascii() or "?" in text):
+            raise InputError(
+                f"{entry.place}: {text!r:.40} is not among the column's categories, and may have "
+                "lost its letters. Open and save the log as UTF-8, or write it as .xlsx."
+            )
         if proposed and respelled.is_same(text, proposed):
             return proposed
         if column.kind == "time":
@@ -189,9 +199,10 @@ class EditedLog:
         raise InputError(f"{entry.place}: the new value {entry.new!r:.40} {problem}")
 
 
-def _read(path: Path) -> Iterator[_Entry]:
-    options = ReadOptions(header=True, skip_rows=0, skip_footer=0)
-    with open_source(str(path), options) as (source, _):
+def _read(path: Path, encoding: str) -> Iterator[_Entry]:
+    options = ReadOptions(encoding, header=True, skip_rows=0, skip_footer=0)
+    # The user may have rejected every line.
+    with suppress(NoRowsError), open_source(str(path), options) as (source, _):
         titles = [trim(name).lower() for name in source.names]
         if absent := [title for title in _NEEDED if title not in titles]:
             raise InputError(

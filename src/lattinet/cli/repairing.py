@@ -75,7 +75,7 @@ def repair(
 
 def apply(job: Job, path: Path) -> None:
     """Write the table back with the changes in an edited log, and no others."""
-    model, log, summary = _model(job.model), EditedLog(path), Summary()
+    model, log, summary = _model(job.model), EditedLog(path, job.reading.encoding), Summary()
     reader = _reader(job, model, read=path)
     with open_writer(job.output) as writer:
         for batch, encoded in _encoded(reader, model, learn=False):

@@ -10,17 +10,18 @@ from dateutil import parser
 from lattinet._spelling import clean_label
 from lattinet.io.tables import cells
 
-_ANY_UNIT = rf"(?:(?:{cells.CURRENCY}) ?)?([+-]?[\d.,][\d.,' ]*(?:e[+-]?\d+)?) ?([^\d.,:/ -]\D*)?"
 _GENERAL_WIDTH = 10  # A spreadsheet rounds a number only to fit in about this many characters.
 
 
 def numbers(text: str) -> dict[str, float]:
-    """The number that this is with each decimal mark that it allows, whatever its unit."""
-    text = clean_label(text).lower().replace("\u202f", " ")
+    """The number that this is with each decimal mark that it allows, less any currency or %."""
+    text = " ".join(clean_label(text).lower().split())
     if text in cells.BOOLEANS:
         return dict.fromkeys(".,", float(text == "true"))
-    sign, text = (-1, text[1:].rstrip(")")) if text[:1] in ("-", "(") else (1, text)
-    digits = match[1].strip() if (match := re.fullmatch(_ANY_UNIT, text)) else ""
+    found = re.search(r"[\d.,][\d.,' ]*(e[+-]?\d+)?", text) if cells.is_number(text) else None
+    if not found:
+        return {}
+    sign, digits = -1 if {"-", "("} & set(text[: found.start()]) else 1, found[0].strip()
     return {
         mark: sign * float(re.sub(rf"[^\de+{mark}-]", "", digits).replace(",", "."))
         for mark, pattern in ((".", cells.WITH_POINT), (",", cells.WITH_COMMA))
@@ -31,13 +32,13 @@ def numbers(text: str) -> dict[str, float]:
 def dates(text: str) -> dict[str, datetime]:
     """The time that this is with the "day" first and with the "month" first, where it allows."""
     text, found = clean_label(text), {}
-    if re.fullmatch(r"[-+]?\d*[.,]?\d*|\D*", text):
+    if numbers(text) or not re.search(r"\d", text):
         return {}
-    year_first = bool(re.match(r"\d{4}", text))
+    may_swap = not re.match(r"\d{4}", text)
     default = datetime(datetime.now().year, 1, 1)  # As a spreadsheet completes 2-Jan.
     for first in ("day", "month"):
         with suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):
-            found[first] = parser.parse(text, default, dayfirst=first == "day" and not year_first)
+            found[first] = parser.parse(text, default=default, dayfirst=first == "day" and may_swap)
     if start := re.match(r"(\d\d?)([./-])\d\d?[./-]\d", text):
         # The parser swaps the parts where it must, and no locale puts the month first with dots.
         orders = ["day"] if start[2] == "." else list(found)
@@ -55,12 +56,9 @@ def is_same(text: str, original: str) -> bool:
     """Whether a spreadsheet could have made `text` of `original`."""
     if clean_label(text) == clean_label(original):
         return True
-    exact = list(numbers(original).values()) if cells.is_number(original.strip()) else []
+    exact = list(numbers(original).values())
     exact += [value / 100 for value in exact if "%" in original]
-    if original.lower() in cells.BOOLEANS:
-        return text.lower() == original.lower()
-    values = numbers(text).values() if cells.is_number(text.strip()) else ()
-    if any(is_rounded(text, value, each) for value in values for each in exact):
+    if any(is_rounded(text, value, each) for value in numbers(text).values() for each in exact):
         return True
     # The usual format of a date and time has no seconds.
     times = [each.replace(tzinfo=None) for each in dates(original).values()]

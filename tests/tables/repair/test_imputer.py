@@ -319,8 +319,9 @@ def test_passes_the_estimator_checks():
     ],
 )
 def test_any_table_is_filled(X):
-    repaired = pd.DataFrame(accepted(LatticeImputer(random_state=0).fit(X), X))
-    assert not repaired.isna().any(axis=None)
+    imputer = LatticeImputer(random_state=0).fit(X)
+    repaired = pd.DataFrame(accepted(imputer, X))
+    assert not pd.DataFrame(imputer.transform(X)).isna().any(axis=None)
     assert not (differs(repaired, pd.DataFrame(X)) & pd.DataFrame(X).notna()).any(axis=None)
 
 

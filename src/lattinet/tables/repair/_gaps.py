@@ -45,13 +45,14 @@ class Gaps(NamedTuple):
     @classmethod
     def fit(cls, values: np.ndarray, empty: np.ndarray, columns: Sequence[Feature]) -> "Gaps":
         """`empty` marks the cells with nothing in them."""
-        fractions = empty.sum(axis=0) / (len(values) + _PRIOR_ROWS)
         constant = np.array([each.low == each.high for each in columns])
-        ticks = constant & (fractions > _UNTICKED)
+        ticks = constant & (empty.sum(axis=0) > _UNTICKED * (len(values) + _PRIOR_ROWS))
+        ticked = np.where(ticks, ~empty, values[:, : len(columns)])
+        gaps = cls(ticks, constant, list(_find_conditions(ticked, empty & ~ticks, columns)))
+        n_lost = (empty & ~gaps.meaningful(values, empty)).sum(axis=0)
+        mostly_lost = n_lost > (~empty).sum(axis=0) + _PRIOR_ROWS
         keys = [each.kind == "number" and _is_key(values[:, each.source]) for each in columns]
-        doubtful = constant | keys | (fractions > 0.5)
-        values = np.where(ticks, ~empty, values[:, : len(columns)])
-        return cls(ticks, doubtful, list(_find_conditions(values, empty & ~ticks, columns)))
+        return gaps._replace(doubtful=constant | keys | mostly_lost)
 
     def meaningful(self, values: np.ndarray, empty: np.ndarray) -> np.ndarray:
         """Mark those of the `empty` cells that must stay so."""
