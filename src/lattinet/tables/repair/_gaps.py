@@ -64,7 +64,9 @@ class Gaps(NamedTuple):
 
     def describe(self, columns: Sequence[Feature]) -> list[str]:
         """Name each column that has such gaps, with what explains them."""
-        found = [f"{columns[index].name} (no tick)" for index in np.flatnonzero(self.ticks)]
+        found = [
+            f"{columns[index].name} (no tick)" for index in np.flatnonzero(self.ticks).tolist()
+        ]
         pairs = dict.fromkeys((each.empty, each.column) for each in self.conditions)
         return found + [f"{columns[empty].name} (by {columns[by].name})" for empty, by in pairs]
 
@@ -81,7 +83,7 @@ def _find_conditions(
     """Take the most significant conditions first, and then any that explain further gaps."""
     targets = np.flatnonzero((empty.sum(axis=0) > 1) & ~empty.all(axis=0))
     gaps = empty[:, targets]
-    rates, found, n_tested = gaps.mean(axis=0), [], 1
+    rates, found, n_tested = gaps.mean(axis=0), list[tuple](), 1
     for index, column in enumerate(columns if len(targets) else ()):
         order = np.argsort(values[:, index])[: np.count_nonzero(~np.isnan(values[:, index]))]
         cells, before = values[order, index], np.zeros((len(order) + 1, len(targets)), np.int32)
@@ -101,7 +103,7 @@ def _find_conditions(
     for _, at, index, low, high in sorted(found, reverse=True):
         condition = Condition(int(targets[at]), index, float(low), float(high))
         rows = np.flatnonzero(condition.holds(values) & unexplained[:, at])
-        count = np.count_nonzero(gaps[rows, at])
+        count = int(gaps[rows, at].sum())
         is_significant = _surprise(count, len(rows), rates[at]) > np.log(n_tested / _BY_CHANCE)
         if is_significant and count >= _NEARLY_ALL * len(rows):
             unexplained[rows, at] = False

@@ -45,7 +45,7 @@ class Proposals:
         self.evidence = np.zeros(shape, np.float32)
         self.changed: list[int] = []
 
-    def add(self, cells: tuple | np.ndarray, kinds: object, evidence: object) -> None:
+    def add(self, cells: tuple, kinds: np.ndarray | int, evidence: np.ndarray | float) -> None:
         self.kinds[cells], self.evidence[cells] = kinds, evidence
 
     def chosen(self, accept: bool) -> np.ndarray:
@@ -143,7 +143,7 @@ class Proposer:
         misfits |= found.kinds > SPELLING
         for index, rows in encoded.words.items():
             misfits[rows, index] = True
-        for index in np.flatnonzero(self.table.judged):
+        for index in np.flatnonzero(self.table.judged).tolist():
             if self.columns[index].kind == "category" and self.columns[index].rare_share < 0.25:
                 misfits[:, index] |= encoded.values[:, index] == UNSEEN
         misfits[:, found.changed] = False
