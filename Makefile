@@ -1,19 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: .venv/installed
 	$(BIN)/lattinet demo
 
-test: lint
+test: lint docs
 	$(BIN)/pytest -q -n 2 --dist loadgroup
 
 lint: .venv/test-tools
+	$(BIN)/python .ci/check_files.py
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Any warning, such as a broken link or a malformed docstring, fails the build.
+docs: .venv/docs-tools
+	$(BIN)/sphinx-build -q -E --fail-on-warning -c docs . build/docs
 
 # DATA names a folder of data sets for the quality comparisons; see docs/quality.md.
 bench: .venv/bench-tools

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lattinet._text import number
 from lattinet.cli.console import say, show
-from lattinet.errors import InputError, MissingExtraError
+from lattinet.errors import MissingExtraError
 from lattinet.experiments import registry
 from lattinet.experiments.report import Report, Section
 from lattinet.io.figures import check_picture, save_figure
@@ -27,12 +27,11 @@ def demo(picture: Path) -> None:
 
 
 def reproduce(name: str | None, folder: Path | None) -> None:
-    """Run one experiment or all, and save their pictures if there is a `folder`."""
-    if name is not None and name not in registry.EXPERIMENTS:
-        raise InputError(f"There is no experiment {name!r}. Try {', '.join(registry.EXPERIMENTS)}.")
+    """Run the named experiments or all, and save their pictures if there is a `folder`."""
+    experiments = registry.EXPERIMENTS if name is None else registry.find(name)
     if folder is not None:
         folder.mkdir(parents=True, exist_ok=True)
-    for experiment in [name] if name else registry.EXPERIMENTS:
+    for experiment in experiments:
         report = registry.run(experiment)
         _print(report)
         if folder is not None:

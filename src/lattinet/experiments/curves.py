@@ -43,8 +43,10 @@ _DAMAGES: dict[str, _Damage] = {
     "flipped": lambda bits: 1 - bits,
 }
 _ALGEBRAS = "On bits, W and M recall alike in the difference, ratio and log algebras."
-_PAIRWISE = (
-    "PairwiseMemory corrects noise that is small in every cell, and one changed bit is past that."
+_NEIGHBOURS = (
+    "EFMAM and Pairwise (four-dimensional storage) are our reconstructions, and each equals a "
+    "nearest neighbour: by Euclidean distance, and by the largest difference. One changed bit is "
+    "the largest there can be, so Pairwise corrects none."
 )
 
 
@@ -57,7 +59,7 @@ def capacity() -> Report:
         "Hopfield's network collapses near 0.14 patterns a unit, while W and M return every stored "
         "pattern. The kernel method needs a private bit in each pattern, which random patterns "
         f"soon lack; a set without a kernel counts as not recalled. {_ALGEBRAS}",
-        f"W and M each correct one direction of noise only. {_PAIRWISE}",
+        f"W and M each correct one direction of noise only. {_NEIGHBOURS}",
     )
     loads = [size / _UNITS for size in _SIZES]
     return _report("capacity", "Patterns a unit", loads, panels, notes)
@@ -71,7 +73,7 @@ def noise() -> Report:
     notes = (
         f"This is erosion, which W repairs. {_ALGEBRAS}",
         "This is dilation, which M repairs.",
-        f"This is mixed noise. The kernel method fails when it hits a key bit. {_PAIRWISE}",
+        f"This is mixed noise. The kernel method fails when it hits a key bit. {_NEIGHBOURS}",
     )
     return _report("noise", "Fraction of the bits", _FRACTIONS, panels, notes)
 

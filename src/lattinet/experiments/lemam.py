@@ -44,7 +44,7 @@ def examples() -> Report:
             {"RMAM": "not all", "FMAM": "all", "LEMAM": "all"},
             data.EXAMPLE_3_DAMAGED,
         ),
-        _example("4: four pairs", X4, y4, {}),
+        _example("4: four pairs", X4, y4, dict.fromkeys(MODELS, "all")),
     ]
     return Report([*sections, _limits(), _mixed_noise()])
 
@@ -157,10 +157,10 @@ def _limits() -> Section:
     header = [f"x{j + 1}{pattern + 1} = {X[pattern, j]:g}" for pattern, j in data.EXAMPLE_4_CELLS]
     note = (
         "xJL is feature J of pattern L. The published table was not available to us; this one is "
-        "derived from Theorem 5. The paper calls LEMAM's two sides V and T."
+        "derived from Theorem 5. The papers call the sides A and B in FMAM, and V and T in LEMAM."
     )
     return Section(
-        "Example 4: what one cell may be with recall intact", ["Memory", *header], rows, note
+        "Example 4: what one input may be with recall intact", ["Memory", *header], rows, note
     )
 
 
@@ -185,6 +185,6 @@ def _mixed_noise() -> Section:
         f"Example 4: of {len(cases)} cases of mixed noise, those with all four pairs recalled",
         ["Memory", "W", "M"],
         [[model, survived(model, "W"), survived(model, "M")] for model in MODELS],
-        "These cases are ours: each of those five cells is scaled by 0.75, 1 or 1.5. LEMAM's V "
+        "These cases are ours: each of those five inputs is scaled by 0.75, 1 or 1.5. LEMAM's V "
         "and RMAM's M do equally well, so LEMAM's lead depends on the noise chosen.",
     )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from lattinet.experiments.registry import EXPERIMENTS
+from lattinet.experiments.registry import CHOICES
 
 
 def demo(
@@ -22,7 +22,7 @@ def demo(
 def reproduce(
     name: Annotated[
         str | None,
-        Argument(metavar="NAME", help=f"One of {', '.join(EXPERIMENTS)}. All, if left out."),
+        Argument(metavar="NAME", help=f"One of {CHOICES}. All, if left out."),
     ] = None,
     plots: Annotated[Path | None, Option(metavar="DIR", help="A folder for the pictures.")] = None,
 ) -> None:
