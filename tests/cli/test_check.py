@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from tests.tables.guard.trips import trips
@@ -51,3 +52,16 @@ def test_check_reports_on_the_batch(run, table):
 )
 def test_refusals(run, command, words):
     assert words in run(command, 2).stderr
+
+
+def test_identifiers_and_dates_are_checked_and_a_kind_may_be_ignored(run):
+    X = TRIPS[:600].assign(email=[f"u{row}@example.org" for row in range(600)])
+    X["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(X.index // 20, "D")
+    X[:400].to_csv("history.csv", index=False)
+    run("fit detector history.csv --seed 0 -o m.npz")
+    X[400:].to_csv("clean.csv", index=False)
+    run("check m.npz clean.csv")
+    X[300:400].to_csv("old.csv", index=False)
+    assert "stale" in run("check m.npz old.csv", 1).stderr
+    assert "1 finding ignored" in run("check m.npz old.csv --ignore stale").stderr
+    assert "too-few-rows" in run("check m.npz old.csv --ignore old", 2).stderr

@@ -1,5 +1,6 @@
 """`lattinet check`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,7 @@ def check(
     *,
     max_rate: float | None = None,
     page: Path | None = None,
+    ignore: Sequence[str] = (),
 ) -> bool:
     """Write the flagged rows, report on the batch, also to a `page`, and say whether it passed."""
     if page is not None and page.suffix.lower() not in (".html", ".htm", ".json"):
@@ -35,11 +37,11 @@ def check(
     model = load(path)
     if not isinstance(model, Guard):
         raise traits.wrong_command(model, path, "check")
+    judged, n_rows = BatchCheck(model, max_rate, ignore), 0
     data, reader = open_data(model, path, name, output, reading, roles, lenient=True)
     check_output(page, [path, name, *data.paths])
     if page and output and page.resolve() == output.resolve():
         raise InputError(f"{page} is given for both -o and --report. Name two files.")
-    judged, n_rows = BatchCheck(model, max_rate), 0
     with open_writer(output) as writer:
         for batch in reader.batches():
             with batch.restating():

@@ -10,13 +10,13 @@ import pytest
 import lattinet
 from lattinet import LatticeDetector
 from lattinet.columns import Encoder
-from lattinet.tables.guard.batches import BatchCheck, _summary, _tally, advancing_columns
+from lattinet.tables.guard.batches import BatchCheck, _repeats, _tally, advancing_columns
 from tests.tables.guard.trips import trips
 
 TRIPS = trips(9000)
 HISTORY, BATCH = TRIPS[:5000], TRIPS[5000:5500]
 EVERY = BATCH.index % 20 == 0
-RUINS = {
+FAULTS = {
     "negative": ("tip", "sign", {"tip": BATCH.tip.mask(EVERY, -1)}),
     "empty": ("zone", "gaps", {"zone": None}),
     "unknown": ("zone", "new categories", {"zone": "???x"}),
@@ -57,10 +57,10 @@ def test_clean_batches_pass(detector, size):
         assert report
 
 
-@pytest.mark.parametrize("name", RUINS)
-def test_a_ruined_batch_fails_and_names_the_fault(detector, name):
-    column, kind, cells = RUINS[name]
-    report = detector.check(BATCH.assign(**cells))
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_faulty_batch_fails_and_names_the_fault(detector, name):
+    column, kind, values = FAULTS[name]
+    report = detector.check(BATCH.assign(**values))
     assert not report.passed
     if name == "unrelated":  # Either column of a broken relation may take the blame.
         assert faults(report)[0][1] == kind
@@ -90,6 +90,15 @@ def test_the_worst_comes_first_and_max_rate_spares_the_small(detector):
     assert detector.check(batch, max_rate=1).passed
     with pytest.raises(lattinet.InputError, match="max_rate is 5"):
         detector.check(batch, max_rate=5)
+
+
+def test_an_ignored_fault_does_not_hide_the_rows_that_another_flags(detector):
+    renamed = BATCH.assign(payment=BATCH.payment.mask(BATCH.index % 12 == 0, "phone"))
+    assert faults(detector.check(renamed)) == [("payment", "new categories")]
+    assert detector.check(renamed, ignore="new categories").passed
+    broken = renamed.assign(fare=BATCH.fare.to_numpy()[::-1])
+    (finding,) = detector.check(broken, ignore="new categories").findings
+    assert finding.kind == "flagged rows"
 
 
 def test_a_change_must_matter_however_sure_it_is():
@@ -189,16 +198,16 @@ def test_a_gap_that_belongs_to_another_status(statuses):
     )
 
 
-@pytest.mark.parametrize("name", RUINS)
+@pytest.mark.parametrize("name", FAULTS)
 def test_chunks_give_the_verdict_of_the_whole(detector, name):
-    batch, judged = BATCH.assign(**RUINS[name][2]), BatchCheck(detector)
+    batch, judged = BATCH.assign(**FAULTS[name][2]), BatchCheck(detector)
     for start in range(0, len(batch), 130):
         judged.add(batch[start : start + 130])
     assert judged.report() == detector.check(batch)
 
 
 def test_repeats_are_estimated_past_the_kept_hashes(detector, monkeypatch):
-    monkeypatch.setattr(_summary, "_KEPT_HASHES", 2048)
+    monkeypatch.setattr(_repeats, "_KEPT_HASHES", 2048)
     assert detector.check(TRIPS[5000:]).passed
     (finding,) = detector.check(pd.concat([TRIPS[5000:]] * 2)).findings
     assert finding.kind == "repeated"
@@ -208,13 +217,22 @@ def test_repeats_are_estimated_past_the_kept_hashes(detector, monkeypatch):
 def test_the_tally_matches_plain_counts():
     rng = np.random.default_rng(0)
     columns = rng.choice([-2.5, -1, 0, 0, 1, 2, 3.5, np.nan], (2, 90))
-    marks = rng.choice([-1, 0, 1, 2, np.nan], (2, _tally.N_MARKS))
+    points = rng.choice([-1, 0, 1, 2, np.nan], (2, _tally.N_POINTS))
     fences, bounds = np.array([[-2, 3.0]] * 2), np.array([0, 1, 40, 90])
-    counts = _tally.tally(columns, bounds, marks, fences, np.array([False, True]))
+    counts = _tally.tally(columns, bounds, points, fences, np.array([False, True]))
     for index, compare in enumerate([np.less_equal, np.equal]):
-        for block, cells in enumerate(np.split(columns[index], bounds[1:-1])):
-            plain = [np.isnan(cells), cells[1:] == cells[:-1], cells % 1 > 0, cells < 0, cells > 0]
-            plain += [(cells < -2) | (cells > 3), *(compare(cells, mark) for mark in marks[index])]
+        for block, values in enumerate(np.split(columns[index], bounds[1:-1])):
+            plain = [
+                np.isnan(values),
+                values[1:] == values[:-1],
+                values % 1 > 0,
+                values < 0,
+                values > 0,
+            ]
+            plain += [
+                (values < -2) | (values > 3),
+                *(compare(values, point) for point in points[index]),
+            ]
             assert counts[index, :, block].tolist() == [each.sum() for each in plain]
 
 
@@ -227,8 +245,8 @@ def test_the_profile_is_saved_and_holds_no_text(tmp_path):
     batch = X.assign(tip=-1.0)
     assert lattinet.load(tmp_path / "model").check(batch) == detector.check(batch)
     assert b"secret" not in (tmp_path / "model").read_bytes()
-    detector._profile.marks[:] = 99
-    with pytest.raises(lattinet.InputError, match=r"profile\.marks"):
+    detector._profile.points[:] = 99
+    with pytest.raises(lattinet.InputError, match=r"profile\.points"):
         lattinet.save(detector, tmp_path / "model")
 
 

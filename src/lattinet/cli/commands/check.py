@@ -37,15 +37,25 @@ def check(
         Path | None,
         Option(metavar="FILE", help="Write the report too, as .json or as an .html page."),
     ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KIND",
+            help="Pass over a kind of finding, such as stale or too-few-rows. Repeat it for more.",
+        ),
+    ] = None,
     keep: Keep = None,
     drop: Drop = None,
 ) -> None:
     """Judge a batch against a detector's history, and list its odd rows.
 
-    The exit status is 1 if a column has changed, or if too many rows are flagged.
+    The exit status is 1 if a column has changed, if the batch is old or has too few rows, or if
+    too many rows are flagged.
     """
     from lattinet.cli import checking
 
     roles = Roles(drop=tuple(drop or ()), keep=tuple(keep or ()))
-    if not checking.check(model, data, output, reading, roles, max_rate=max_rate, page=report):
+    if not checking.check(
+        model, data, output, reading, roles, max_rate=max_rate, page=report, ignore=ignore or ()
+    ):
         raise Exit(console.FLAGGED)

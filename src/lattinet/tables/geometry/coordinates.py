@@ -8,7 +8,7 @@ import numpy as np
 from lattinet._base.state import require, within
 from lattinet._kernels.compile import compiled
 from lattinet.columns import Feature
-from lattinet.columns.scaling import LEVEL, LINEAR, MISSING, RANKED, SQUASHED, Scaling  # noqa: F401
+from lattinet.columns.scaling import RANKED, Scaling
 from lattinet.tables.geometry.relations import Relations
 
 LIMIT = 1e4  # Far past where projections saturate, and far short of float32's overflow.
@@ -21,9 +21,6 @@ class Coordinates(NamedTuple):
 
     scaling: Scaling
     relations: Relations
-
-    def __getattr__(self, name: str) -> np.ndarray:  # Until the classifier has moved to `scaling`.
-        return getattr(self[0], name)
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """Give coordinates by rows. An infinite value counts as missing."""

@@ -5,25 +5,25 @@ from collections.abc import Iterator
 import numpy as np
 
 from lattinet._text import count, listing, number
-from lattinet.tables.guard.batches._advancing import names_a_period
 from lattinet.tables.guard.batches._profile import Profile
+from lattinet.tables.guard.batches._proportions import breaks_rule, has_changed
 from lattinet.tables.guard.batches._report import BatchFinding, Kind, percent, quoted
-from lattinet.tables.guard.batches._shares import breaks_rule, has_changed
 from lattinet.tables.guard.batches._summary import Summary
 from lattinet.tables.guard.batches._tally import (
     FRACTIONS,
     GAPS,
-    MARKS,
     NEGATIVES,
     OUTLIERS,
+    POINTS,
     POSITIVES,
     REPEATS,
 )
+from lattinet.tables.guard.batches._trends import PERCENTILES
 
 _SHOWN = np.array([5, 25, 50, 75, 95])
 
 
-def find_faults(summary: Summary) -> Iterator[BatchFinding]:
+def run_checks(summary: Summary) -> Iterator[BatchFinding]:
     """Give every finding, apart from that of too many flagged rows."""
     profile, n_rows = summary.profile, summary.n_rows
     for column, absent, words in zip(summary.columns, summary.absent, summary.words, strict=True):
@@ -35,30 +35,48 @@ def find_faults(summary: Summary) -> Iterator[BatchFinding]:
         if words.count:
             found = f"{count(words.count, 'word')}, such as {listing(map(quoted, words.examples))}"
             yield BatchFinding(column.name, "word", f"{column.kind}s", found, words.count / n_rows)
-    if profile is not None:
-        yield from _repeated_rows(profile, summary)
-        for index in np.flatnonzero(summary.absent == 0):
-            yield from _Column(profile, summary, int(index)).findings()
+    if profile is None:
+        return
+    yield from _repeats(profile, summary)
+    if timeline := profile.timeline:
+        times = timeline.clock.times(summary.sample, summary.columns)
+        name = summary.columns[timeline.clock.date].name
+        yield from timeline.findings(name, times, n_rows, summary.repeats[None].hashes)
+    horizon = profile.horizon(summary.sample, n_rows, summary.columns)
+    for index in np.flatnonzero(summary.absent == 0):
+        yield from _Column(profile, summary, int(index), horizon).findings()
 
 
-def _repeated_rows(profile: Profile, summary: Summary) -> Iterator[BatchFinding]:
-    n_rows, n_twins = summary.n_rows, summary.n_twins()
-    usual, share = profile.twin_share(n_rows), n_twins / n_rows
+def _repeats(profile: Profile, summary: Summary) -> Iterator[BatchFinding]:
+    """Repeated rows, or else repeated identifiers."""
+    n_known, n_tallied = profile.sizes.tolist()
     # Some rows also come to look alike when a column that told them apart is lost.
-    lost = (summary.counts[:, GAPS] == n_rows) & (profile.counts[:, GAPS] < profile.sizes[1])
-    floor = max(usual, 0.9 * lost.any())
-    if share > floor and has_changed(n_twins, n_rows, usual, profile.sizes[1], 0):
-        expected = f"{percent(usual)} repeated rows" if usual else "no repeated rows"
-        found = f"{count(n_twins, 'repeated row')} ({percent(share)})"
-        yield BatchFinding(None, "repeated", expected, found, share - usual)
+    lost = (summary.counts[:, GAPS] == summary.n_rows) & (profile.counts[:, GAPS] < n_tallied)
+    for repeats in profile.repeats:
+        counter, is_key = summary.repeats[repeats.column], repeats.column is not None
+        n_repeats, total = counter.n_repeats(), max(counter.n_added, 1)
+        usual, share = repeats.allowed(total, n_known), n_repeats / total
+        if share <= max(usual, 0.9 * (lost.any() and not is_key)):
+            continue
+        is_unique = is_key and not repeats.shares.any()
+        if has_changed(n_repeats, total, usual, n_tallied, 0) or (
+            is_unique and breaks_rule(n_repeats, total, min(n_known, repeats.MOST_ROWS))
+        ):
+            name = None if repeats.column is None else summary.columns[repeats.column].name
+            noun = "repeated value" if is_key else "repeated row"
+            expected = f"{percent(usual) if usual else 'no'} {noun}s"
+            found = f"{count(n_repeats, noun)} ({percent(share)})"
+            yield BatchFinding(name, "repeated", expected, found, share - usual)
+            if not is_key:
+                return
 
 
 class _Column:
     """One column's counts in the history (`usual`, of `known` values) and in the batch."""
 
-    def __init__(self, profile: Profile, summary: Summary, index: int) -> None:
+    def __init__(self, profile: Profile, summary: Summary, index: int, horizon: float) -> None:
         self.profile, self.summary, self.index = profile, summary, index
-        self.column, self.marks = summary.columns[index], profile.marks[index]
+        self.column, self.points = summary.columns[index], profile.points[index]
         self.counts, self.allowed = (
             summary.counts[index],
             profile.allowed_drift(summary.n_rows)[index],
@@ -66,6 +84,11 @@ class _Column:
         self.total = int(summary.n_rows - self.counts[GAPS])
         self.known = int(profile.sizes[1] - profile.counts[index, GAPS])
         self.usual = profile.counts[index] / max(self.known, 1)
+        self.sample = summary.sample[:, index][~np.isnan(summary.sample[:, index])]
+        # For a drifting number: the range of its percentiles, and how far beyond they may go.
+        self.seen, self.reach = None, np.zeros((len(PERCENTILES), 2))
+        for at in np.flatnonzero(profile.trends.columns == index):
+            self.seen, self.reach = profile.trends.seen[at], profile.trends.reach_at(horizon, at)
 
     def findings(self) -> Iterator[BatchFinding]:
         """One fault upsets several counts, so give the first that explains the gaps or values."""
@@ -73,15 +96,15 @@ class _Column:
         if not (self.total and self.known):
             values = None
         elif self.profile.advancing[self.index]:
-            values = self._stopped_clock() or self._range()
-        elif names_a_period(self.column) and self.counts[REPEATS] > 0.99 * (self.total - 1):
-            values = self._range()
+            values = self._stopped_clock() or self._far_off()
         elif self.column.kind == "category":
             values = self._new() or self._stuck() or self._mix()
         else:
-            stuck, shift = self._stuck(), self._shift()
+            stuck, shift = self._stuck(), self._strayed() or self._shift()
+            outside = self._range() or self._far_off()
             values = stuck if stuck and stuck.share > 0.5 else self._sign()
-            values = values or self._unit(shift) or self._whole() or stuck or self._range() or shift
+            values = values or ((shift or outside) and self._unit()) or self._whole() or stuck
+            values = values or outside or shift
         return filter(None, (gaps, values))
 
     def _finding(self, kind: Kind, expected: str, found: str, share: float) -> BatchFinding:
@@ -109,15 +132,15 @@ class _Column:
             allowed = np.where(usual % 1 == 0, 0, self.allowed[GAPS])
             excess = abs(gaps - usual * rows) * has_changed(gaps, rows, usual, known, allowed)
             if excess.any():
-                mark, index = excess.argmax(), self.profile.gap_pairs[pair, 1]
+                point, index = excess.argmax(), self.profile.gap_pairs[pair, 1]
                 decider = self.summary.columns[index]
-                value = decider.show(self.profile.marks[index, mark])
+                value = decider.show(self.profile.points[index, point])
                 return BatchFinding(
                     self.column.name,
                     "misplaced gaps",
-                    f"{_missing(usual[mark])} where {decider.name} is {quoted(value)}",
-                    f"{percent(gaps[mark] / rows[mark])} missing there",
-                    float(excess[mark] / self.summary.n_rows),
+                    f"{_missing(usual[point])} where {decider.name} is {quoted(value)}",
+                    f"{percent(gaps[point] / rows[point])} missing there",
+                    float(excess[point] / self.summary.n_rows),
                 )
         return None
 
@@ -138,7 +161,7 @@ class _Column:
         # A category that has only grown is a shift.
         usual, allowed = max(top, self.usual[REPEATS]), self.allowed[REPEATS]
         if self.column.kind == "category":
-            allowed = max(allowed, self.allowed[MARKS:].max()) if share == 1 else np.pi
+            allowed = max(allowed, self.allowed[POINTS]) if share == 1 else np.pi
         if share > usual and has_changed(n_rows, self.total, usual, self.known, allowed):
             expected = f"no value in over {percent(top)} of rows"
             found = f"the value {self._show(value)} in {percent(share)}"
@@ -153,10 +176,9 @@ class _Column:
     def _sign(self) -> BatchFinding | None:
         low, high = self.column.low, self.column.high
         rules = (NEGATIVES, low >= 0 < high, "negative"), (POSITIVES, high <= 0 > low, "positive")
-        for slot, held, word in rules:
+        for (slot, held, word), reach in zip(rules, self.reach.max(axis=0), strict=True):
             # A level that drifts may cross zero like any other value.
-            nearest = min(abs(low), abs(high))
-            if held and self._breaks(slot) and not 0 < nearest < self._reach():
+            if held and self._breaks(slot) and not 0 < min(abs(low), abs(high)) < reach:
                 return self._exceptions("sign", f"no {word} values", slot, word)
         return None
 
@@ -172,40 +194,75 @@ class _Column:
         return None
 
     def _range(self) -> BatchFinding | None:
-        is_most = 2 * self.counts[OUTLIERS] > self.total  # Even in a batch too small to test.
-        # Even a heavy tail puts few of its records past a fence. One or two are only odd rows.
-        are_many = self.counts[OUTLIERS] > 2 and self._breaks(OUTLIERS, rarity=0.25)
-        if self.column.kind == "category" or not (is_most or are_many):
+        """Most values lie outside the history's range, where no trend leads."""
+        low, high = self.column.low, self.column.high
+        # A few values may set a record by chance, so they must lie farther out.
+        down, up = self.reach[1] + (high - low) / (len(self.sample) + 1) ** 2
+        outside = self.sample[(self.sample < low - down) | (self.sample > high + up)]
+        if 2 * len(outside) <= len(self.sample):
             return None
-        expected = f"{self._show(self.column.low)} to {self._show(self.column.high)}"
-        return self._exceptions("range", expected, OUTLIERS, "far-off")
+        share = len(outside) / len(self.sample)
+        found = f"{percent(share)} out of range, such as {self._show(outside[0])}"
+        return self._finding("range", self._extremes(), found, share)
+
+    def _far_off(self) -> BatchFinding | None:
+        """Several values lie past a fence that no trend leads to. One or two are only odd rows."""
+        n_outliers, (low, high) = self.counts[OUTLIERS], self.profile.fences[self.index]
+        if self.column.kind == "category" or not n_outliers:
+            return None
+        example, (down, up) = self.summary.examples[self.index, OUTLIERS], self.reach.max(axis=0)
+        if low - down <= example <= high + up:
+            return None
+        # Even a heavy tail puts few of its records so far out.
+        if 2 * n_outliers > self.total or (n_outliers > 2 and self._breaks(OUTLIERS, rarity=0.25)):
+            return self._exceptions("range", self._extremes(), OUTLIERS, "far-off")
+        return None
+
+    def _strayed(self) -> BatchFinding | None:
+        """A percentile of a drifting number lies where the history's trend does not lead."""
+        if self.seen is None or not len(self.sample):
+            return None
+        bounds = self.seen + [-1, 1] * self.reach
+        below, above = self.sample[:, None] < bounds[:, 0], self.sample[:, None] > bounds[:, 1]
+        counts = np.column_stack([below.sum(axis=0), above.sum(axis=0)])
+        usual, shares = np.c_[PERCENTILES, 100 - PERCENTILES] / 100, counts / len(self.sample)
+        excess = (shares - usual) * has_changed(counts, len(self.sample), usual, 1e9, 0)
+        at = np.unravel_index(excess.argmax(), excess.shape)
+        if excess[at] <= 0:
+            return None
+        side = f"{('below', 'above')[at[1]]} {self.column.show(bounds[at], 4)}"
+        expected, found = f"at most {percent(usual[at])} {side}", f"{percent(shares[at])} {side}"
+        return self._finding("shift", expected, found, excess[at])
 
     def _mix(self) -> BatchFinding | None:
         if (moved := self._most_moved()) is None:
             return None
         slot, usual, share = moved
-        name = self._show(self.marks[slot])
+        name = self._show(self.points[slot])
         expected, found = (f"{name} in {percent(each)}" for each in (usual, share))
         return self._finding("shift", expected, found, abs(share - usual))
 
     def _shift(self) -> BatchFinding | None:
         if (moved := self._most_moved()) is None:
             return None
+        if self.seen is not None and len(self.sample):
+            low, high = self.seen[1]
+            if not low <= np.median(self.sample) <= high:
+                return None  # Shares cannot tell how far past its records a trend has gone.
         slot, usual, share = moved
-        # Name the side of the mark that has gained.
-        side = f"{'up to' if slot else 'below'} {self._show(self.marks[slot])}"
+        # Name the side of the point that has gained.
+        side = f"{'up to' if slot else 'below'} {self._show(self.points[slot])}"
         if share < usual:
-            side, usual, share = f"above {self._show(self.marks[slot])}", 1 - usual, 1 - share
+            side, usual, share = f"above {self._show(self.points[slot])}", 1 - usual, 1 - share
         expected = f"{percent(usual)} {side}"
         return self._finding("shift", expected, f"{percent(share)} {side}", share - usual)
 
-    def _unit(self, shift: BatchFinding | None) -> BatchFinding | None:
+    def _unit(self) -> BatchFinding | None:
         """Whether values that have moved are the usual ones times a constant."""
-        cells = self.summary.sample[:, self.index]
-        if not (shift or self._range()) or self.column.kind != "number" or np.isnan(cells).all():
+        if self.column.kind != "number" or not len(self.sample):
             return None
         before = self.profile.percentiles[self.index, _SHOWN]
-        after = np.nanpercentile(cells, _SHOWN)
+        after = np.percentile(self.sample, _SHOWN)
         if not before[2] or not np.ptp(before[1:4]):
             return None
         factor = after[2] / before[2]
@@ -219,8 +276,8 @@ class _Column:
         return self._finding("unit", f"a median of {self.column.show(before[2], 4)}", found, 1)
 
     def _most_moved(self) -> tuple[int, float, float] | None:
-        usual, shares = self.usual[MARKS:], self.counts[MARKS:] / self.total
-        distances = abs(shares - usual) * self._changed(slice(MARKS, None))
+        usual, shares = self.usual[POINTS:], self.counts[POINTS:] / self.total
+        distances = abs(shares - usual) * self._changed(slice(POINTS, None))
         slot = int(distances.argmax())
         return (slot, usual[slot], shares[slot]) if distances.any() else None
 
@@ -234,8 +291,8 @@ class _Column:
         known = self.known * n_rows // n_tallied
         return breaks_rule(int(self.counts[slot]), self.total, known, rarity)
 
-    def _reach(self) -> float:
-        return float(np.ptp(self.profile.levels[self.index])) / 4
+    def _extremes(self) -> str:
+        return f"{self._show(self.column.low)} to {self._show(self.column.high)}"
 
     def _exceptions(self, kind: Kind, expected: str, slot: int, adjective: str) -> BatchFinding:
         found = count(self.counts[slot], f"{adjective} value")

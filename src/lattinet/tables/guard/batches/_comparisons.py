@@ -5,7 +5,7 @@ import numpy as np
 from lattinet.tables.guard.batches._profile import Profile
 from lattinet.tables.guard.batches._report import Comparison
 from lattinet.tables.guard.batches._summary import Summary
-from lattinet.tables.guard.batches._tally import GAPS, MARKS
+from lattinet.tables.guard.batches._tally import GAPS, POINTS
 
 _RANGES, _CATEGORIES = 20, 6
 
@@ -16,11 +16,11 @@ def compare(profile: Profile, summary: Summary, index: int) -> Comparison:
     counts = np.array([profile.counts[index], summary.counts[index]]) / sizes[:, None]
     present = 1 - counts[:, GAPS]
     if column.kind == "category":
-        shares = counts[:, MARKS:]
+        shares = counts[:, POINTS:]
         # The commonest before, and those that have moved the most.
         order = np.argsort(-(shares[0] + 3 * abs(shares[1] - shares[0])), kind="stable")
         slots = np.sort(order[: min(_CATEGORIES, len(column.levels))])
-        labels = [column.show(code) for code in profile.marks[index, slots]]
+        labels = [column.show(code) for code in profile.points[index, slots]]
         new = np.array([column.rare_share * present[0], summary.new[index].count / sizes[1]])
         shares, n_ranges = shares[:, slots], 0
         extras = {"(other)": present - shares.sum(axis=1) - new, "(new)": new}
@@ -33,9 +33,9 @@ def compare(profile: Profile, summary: Summary, index: int) -> Comparison:
     return Comparison(column.name, (*labels, *extras), tuple(history), tuple(batch), n_ranges)
 
 
-def _ranges(percentiles: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _ranges(percentiles: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give the start of each range, and both shares in it. The end ranges take in the tails."""
-    samples = [np.sort(each[each == each]) for each in (percentiles, cells)]
+    samples = [np.sort(each[each == each]) for each in (percentiles, values)]
     ends = [each[[len(each) // 50, -1 - len(each) // 50]] for each in samples if len(each)]
     if not ends:
         return np.empty(0), np.empty((2, 0))

@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
-from typing import ClassVar
+from typing import ClassVar, get_args
 
 import numpy as np
 
@@ -13,12 +14,14 @@ from lattinet._base.state import Field
 from lattinet._base.validation import Rows
 from lattinet._text import count, listing
 from lattinet.columns import Encoded, TableModel
+from lattinet.columns.times import ISO, show
 from lattinet.errors import InputError
 from lattinet.tables._explanations import Finding
-from lattinet.tables.guard.batches._checks import find_faults
+from lattinet.tables.guard.batches._checks import run_checks
 from lattinet.tables.guard.batches._comparisons import compare
+from lattinet.tables.guard.batches._history import History
 from lattinet.tables.guard.batches._profile import Profile, block_rows
-from lattinet.tables.guard.batches._report import BatchFinding, BatchReport
+from lattinet.tables.guard.batches._report import BatchFinding, BatchReport, Kind
 from lattinet.tables.guard.batches._summary import Summary
 
 _BLAMED_ROWS = 100  # Enough flagged rows to see whether one column is behind most of them.
@@ -32,21 +35,41 @@ class Guard(TableModel):
     false_alarm_rate: float
     _profile: Profile | None  # None for a detector that was saved before there were profiles.
 
-    def check(self, X: Rows, max_rate: float | None = None) -> BatchReport:
+    def check(
+        self, X: Rows, max_rate: float | None = None, *, ignore: str | Iterable[str] = ()
+    ) -> BatchReport:
         """Judge a batch as a whole, against what the fitted rows showed.
 
-        It fails if too many rows are flagged, or if a column is absent, has words among its
-        numbers, or has changed by more than it did between stretches of the history.
+        It fails if a column has changed by more than the history's own drift explains, if it is
+        old or has too few rows for its dates, or if too many of its rows are flagged.
 
         Parameters
         ----------
         X : data frame or array
-            The batch, in the order in which it came.
+            The batch.
         max_rate : float or None
             The share of rows that may be flagged, or touched by any one fault. None allows the
             flagged rows that the false-alarm rate explains, and no fault.
+        ignore : str or list of str
+            Kinds of finding that do not fail the batch, such as "stale" for a backfill.
+
+        Returns
+        -------
+        BatchReport
+            It is true if the batch passed, and prints as a table of the findings.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from lattinet import LatticeDetector
+        >>> X = load_iris(as_frame=True).data.sample(frac=1, random_state=0)
+        >>> detector = LatticeDetector(random_state=0).fit(X[:110])
+        >>> detector.check(X[110:]).passed
+        True
+        >>> detector.check(X[110:] * [10, 1, 1, 1]).findings[0].kind
+        'unit'
         """
-        batch = BatchCheck(self, max_rate)
+        batch = BatchCheck(self, max_rate, ignore)
         batch.add(X)
         return batch.report()
 
@@ -59,17 +82,23 @@ class Guard(TableModel):
     def _explain_rows(self, encoded: Encoded, rows: np.ndarray) -> list[Finding]:
         raise NotImplementedError
 
-    def _learn_profile(self, encoded: Encoded, advancing: np.ndarray) -> None:
-        self._profile = Profile.fit(encoded.values, self._encoder.columns, advancing)
+    def _learn_profile(self, history: History) -> None:
+        self._profile = Profile.fit(history)
 
     def _describe_profile(self) -> list[str]:
         if (profile := self._profile) is None:
             return ["It has no profile of its history, so it checks only rows. Fit it again."]
         names = np.array(self._input_names(), object)
-        kinds = {"move on": names[profile.advancing], "drift": names[profile.levels.any(axis=1)]}
-        return [
-            f"Columns that {verb}: {listing(each)}." for verb, each in kinds.items() if len(each)
-        ]
+        kinds = {
+            "move on": names[profile.advancing],
+            "drift": names[profile.trends.columns],
+            "identify rows": names[[each.column for each in profile.repeats[1:]]],
+        }
+        lines = [f"Columns that {k}: {listing(each)}." for k, each in kinds.items() if len(each)]
+        if timeline := profile.timeline:
+            end = show(timeline.percentiles[-1], ISO)
+            lines.append(f"By {names[timeline.clock.date]}, the history ends at {end}.")
+        return lines
 
     def _check_state(self) -> None:
         super()._check_state()
@@ -80,11 +109,14 @@ class Guard(TableModel):
 class BatchCheck:
     """One batch under judgement, which may come a chunk at a time."""
 
-    def __init__(self, detector: Guard, max_rate: float | None = None) -> None:
+    def __init__(
+        self, detector: Guard, max_rate: float | None = None, ignore: str | Iterable[str] = ()
+    ) -> None:
         if max_rate is not None and not (isinstance(max_rate, Real) and 0 <= max_rate <= 1):
             raise InputError(f"max_rate is {max_rate!r}. It must be from 0 to 1, or None.")
         detector._check_fitted()
         self._detector, self._max_rate = detector, max_rate
+        self._ignored = _kinds(ignore)
         self._summary = Summary(detector._profile, detector._encoder.columns)
         self._n_flagged = self._n_drifted = 0
         self._suspects = Encoded(np.empty((0, 0))), np.empty(0, np.intp)
@@ -116,18 +148,16 @@ class BatchCheck:
             rule = f"a false-alarm rate of {self._detector.false_alarm_rate:g} explains"
         else:
             limit, rule = math.floor(round(max_rate * n_rows, 6)), f"a rate of {max_rate:g} allows"
-        findings = [each for each in find_faults(summary) if each.share > (max_rate or 0)]
+        findings = [each for each in run_checks(summary) if each.share > (max_rate or 0)]
         findings.sort(key=lambda finding: -finding.share)
-        column = self._most_blamed() if n_alarms > limit else None
         # This comes last, since any other fault is its likely cause.
-        if n_alarms > limit and not any(column and each.column == column for each in findings):
-            expected, found = f"up to {limit:,}", count(n_alarms, "flagged row")
-            findings.append(
-                BatchFinding(column, "flagged rows", expected, found, n_alarms / n_rows)
-            )
+        if n_alarms > limit and (flagged := self._too_many_flagged(n_alarms, limit, findings)):
+            findings.append(flagged)
+        findings = [replace(each, share=float(each.share)) for each in findings]
         profile, indices = summary.profile, range(len(summary.columns))
         return BatchReport(
-            findings=tuple(replace(each, share=float(each.share)) for each in findings),
+            findings=tuple(each for each in findings if each.kind not in self._ignored),
+            ignored=tuple(each for each in findings if each.kind in self._ignored),
             n_rows=n_rows,
             n_flagged=self._n_flagged,
             n_drifted=self._n_drifted,
@@ -136,12 +166,21 @@ class BatchCheck:
             comparisons=tuple(compare(profile, summary, at) for at in indices if profile),
         )
 
-    def _most_blamed(self) -> str | None:
-        """The column behind most of the flagged rows, if there is one."""
+    def _too_many_flagged(
+        self, n_alarms: int, limit: int, findings: list[BatchFinding]
+    ) -> BatchFinding | None:
+        """Give the finding, unless the columns that have findings already are to blame."""
         blamed = self._blamed or Counter(
             finding.column for finding in self._detector._explain_rows(*self._suspects)
         )
-        return next((name for name, n in blamed.items() if 2 * n > blamed.total()), None)
+        total, faulty = blamed.total(), {each.column for each in findings} - {None}
+        rest = Counter({name: n for name, n in blamed.items() if name not in faulty})
+        if n_alarms * rest.total() <= limit * total:
+            return None
+        column = next((name for name, n in rest.items() if 2 * n > rest.total()), None)
+        expected, found = f"up to {limit:,}", count(n_alarms, "flagged row")
+        share = n_alarms / self._summary.n_rows
+        return BatchFinding(column, "flagged rows", expected, found, share)
 
     def _count_drifted(self, values: np.ndarray, flagged: np.ndarray) -> int:
         """Count the flagged rows that are normal once their neighbours' drift is taken off them.
@@ -149,16 +188,32 @@ class BatchCheck:
         A feed at the top of its season raises more alarms than one drawn from the whole history.
         """
         profile = self._summary.profile
-        if profile is None or not profile.levels.any() or not len(flagged):
+        if profile is None or not len(profile.trends.columns) or not len(flagged):
             return 0
         length = min(block_rows(profile.sizes[0]), len(values))
         if 2 * length < block_rows(profile.sizes[0]):  # Too few rows to have a level.
             return 0
         starts = np.clip(flagged - length // 2, 0, len(values) - length)
         steadied = values[flagged]
-        for index in np.flatnonzero(profile.levels.any(axis=1)):
+        trends = profile.trends
+        horizon = profile.horizon(values[flagged], self._summary.n_rows, self._summary.columns)
+        for at, index in enumerate(trends.columns):
             near = np.sort(values[starts[:, None] + np.arange(length), index])
             medians = near[np.arange(len(near)), (near == near).sum(axis=1) // 2]
-            offsets = np.nan_to_num(medians - profile.percentiles[index, 50])
-            steadied[:, index] -= np.clip(offsets, *profile.levels[index])
+            low, high = trends.seen[at, 1] + [-1, 1] * trends.reach_at(horizon, at)[1]
+            usual, record = profile.percentiles[index, 50], trends.seen[at, 1, 1]
+            levels = np.where(medians == medians, medians.clip(low, high), usual)
+            # An amount that grows past its record varies more, in proportion.
+            growth = np.maximum(levels / record, 1) if trends.seen[at, 0, 0] > 0 else 1
+            steadied[:, index] = usual + (steadied[:, index] - levels) / growth
         return int(np.count_nonzero(~self._detector._flag(Encoded(steadied))))
+
+
+def _kinds(given: str | Iterable[str]) -> set[str]:
+    """Read kinds of finding, whose words may be joined by hyphens as on a command line."""
+    names = [given] if isinstance(given, str) else list(given or ())
+    kinds = {str(name).replace("-", " ").replace("_", " ") for name in names}
+    if unknown := kinds - set(get_args(Kind)):
+        known = ", ".join(kind.replace(" ", "-") for kind in get_args(Kind))
+        raise InputError(f"There is no kind of finding {min(unknown)!r} to ignore. Use: {known}.")
+    return kinds

@@ -2,7 +2,7 @@
 
 import json
 import textwrap
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from importlib.resources import files
 from itertools import zip_longest
 from typing import Literal
@@ -23,6 +23,8 @@ Kind = Literal[
     "range",
     "shift",
     "repeated",
+    "stale",
+    "too few rows",
     "flagged rows",
 ]
 _LONGEST_QUOTE = 40
@@ -44,6 +46,7 @@ class BatchFinding(Record):
     share: float
 
     def sentence(self) -> str:
+        """Say what was found, and what was expected."""
         subject = "The batch" if self.column is None else f"Column {self.column!r}"
         if self.kind == "absent":
             return f"{subject} is absent{'' if self.share == 1 else ' from some of the files'}."
@@ -80,6 +83,8 @@ class BatchReport:
         The most flagged rows, apart from those, that pass.
     comparisons : tuple of Comparison
         Each column's distribution, before and after.
+    ignored : tuple of BatchFinding
+        The findings of the kinds that `check` was told to ignore.
     """
 
     findings: tuple[BatchFinding, ...]
@@ -88,7 +93,8 @@ class BatchReport:
     n_drifted: int
     limit: int
     limit_rule: str
-    comparisons: tuple[Comparison, ...] = field(default=())
+    comparisons: tuple[Comparison, ...] = ()
+    ignored: tuple[BatchFinding, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -98,6 +104,7 @@ class BatchReport:
     def verdict(self) -> str:
         """The outcome, in one line."""
         faults = f" with {count(len(self.findings), 'finding')}" if self.findings else ""
+        faults += f" ({count(len(self.ignored), 'finding')} ignored)" if self.ignored else ""
         drifted = f" ({self.n_drifted:,} only by the usual drift)" if self.n_drifted else ""
         return (
             f"{'Passed' if self.passed else 'Failed'}{faults}: {self.n_flagged:,} of "
@@ -149,11 +156,11 @@ def quoted(text: str) -> str:
 
 
 def _table(rows: list[tuple[str, str, str, str]]) -> list[str]:
-    """Align the cells, and wrap long ones between words."""
+    """Align the entries, and wrap long ones between words."""
     lines = [
         line for row in rows for line in zip_longest(*map(_wrapped, row, _WIDTHS), fillvalue="")
     ]
-    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
 
 

@@ -8,7 +8,9 @@ import numpy as np
 
 from lattinet._holdout import hash_rows
 from lattinet.columns import UNSEEN, Encoded, Feature, Texts
+from lattinet.tables.guard.batches._history import hash_identifiers
 from lattinet.tables.guard.batches._profile import Profile, count_gaps, least_values
+from lattinet.tables.guard.batches._repeats import RepeatCounter
 from lattinet.tables.guard.batches._tally import (
     FRACTIONS,
     N_SLOTS,
@@ -19,15 +21,13 @@ from lattinet.tables.guard.batches._tally import (
     tally,
 )
 
-_SAMPLE_ROWS = 2048  # For medians and pictures. No verdict rests on them.
-# Up to this many different rows are counted exactly, and more are estimated to 0.2%.
-_KEPT_HASHES = 2**18
+_SAMPLE_ROWS = 2048  # For percentiles, dates and pictures.
 _EXAMPLES = 3
 
 
 @dataclass
 class Oddities:
-    """A count of cells, with their first few spellings."""
+    """A count of values, with their first few spellings."""
 
     count: int = 0
     examples: list[str] = field(default_factory=list)
@@ -53,7 +53,7 @@ class Summary:
         # A value that is stuck for long enough to matter is the commonest in its chunks.
         self.leaders: list[Counter[float]] = [Counter() for _ in columns]
         self.sample, self._stride = np.empty((0, len(columns))), 1
-        self._hashes = np.empty(0, np.uint64)
+        self.repeats = {each.column: RepeatCounter() for each in profile.repeats} if profile else {}
 
     def add(self, encoded: Encoded) -> None:
         values = encoded.values[:, : len(self.columns)]
@@ -63,21 +63,23 @@ class Summary:
         if self.profile is not None:
             self._count(self.profile, values.T.copy(), encoded.texts)
             self._keep_sample(values)
-            self._keep_hashes(hash_rows(values))
+        for at, counter in self.repeats.items():
+            if at is None:
+                counter.add(hash_rows(values))
+            else:
+                is_text = self.columns[at].kind == "category"
+                counter.add(
+                    hash_identifiers(values[:, at], encoded.texts.get(at) if is_text else None)
+                )
         self.n_rows += len(values)
-
-    def n_twins(self) -> int:
-        """How many rows repeat an earlier one."""
-        if len(self._hashes) < _KEPT_HASHES:
-            return self.n_rows - len(self._hashes)
-        # The more hashes there are, the smaller the least of them. Err toward no twins.
-        return max(0, self.n_rows - round(1.01 * _KEPT_HASHES * 2.0**64 / float(self._hashes[-1])))
 
     def _count(self, profile: Profile, columns: np.ndarray, texts: dict[int, Texts]) -> None:
         are_categories = np.array([column.kind == "category" for column in self.columns])
         bounds = np.array([0, columns.shape[1]])
-        self.counts += tally(columns, bounds, profile.marks, profile.fences, are_categories)[..., 0]
-        self.gap_counts += count_gaps(columns, profile.marks, profile.gap_pairs)
+        self.counts += tally(columns, bounds, profile.points, profile.fences, are_categories)[
+            ..., 0
+        ]
+        self.gap_counts += count_gaps(columns, profile.points, profile.gap_pairs)
         for index in np.flatnonzero(are_categories).tolist():
             if index in texts:
                 self.new[index].add(texts[index], np.flatnonzero(columns[index] == UNSEEN))
@@ -90,24 +92,18 @@ class Summary:
     def _keep_examples(self, columns: np.ndarray, fences: np.ndarray) -> None:
         wanted = np.isnan(self.examples) & (self.counts > 0)
         for index in np.flatnonzero(wanted[:, FRACTIONS : OUTLIERS + 1].any(axis=1)):
-            cells, (low, high) = columns[index], fences[index]
+            column, (low, high) = columns[index], fences[index]
             for slot, counted in (
-                (FRACTIONS, cells > np.floor(cells)),
-                (NEGATIVES, cells < 0),
-                (POSITIVES, cells > 0),
-                (OUTLIERS, (cells < low) | (cells > high)),
+                (FRACTIONS, column > np.floor(column)),
+                (NEGATIVES, column < 0),
+                (POSITIVES, column > 0),
+                (OUTLIERS, (column < low) | (column > high)),
             ):
                 if wanted[index, slot]:
-                    self.examples[index, slot] = cells[counted.argmax()]
+                    self.examples[index, slot] = column[counted.argmax()]
 
     def _keep_sample(self, values: np.ndarray) -> None:
         """Keep every row whose place is a multiple of a stride, which doubles as needed."""
         while self.n_rows + len(values) > _SAMPLE_ROWS * self._stride:
             self.sample, self._stride = self.sample[::2], 2 * self._stride
         self.sample = np.vstack([self.sample, values[-self.n_rows % self._stride :: self._stride]])
-
-    def _keep_hashes(self, hashes: np.ndarray) -> None:
-        if len(self._hashes) == _KEPT_HASHES:
-            hashes = hashes[hashes < self._hashes[-1]]
-        merged = np.sort(np.concatenate([self._hashes, hashes]))
-        self._hashes = merged[np.append(True, merged[1:] != merged[:-1])][:_KEPT_HASHES]

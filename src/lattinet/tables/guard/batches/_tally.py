@@ -4,18 +4,18 @@ import numpy as np
 
 from lattinet._kernels.compile import compiled
 
-N_MARKS = 24
-# What each slot of a column's tally counts. A mark's slot counts the numbers that are at most the
-# mark, or the categories that equal it.
-GAPS, REPEATS, FRACTIONS, NEGATIVES, POSITIVES, OUTLIERS, MARKS = range(7)
-N_SLOTS = MARKS + N_MARKS
+N_POINTS = 24
+# What each slot of a column's tally counts. A point's slot counts the numbers that are at most the
+# point, or the categories that equal it.
+GAPS, REPEATS, FRACTIONS, NEGATIVES, POSITIVES, OUTLIERS, POINTS = range(7)
+N_SLOTS = POINTS + N_POINTS
 
 
 @compiled
 def tally(
     columns: np.ndarray,
     bounds: np.ndarray,
-    marks: np.ndarray,
+    points: np.ndarray,
     fences: np.ndarray,
     are_categories: np.ndarray,
 ) -> np.ndarray:
@@ -28,26 +28,26 @@ def tally(
     for index in range(len(columns)):
         low, high = fences[index]
         for block in range(len(bounds) - 1):
-            cells = columns[index, bounds[block] : bounds[block + 1]]
+            values = columns[index, bounds[block] : bounds[block + 1]]
             slots = counts[index, :, block]
             gaps = repeats = fractions = negatives = positives = outliers = 0
-            for row in range(len(cells)):
-                value = cells[row]
+            for row in range(len(values)):
+                value = values[row]
                 gaps += value != value
                 fractions += value > np.floor(value)
                 negatives += value < 0
                 positives += value > 0
                 outliers += (value < low) | (value > high)
-            for row in range(len(cells) - 1):
-                repeats += cells[row] == cells[row + 1]
+            for row in range(len(values) - 1):
+                repeats += values[row] == values[row + 1]
             slots[GAPS], slots[REPEATS], slots[FRACTIONS] = gaps, repeats, fractions
             slots[NEGATIVES], slots[POSITIVES], slots[OUTLIERS] = negatives, positives, outliers
-            for slot in range(N_MARKS):
-                mark, found = marks[index, slot], 0
-                least = mark if are_categories[index] else -np.inf
-                for row in range(len(cells)):
-                    found += (cells[row] >= least) & (cells[row] <= mark)
-                slots[MARKS + slot] = found
+            for slot in range(N_POINTS):
+                point, found = points[index, slot], 0
+                least = point if are_categories[index] else -np.inf
+                for row in range(len(values)):
+                    found += (values[row] >= least) & (values[row] <= point)
+                slots[POINTS + slot] = found
     return counts
 
 

@@ -4,7 +4,6 @@ A member sees only some columns, and an average dilutes what few members see. Th
 sure that one wild cell counts, however many columns there are and however seldom one is used.
 """
 
-from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -12,8 +11,9 @@ import numpy as np
 from lattinet._base.state import Array
 from lattinet._base.validation import LARGEST
 from lattinet._kernels.compile import compiled
-from lattinet.columns import UNSEEN, Feature
+from lattinet.columns import UNSEEN
 from lattinet.columns.scaling import LINEAR, Scaling
+from lattinet.tables.guard.batches import History
 
 WORD = np.inf  # Stands for a word among numbers. The encoder lets no real infinity through.
 # The score of a cell that is unheard of. A member's log residual can rise by about 4 at most.
@@ -65,15 +65,6 @@ class Envelope(NamedTuple):
         return worst
 
 
-class History(NamedTuple):
-    """All the training rows, their groups, and which columns advance with time."""
-
-    values: np.ndarray
-    features: Sequence[Feature]
-    groups: np.ndarray
-    advancing: np.ndarray
-
-
 class _Extremes(NamedTuple):
     """For each column. The inner extremes leave out the group that holds the outer one."""
 
@@ -84,10 +75,12 @@ class _Extremes(NamedTuple):
     gaps: np.ndarray
 
 
-def enclose_columns(history: History, scaling: Scaling, rate: float) -> tuple[Envelope, Envelope]:
+def enclose_columns(
+    history: History, groups: np.ndarray, scaling: Scaling, rate: float
+) -> tuple[Envelope, Envelope]:
     """Give the envelope, and the one that a training row would have met without its group."""
-    (n_rows, width), found = history.values.shape, _extremes(history.values, history.groups)
-    copies, allowance = n_rows / (history.groups.max() + 1), _UNHEARD_SHARE * rate * n_rows
+    (n_rows, width), found = history.values.shape, _extremes(history.values, groups)
+    copies, allowance = n_rows / (groups.max() + 1), _UNHEARD_SHARE * rate * n_rows
 
     def unheard_of(cases: np.ndarray, among: np.ndarray) -> np.ndarray:
         # Columns with one case show how often a normal row is the first in its column (the
@@ -95,7 +88,7 @@ def enclose_columns(history: History, scaling: Scaling, rate: float) -> tuple[En
         n_lone = ((cases > 0) & (cases <= copies))[among].sum()
         return among & (cases <= allowance / width) & (n_lone <= max(1, allowance / copies))
 
-    kinds = np.array([feature.kind for feature in history.features])
+    kinds = np.array([feature.kind for feature in history.columns])
     text, empty = kinds == "category", found.gaps == n_rows
     numeric = ~text & ~empty
     lows, highs = np.where(numeric, found.lows, 0), np.where(numeric, found.highs, 0)
@@ -123,7 +116,9 @@ def enclose_columns(history: History, scaling: Scaling, rate: float) -> tuple[En
         leeway=ahead * advancing,
         slopes=np.where(bounded, FAR, 2 * FAR),
         complete=unheard_of(found.gaps, ~empty),
-        closed=unheard_of(_novel_rows(history, text), text & ~history.advancing) | fixed | empty,
+        closed=unheard_of(_novel_rows(history, groups, text), text & ~history.advancing)
+        | fixed
+        | empty,
     )
     shrinks = (scales > 0) & (found.inner_lows <= found.inner_highs)
     return envelope, envelope._replace(
@@ -138,13 +133,13 @@ def usual_range(ranges: np.ndarray) -> float:
     return float(np.median(ranges)) if len(ranges) else 1.0
 
 
-def _novel_rows(history: History, text: np.ndarray) -> np.ndarray:
+def _novel_rows(history: History, every_group: np.ndarray, text: np.ndarray) -> np.ndarray:
     """Count each column's rows whose category would be new if their group were left out."""
     counts = np.zeros(len(text), int)
     for column in np.flatnonzero(text).tolist():
         codes = history.values[:, column]
-        groups, levels = history.groups[codes >= 0], codes[codes >= 0].astype(int)
-        some_group = np.empty(len(history.features[column].levels), groups.dtype)
+        groups, levels = every_group[codes >= 0], codes[codes >= 0].astype(int)
+        some_group = np.empty(len(history.columns[column].levels), groups.dtype)
         some_group[levels] = groups
         confined = np.bincount(levels, groups != some_group[levels]) == 0
         counts[column] = (codes == UNSEEN).sum() + confined[levels].sum()

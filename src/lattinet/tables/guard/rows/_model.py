@@ -3,24 +3,27 @@
 import math
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import chain
 from numbers import Integral
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 from sklearn.utils import check_random_state
 
 from lattinet._base import Array, Command, Jobs, Range, Seed, Value, derived, require
 from lattinet._base.state import Field
 from lattinet._base.validation import Rows
+from lattinet._holdout import read_groups
 from lattinet._kernels.boxes import FACES
 from lattinet._text import count, number
 from lattinet.columns import Encoded, TableModel
 from lattinet.errors import InputError
 from lattinet.tables._explanations import Finding
 from lattinet.tables.geometry.members import by_blocks
-from lattinet.tables.guard.batches import Guard, advancing_columns
+from lattinet.tables.guard.batches import Guard, History
 from lattinet.tables.guard.rows._alarms import Alarm
 from lattinet.tables.guard.rows._envelope import WORD
 from lattinet.tables.guard.rows._reasons import Reason, reasons
@@ -93,6 +96,8 @@ class LatticeDetector(OutlierMixin, Guard):
     'x2'
     """
 
+    _takes_groups = True
+    _takes_identifiers = True
     _upgrades: ClassVar = {1: detector_from_1, 2: detector_from_2}
     _state: ClassVar[dict[str, Field]] = (
         TableModel._state
@@ -119,6 +124,20 @@ class LatticeDetector(OutlierMixin, Guard):
         self.n_members = n_members
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    def fit(self, X: Rows, y: object = None, groups: ArrayLike | None = None) -> Self:
+        """Learn what the rows of `X` are like. `y` is ignored.
+
+        Parameters
+        ----------
+        X : data frame or array
+            The history. With a column of dates it may be in any order, and otherwise it should be
+            in the order in which it came.
+        groups : array or None
+            Each row's group, such as its customer. The false-alarm rate then holds for the rows of
+            new groups, and a column that repeats the groups is checked only for gaps.
+        """
+        return self._learn(X, y, reset=True, groups=groups)
 
     def score_samples(self, X: Rows) -> np.ndarray:
         """Score each row. Higher is more normal, and a typical row scores about 0."""
@@ -180,15 +199,18 @@ class LatticeDetector(OutlierMixin, Guard):
             *self._describe_profile(),
         ]
 
-    def _fit(self, X: Rows, y: object, *, reset: bool) -> None:
-        encoded = self._encode(X, reset=True)
-        values, columns = self._values(encoded), self._encoder.columns
-        advancing = advancing_columns(values, columns)
+    def _fit(  # type: ignore[override]
+        self, X: Rows, y: object, *, reset: bool, groups: ArrayLike | None = None
+    ) -> None:
+        encoded, codes = self._encode(X, reset=True), None
+        if groups is not None:
+            values, features, codes = read_groups(groups, encoded.values, self._encoder.features)
+            self._keep_features(features)
+            encoded = replace(encoded, values=values)
+        history = History.of(self._values(encoded), self._encoder.columns, encoded.texts, codes)
         seed = check_random_state(self.random_state).randint(2**31, size=4)
         trained = train(
-            values,
-            columns,
-            advancing,
+            history,
             rate=self.false_alarm_rate,
             n_members=self.n_members,
             rng=np.random.default_rng(seed),
@@ -196,8 +218,8 @@ class LatticeDetector(OutlierMixin, Guard):
         )
         self._scorer = trained.scorer
         self.calibration_, self.n_independent_ = trained.calibration, trained.n_independent
-        self.n_rows_ = len(values)
-        self._learn_profile(encoded, advancing)
+        self.n_rows_ = len(history.values)
+        self._learn_profile(history)
         if not self._alarm.rank:
             warnings.warn(self._too_few_rows(), stacklevel=4)
 

@@ -1,15 +1,14 @@
 """Fitting a detector, and scoring a sample of its training rows as if they were fresh."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from lattinet._holdout import deal_folds, group_rows
-from lattinet.columns import Feature
 from lattinet.tables.geometry.choosing import choose_coordinates
 from lattinet.tables.geometry.members import by_blocks
+from lattinet.tables.guard.batches import History
 from lattinet.tables.guard.rows._alarms import independent_rows
 from lattinet.tables.guard.rows._calibration import (
     Recurrence,
@@ -18,7 +17,7 @@ from lattinet.tables.guard.rows._calibration import (
     left_out,
 )
 from lattinet.tables.guard.rows._clustering import ClusteringRows, cluster_members
-from lattinet.tables.guard.rows._envelope import History, enclose_columns
+from lattinet.tables.guard.rows._envelope import enclose_columns
 from lattinet.tables.guard.rows._residuals import log_residuals
 from lattinet.tables.guard.rows._scoring import Scorer, relation_scores
 
@@ -43,19 +42,18 @@ class Trained(NamedTuple):
 
 
 def train(
-    values: np.ndarray,
-    features: Sequence[Feature],
-    advancing: np.ndarray,
+    history: History,
     *,
     rate: float,
     n_members: int,
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> Trained:
+    values, features, advancing = history.values, history.columns, history.advancing
     size = int(min(len(values), max(_SAMPLE_ROWS, _SAMPLE_ALARMS / rate)))
     rows = rng.choice(len(values), size, replace=False)
-    history = History(values, features, _groups(values, features, rows), advancing)
-    sample, groups = values[rows], np.unique(history.groups[rows], return_inverse=True)[1]
+    every_group = _groups(history, rows)
+    sample, groups = values[rows], np.unique(every_group[rows], return_inverse=True)[1]
     folds = deal_folds(groups, _FOLDS, rng).astype(np.intp)
 
     scaling = sample[:_SAMPLE_ROWS]
@@ -66,7 +64,7 @@ def train(
     members, seen = cluster_members(
         ClusteringRows(coordinates, chances, folds, rng, n_jobs), n_members
     )
-    envelope, inner = enclose_columns(history, fitted.scaling, rate)
+    envelope, inner = enclose_columns(history, every_group, fitted.scaling, rate)
 
     fresh = left_out(fitted.scaling, coordinates, groups, len(scaling))
     logs = by_blocks(
@@ -94,11 +92,14 @@ def train(
     return Trained(scorer, np.sort(scores), independent_rows(scores, groups, rate))
 
 
-def _groups(values: np.ndarray, features: Sequence[Feature], rows: np.ndarray) -> np.ndarray:
+def _groups(history: History, rows: np.ndarray) -> np.ndarray:
     """Group all the rows, unless the sampled `rows` show that it would change nothing.
 
     Twins too few for the sample to meet matter only in making an identifier look like a category.
     """
+    values, features = history.values, history.columns
+    if history.groups is not None:
+        return history.groups
     if 2 * len(rows) < len(values) and not any(feature.levels for feature in features):
         sampled = group_rows(values[np.sort(rows)], features)
         if sampled.max() + 1 == len(rows):

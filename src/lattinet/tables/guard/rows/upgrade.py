@@ -4,6 +4,7 @@ import numpy as np
 
 from lattinet._base.state import Saved, take
 from lattinet.tables.geometry.upgrade import geometry_from_1, geometry_from_2, with_encoding
+from lattinet.tables.guard.batches._trends import HORIZONS
 from lattinet.tables.guard.rows._envelope import FAR, usual_range
 
 _NAMES_IN_1 = {
@@ -28,8 +29,25 @@ def detector_from_2(saved: Saved) -> Saved:
     scorer = geometry_from_2(state)
     scorer |= {name: take(state, f"{name}_") for name in ("envelope", "held_out")}
     scorer |= {name: state.pop(f"{name}_") for name in ("centres", "residual_limit")}
-    state |= {"_scorer": scorer, "_profile": take(state, "profile_") or None}
+    state |= {"_scorer": scorer, "_profile": _profile_from_2(take(state, "profile_"))}
     return Saved(saved.parameters, state)
+
+
+def _profile_from_2(old: dict) -> dict | None:
+    """Version 2 let a median go past its range by half of that, however far ahead."""
+    if not old:
+        return None
+    columns = np.flatnonzero(old["levels"].any(axis=1))
+    levels, percentiles = old["levels"][columns], old["percentiles"][columns]
+    reach = np.ptp(levels, axis=1, keepdims=True) / 4
+    extremes, medians = percentiles[:, [0, 100]], percentiles[:, [50]] + levels + [1, -1] * reach
+    seen = np.stack([extremes, medians, extremes], axis=1)
+    reaches = np.broadcast_to(reach[:, None], (len(HORIZONS), *seen.shape))
+    return old | {
+        "points": old["marks"],
+        "repeats": [{"column": None, "shares": old["twin_shares"]}],
+        "trends": {"columns": columns, "seen": seen, "reach": reaches},
+    }
 
 
 def _envelope_from_1(state: dict) -> dict:

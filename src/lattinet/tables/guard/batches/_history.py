@@ -1,0 +1,94 @@
+"""The fitted rows, put in the order in which they happened."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from lattinet._holdout import hash_rows
+from lattinet._holdout.serial import sorted_columns
+from lattinet.columns import Feature, Texts
+from lattinet.columns.clocks import advancing_columns, is_serial_number, ordered_columns
+from lattinet.columns.scaling import Moments
+from lattinet.tables.guard.batches._timeline import Clock
+
+_STRETCHES = 16
+_BEYOND_CHANCE = 3.5  # The F ratio of 16 stretches that chance passes once in 100,000 columns.
+_DISTINCT = 0.9  # The share of an identifier's values that differ.
+
+
+class History(NamedTuple):
+    """`advancing` marks the columns that move on, and `groups` are the user's.
+
+    `identifiers` has the `hash_identifiers` of each column that names its rows.
+    """
+
+    values: np.ndarray
+    columns: Sequence[Feature]
+    advancing: np.ndarray
+    groups: np.ndarray | None
+    clock: Clock | None
+    identifiers: dict[int, np.ndarray]
+
+    @classmethod
+    def of(
+        cls,
+        values: np.ndarray,
+        columns: Sequence[Feature],
+        texts: dict[int, Texts],
+        groups: np.ndarray | None,
+    ) -> Self:
+        """Sort the rows by date, or else by group, unless their order has a meaning of its own."""
+        advancing, ordered = advancing_columns(values, columns), ordered_columns(values)
+        clock, order = Clock.find(values, columns, advancing, ordered), None
+        if clock and (ordered[clock.date] or not _is_series(values, advancing)):
+            # The hash settles ties, so that every order of the same rows gives the same model.
+            order = np.lexsort((hash_rows(values), clock.times(values, columns)))
+        else:
+            clock = None  # Dates of birth, say, in rows that came in another order.
+            if groups is not None and not _is_series(values, advancing):
+                order = np.argsort(groups, kind="stable")
+        if order is not None:
+            values, groups = values[order], groups if groups is None else groups[order]
+            advancing = advancing | advancing_columns(values, columns)
+        identifiers = {}
+        for index, column in enumerate(columns):
+            if index in texts and column.kind == "category" and not column.levels:
+                known = texts[index] if order is None else _reordered(texts[index], order)
+            elif advancing[index] and is_serial_number(column, values[:, index]):
+                known = None
+            else:
+                continue
+            hashes = hash_identifiers(values[:, index], known)
+            if len(np.unique(hashes)) > _DISTINCT * len(hashes):
+                identifiers[index] = hashes
+        return cls(values, columns, advancing, groups, clock, identifiers)
+
+
+def hash_identifiers(column: np.ndarray, texts: Texts | None) -> np.ndarray:
+    """Hash the values that are present. Hashes of text vary between runs, and are never saved."""
+    present = column == column
+    if texts is None:
+        return hash_rows(column[present, None])
+    hashes = np.fromiter(map(hash, texts.spellings), np.int64).view(np.uint64)
+    return hashes[texts.indices[present]]
+
+
+def _reordered(texts: Texts, order: np.ndarray) -> Texts:
+    return Texts(texts.indices[order], texts.spellings)
+
+
+def _is_series(values: np.ndarray, advancing: np.ndarray) -> bool:
+    """Whether stretches of the rows differ, and not because a column was sorted."""
+    if len(values) < 4 * _STRETCHES:
+        return False
+    _, means, deviations = Moments.of(values)
+    watched = ~advancing & (deviations > 0)
+    if watched[sorted_columns(values)].any():
+        return False
+    stretches = [Moments.of(rows[:, watched]) for rows in np.array_split(values, _STRETCHES)]
+    scatter = sum(
+        each.counts * ((each.means - means[watched]) / deviations[watched]) ** 2
+        for each in stretches
+    )
+    return bool(np.any(scatter > _BEYOND_CHANCE * (_STRETCHES - 1)))
