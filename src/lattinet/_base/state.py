@@ -250,6 +250,3 @@ def _dtypes(names: str) -> tuple[np.dtype, ...]:
 def _expect(holds: object, name: str) -> None:
     if not holds:
         raise InputError(f"{name} is missing, or has the wrong type or shape")
-
-
-check_fields = build_state  # The old name, until the parts have moved to records.

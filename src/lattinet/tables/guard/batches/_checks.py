@@ -87,7 +87,7 @@ class _Column:
         self.sample = summary.sample[:, index][~np.isnan(summary.sample[:, index])]
         # For a drifting number: the range of its percentiles, and how far beyond they may go.
         self.seen, self.reach = None, np.zeros((len(PERCENTILES), 2))
-        for at in np.flatnonzero(profile.trends.columns == index):
+        for at in np.flatnonzero(profile.trends.columns == index).tolist():
             self.seen, self.reach = profile.trends.seen[at], profile.trends.reach_at(horizon, at)
 
     def findings(self) -> Iterator[BatchFinding]:
@@ -222,7 +222,7 @@ class _Column:
         """A percentile of a drifting number lies where the history's trend does not lead."""
         if self.seen is None or not len(self.sample):
             return None
-        bounds = self.seen + [-1, 1] * self.reach
+        bounds = self.seen + self.reach * [-1, 1]
         below, above = self.sample[:, None] < bounds[:, 0], self.sample[:, None] > bounds[:, 1]
         counts = np.column_stack([below.sum(axis=0), above.sum(axis=0)])
         usual, shares = np.c_[PERCENTILES, 100 - PERCENTILES] / 100, counts / len(self.sample)

@@ -92,7 +92,7 @@ class Guard(TableModel):
         kinds = {
             "move on": names[profile.advancing],
             "drift": names[profile.trends.columns],
-            "identify rows": names[[each.column for each in profile.repeats[1:]]],
+            "identify rows": [names[each.column] for each in profile.repeats[1:]],
         }
         lines = [f"Columns that {k}: {listing(each)}." for k, each in kinds.items() if len(each)]
         if timeline := profile.timeline:

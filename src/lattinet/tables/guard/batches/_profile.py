@@ -95,7 +95,7 @@ class Profile:
         drifting = drifts[0, :, POINTS] > 0
         if len(values) < _SHORT:
             drifting |= has_trend(sample)
-        drifting = np.flatnonzero(drifting & ~are_categories & ~advancing)
+        drifting &= ~are_categories & ~advancing
         top_shares = commonest(ordered, least_values(columns))[1] / np.maximum(present, 1)
         are_codes = top_shares * N_POINTS > 0.25  # Or the points could not cover half of the rows.
         pairs = _gap_pairs(sample, points, counts[:, GAPS], are_codes & ~advancing)
@@ -114,7 +114,7 @@ class Profile:
             gap_pairs=pairs,
             gap_counts=count_gaps(sample, points, pairs),
             repeats=[Repeats.fit(column, hashes) for column, hashes in keys.items()],
-            trends=Trends.fit(sample, drifting, block_rows(len(values))),
+            trends=Trends.fit(sample, np.flatnonzero(drifting), block_rows(len(values))),
             timeline=history.clock and Timeline.fit(history.clock, values, columns),
         )
 

@@ -199,9 +199,7 @@ class LatticeDetector(OutlierMixin, Guard):
             *self._describe_profile(),
         ]
 
-    def _fit(  # type: ignore[override]
-        self, X: Rows, y: object, *, reset: bool, groups: ArrayLike | None = None
-    ) -> None:
+    def _fit(self, X: Rows, y: object, *, reset: bool, groups: ArrayLike | None = None) -> None:
         encoded, codes = self._encode(X, reset=True), None
         if groups is not None:
             values, features, codes = read_groups(groups, encoded.values, self._encoder.features)
