@@ -2,18 +2,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from sklearn.datasets import make_friedman1
+from sklearn.datasets import load_diabetes, make_friedman1
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import KFold, cross_validate
 from sklearn.utils.estimator_checks import check_estimator
 
 import lattinet
+from benchmarks.takagi_sugeno import mackey_glass, waves
 from lattinet import TakagiSugenoRegressor, plot
+from lattinet._base.state import export
 from lattinet.errors import InputError
-from lattinet.fuzzy.takagi_sugeno import GaussianSet
-from lattinet.fuzzy.takagi_sugeno._system import Examples, System, powers_of
+from lattinet.fuzzy.takagi_sugeno import GaussianSet, _solvers
+from lattinet.fuzzy.takagi_sugeno._system import Examples, SquaredError, System, Terms
 from lattinet.plot.takagi_sugeno import fuzzy_sets
 from tests.oracles.parts import takagi_sugeno
 
-SOLVERS = ["adam", "gradient"]
+SOLVERS = ["lbfgs", "gradient"]
 _rng = np.random.default_rng(0)
 ROOMS = pd.DataFrame(
     {
@@ -28,30 +32,98 @@ COST = (50 * np.exp(-(((ROOMS.heat - 1025) / 5) ** 2)) + 30 * (ROOMS.site == "no
 )
 
 
-@pytest.fixture(scope="module", params=SOLVERS)
+@pytest.fixture(scope="module", params=[("lbfgs", 0), ("lbfgs", 1), ("gradient", 0)], ids=str)
 def model(request):
-    return TakagiSugenoRegressor(6, request.param, random_state=0).fit(ROOMS, COST)
+    solver, order = request.param
+    model = TakagiSugenoRegressor(6, solver, order=order, max_iter=600, random_state=0)
+    return model.fit(ROOMS, COST)
 
 
 def test_estimator_checks():
-    check_estimator(TakagiSugenoRegressor(4, max_iter=100), on_skip=None)
+    check_estimator(TakagiSugenoRegressor(2, max_iter=24), on_skip=None)
 
 
-@pytest.mark.parametrize("normalized", [False, True])
-def test_the_gradient_is_the_losss(normalized):
+def assert_is_gradient(function, system, value, gradient, tolerance):
+    flat = system.flat()
+    ups, downs = (
+        np.array([function(system.from_flat(flat + step)) for step in size * np.eye(len(flat))])
+        for size in (1e-6, -1e-6)
+    )
+    assert value == pytest.approx(function(system), rel=tolerance)
+    np.testing.assert_allclose(gradient.flat(), (ups - downs) / 2e-6, atol=tolerance)
+
+
+@pytest.mark.parametrize("order", [0, 1])
+@pytest.mark.parametrize(("normalized", "n_rows"), [(False, 20), (True, 20), (True, 260)])
+def test_the_gradient_is_the_losss(normalized, n_rows, order):
     rng = np.random.default_rng(0)
-    X, y, weights = rng.normal(size=(20, 2)), rng.normal(size=20), rng.uniform(1, 3, 20)
-    X[3, 1], parameters = np.nan, rng.normal(0, 0.7, (3, 5))
+    X, y, weights = rng.normal(size=(n_rows, 2)), rng.normal(size=n_rows), rng.uniform(1, 3, n_rows)
+    X[3, 1] = np.nan
+    system = System(*rng.normal(0, 0.7, (2, 3, 2)), rng.normal(size=(3, 1 + 2 * order)), normalized)
 
-    def loss(p):
-        answers = [takagi_sugeno(p[:, :2], p[:, 2:4], p[:, 4], x, normalized) for x in X]
+    def loss(system):
+        a, b, c, _ = system
+        conclusions = np.c_[np.ones(n_rows), np.nan_to_num(X)][:, : c.shape[1]] @ c.T
+        answers = [
+            takagi_sugeno(a, b, f, x, normalized) for f, x in zip(conclusions, X, strict=True)
+        ]
         return np.average((answers - y) ** 2, weights=weights) / 2
 
-    value, gradient = System(parameters, normalized).gradient(Examples(powers_of(X), y, weights))
-    nudges = 1e-6 * np.eye(15).reshape(15, 3, 5)
-    slopes = [(loss(parameters + each) - loss(parameters - each)) / 2e-6 for each in nudges]
-    assert value == pytest.approx(loss(parameters))
-    np.testing.assert_allclose(gradient.ravel(), slopes, atol=1e-7)
+    if normalized:
+        assert_is_gradient(
+            loss, system, *SquaredError(Examples(X.T, y, weights), system)(system), 1e-4
+        )
+    else:
+        found = system.sum_gradient(Terms.of(X.T), y, weights / weights.sum())
+        assert_is_gradient(loss, system, *found, 1e-7)
+
+
+def test_the_gradient_of_the_penalty():
+    system = System(*np.random.default_rng(0).uniform(0.1, 1, (3, 2, 3)), True)
+    assert_is_gradient(lambda s: _solvers._penalty(s)[0], system, *_solvers._penalty(system), 1e-6)
+
+
+def test_diabetes_gets_a_few_rules_that_do_as_well_as_a_line():
+    X, y = load_diabetes(return_X_y=True)
+    ours, line = (
+        cross_validate(each, X, y, cv=KFold(3), return_estimator=True)
+        for each in (TakagiSugenoRegressor(random_state=0), LinearRegression())
+    )
+    assert np.median([each.n_rules_ for each in ours["estimator"]]) == 2
+    assert ours["test_score"].mean() > line["test_score"].mean() - 0.02
+
+
+def test_clean_data_get_many_rules_and_are_fitted_closely():
+    X, y, fresh, truth = waves()
+    model = TakagiSugenoRegressor(max_iter=600, random_state=0).fit(X[:400], y[:400])
+    assert model.n_rules_ == 16
+    assert model.score(fresh, truth) > 0.998
+    assert len(model.loss_curve_) == model.n_iter_ + 1 <= 601
+    assert model.loss_curve_[-1] == pytest.approx(
+        np.mean((model.predict(X) - y)[:400] ** 2) / 2, 0.01
+    )
+
+
+def test_first_order_rules_forecast_mackey_glass():
+    X, y, later, truth = mackey_glass()
+    model = TakagiSugenoRegressor(16, order=1, max_iter=1000, random_state=0).fit(X, y)
+    assert np.std(model.predict(later) - truth) < 0.017 * truth.std()
+
+
+def test_a_line_needs_one_first_order_rule_and_noise_one_constant():
+    rng = np.random.default_rng(0)
+    X, noise = (
+        pd.DataFrame({"a": rng.normal(10, 2, 300), "b": rng.normal(-5, 1, 300)}),
+        rng.normal(size=300),
+    )
+    (rule,) = (
+        TakagiSugenoRegressor(order=1, random_state=0)
+        .fit(X, 3 * X.a - 2 * X.b + noise / 100)
+        .rules()
+    )
+    assert str(rule).startswith("In general, y is ")
+    assert str(rule).endswith(f" + 3 (a - {X.a.mean():.3g}) - 2 (b + {-X.b.mean():.3g}).")
+    assert TakagiSugenoRegressor(random_state=0).fit(X, noise).n_rules_ == 1
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -81,6 +153,11 @@ def test_the_rules_give_the_predictions_in_the_users_units(model):
         value = row.day.timestamp() if each.column == "day" else row[each.column]
         return 1 if value != value else np.exp(-(((value - each.centre) / each.width) ** 2))
 
+    def term(each, row):
+        value = row.day.timestamp() if each.column == "day" else row[each.column]
+        value = value if each.level is None else value == each.level
+        return 0 if value != value else each.slope * (value - each.origin)
+
     rows, rules = ROOMS[["heat", "site", "day", "noise"]][:30].copy(), model.rules()
     rows["the weekday of day"], rows.loc[0, "site"] = rows.day.dt.day_of_week, "new"
     firing = np.array(
@@ -89,7 +166,12 @@ def test_the_rules_give_the_predictions_in_the_users_units(model):
             for _, row in rows.iterrows()
         ]
     )
-    total = firing @ [rule.consequent for rule in rules]
+    conclusions = [
+        [rule.consequent + sum(term(each, row) for each in rule.terms) for rule in rules]
+        for _, row in rows.iterrows()
+    ]
+    total = (firing * conclusions).sum(axis=1)
+    assert all(bool(rule.terms) == model.order and str(rule) for rule in rules)
     expected = model.intercept_ + total if rules[0].adds else total / firing.sum(axis=1)
     np.testing.assert_allclose(model.predict(rows), expected, rtol=1e-6, atol=1e-6)
     assert sum(rule.share for rule in rules) == pytest.approx(1)
@@ -110,6 +192,8 @@ def test_far_from_the_data_answers_stay_among_the_consequents(model):
     consequents = [rule.consequent for rule in model.rules()]
     if model.solver == "gradient":
         np.testing.assert_allclose(answers, COST.mean())
+    elif model.order:
+        assert np.isfinite(answers).all()
     else:
         assert (min(consequents) - 1e-9 <= answers).all()
         assert (answers <= max(consequents) + 1e-9).all()
@@ -133,16 +217,26 @@ def test_tables_that_teach_nothing_give_the_mean(solver, n_rows, tmp_path):
     X, y = np.ones((n_rows, 2)), np.arange(n_rows) + 3.0
     model = TakagiSugenoRegressor(3, solver, max_iter=400, random_state=0).fit(X, y)
     np.testing.assert_allclose(model.predict(X), y.mean(), rtol=0.05)
-    assert str(model.rules()[0]).startswith("Otherwise")
+    assert str(model.rules()[0]).startswith("In general")
     plot.overview(model).savefig(tmp_path / "model.png", dpi=30)
 
 
-@pytest.mark.parametrize("name", ["inputs_", "input_scaling_", "parameters_"])
-def test_an_unsound_state_is_refused(model, name):
+@pytest.mark.parametrize(
+    ("record", "field", "spoil"),
+    [
+        ("_scaling", "columns", lambda array: array + 9),
+        ("_scaling", "columns", lambda array: array * 0),
+        ("_scaling", "scales", lambda array: array + np.inf),
+        ("_system", "centres", lambda array: array + np.inf),
+        ("_system", "consequents", lambda array: np.tile(array, 2)),
+    ],
+)
+def test_an_unsound_state_is_refused(model, record, field, spoil):
     state = model._export_state()
-    state[name] = state[name] + (9 if name == "inputs_" else np.inf)
-    with pytest.raises(InputError, match=name):
-        TakagiSugenoRegressor(6, model.solver)._import_state(state)
+    fields = export(getattr(model, record))
+    state[record] = fields | {field: spoil(fields[field])}
+    with pytest.raises(InputError, match=record.strip("_")):
+        TakagiSugenoRegressor(**model.get_params())._import_state(state)
 
 
 def test_one_wild_target_does_not_move_every_answer():

@@ -103,16 +103,15 @@ def network(premises, consequents, trend, terms):
 
 
 def fuzzy_scores(part, sizes, row):
-    categories, numbers = _categories(part.levels.sums, sizes), []
-    cells = [value for column, value in enumerate(row) if column not in sizes]
-    for value, (median, width, mean, spread) in zip(cells, part.scaling.T, strict=True):
-        number = (math.asinh((value - median) / width) - mean) / spread
-        numbers.append(0 if math.isnan(value) else min(max(number, -8), 8))
-    marks = [
-        _slot(row[column]) == slot if column in sizes else math.isnan(row[column])
-        for column, slot in part.marks
-    ]
-    plain = np.array([*numbers, *(0.7 * x * x for x in numbers), *marks]) - part.centres
+    categories, numbers, indicators = _categories(part.terms.levels.sums, sizes), [], []
+    for column, kind, code, median, width, mean, spread in part.terms.scaling.inputs():
+        value = row[column]
+        if kind == 1:  # A squashed number. Kind 3 marks a gap, and kind 4 a level.
+            number = (math.asinh((value - median) / width) - mean) / spread
+            numbers.append(0 if math.isnan(value) else min(max(number, -8), 8))
+        else:
+            indicators.append(math.isnan(value) if kind == 3 else value == code)
+    plain = np.array([*numbers, *(0.7 * x * x for x in numbers), *indicators]) - part.terms.centres
     terms = np.array([1, *plain, *(0.5 * np.clip(_means(categories, row), -8, 8))])
     weights = part.premises, part.consequents, part.trend
     return _outputs(*part.units, network(*weights, terms))

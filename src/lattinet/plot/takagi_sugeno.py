@@ -30,7 +30,8 @@ def fuzzy_sets(
 ) -> Axes:
     """Draw each rule's set on one column, by default the one that the rules lean on most.
 
-    A line's colour is its rule's consequent, and its weight is how much the rule fires.
+    A line's colour is its rule's consequent (at the mean row, if first-order), and its weight
+    is how much the rule fires.
     """
     rules, names = model.rules()[:_MOST_RULES], [each.name for each in model._encoder.features]
     column = (_by_effect(rules) or names)[0] if column is None else column

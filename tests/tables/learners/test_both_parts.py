@@ -152,12 +152,12 @@ def test_an_empty_fold(kind):
         ("rules.inputs.levels.sums", lambda a: a[:, 1:]),
         ("rules.inputs.levels.sums", lambda a: -a),
         ("rules.units.offsets", lambda a: a[1:]),
-        ("fuzzy.marks", lambda a: a + 5),
-        ("fuzzy.centres", lambda a: a[1:]),
-        ("fuzzy.scaling", lambda a: a * 0),
+        ("fuzzy.terms.scaling.columns", lambda a: a + 5),
+        ("fuzzy.terms.centres", lambda a: a[1:]),
+        ("fuzzy.terms.scaling.scales", lambda a: a * 0),
         ("fuzzy.premises", lambda a: a[..., 1:]),
         ("fuzzy.consequents", lambda a: a[:, 1:]),
-        ("fuzzy.levels.sums", lambda a: a[..., 1:]),
+        ("fuzzy.terms.levels.sums", lambda a: a[..., 1:]),
     ],
 )
 def test_an_unsound_state_is_refused(name, damage):

@@ -2,14 +2,13 @@
 
 import warnings
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import ThreadpoolController
 
 from lattinet._records import Record
+from lattinet.fuzzy._blas import one_thread
 
 # Memberships vary by about 0.3. Times this they are near the unit spread that the first weights
 # are drawn for. They are not standardised one by one, which would blow up a gap in a rare set.
@@ -119,11 +118,7 @@ def train(
     )
     inputs = np.subtract(memberships, means, dtype=np.float32)
     inputs *= _GAIN
-    # The last digits of a product depend on the threads, and training would magnify them.
-    with (
-        _libraries().limit(limits=1),
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
+    with one_thread(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         learner.fit(inputs, targets, sample_weight=weights)
     first, second, hidden_biases, output_biases = (
         np.array(part, np.float64) for part in (*learner.coefs_, *learner.intercepts_)
@@ -132,6 +127,3 @@ def train(
         second, output_biases = second * [0, 1], output_biases * [0, 1]
     first *= _GAIN
     return Network(first, hidden_biases - means @ first, second, output_biases), learner.n_iter_
-
-
-_libraries = cache(ThreadpoolController)  # Finding them takes longer than a small fit.

@@ -1,6 +1,5 @@
 """The Takagi-Sugeno regressor."""
 
-from functools import partial
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
@@ -9,48 +8,64 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import check_random_state
 
 from lattinet._base import Array, Count, Range, Seed, Value
-from lattinet._base.state import Field
+from lattinet._base.state import Field, Saved, require
 from lattinet._base.validation import Rows
+from lattinet._holdout import training_rows
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.threads import spans
 from lattinet._text import count
 from lattinet.columns import TableModel
+from lattinet.columns.scaling import LEVEL, LINEAR, Input, Moments, Scaling, common_levels
 from lattinet.columns.targets import read_numbers, read_weights, tame
-from lattinet.fuzzy.takagi_sugeno._solvers import N_STARTS, adam, descend, first_system
-from lattinet.fuzzy.takagi_sugeno._system import Examples, System, powers_of
-from lattinet.fuzzy.takagi_sugeno._wording import FuzzyRule, GaussianSet, GradedSet
-from lattinet.tables.learners.losses import Units
-from lattinet.tables.learners.part import Task, require
-from lattinet.tables.predict._training import make_task
+from lattinet.fuzzy.takagi_sugeno._solvers import SAMPLE_ROWS, descend, first_system, lbfgs
+from lattinet.fuzzy.takagi_sugeno._system import Examples, System, Terms
+from lattinet.fuzzy.takagi_sugeno._wording import FuzzyRule, GaussianSet, GradedSet, LinearTerm
 
+_SIZES = 1, 2, 4, 8, 16  # The numbers of rules to choose from. More could not be read.
+_N_FOLDS = 4
 _MOST_LEVELS = 16  # Of a category, that get a grade of their own.
-_NUMBER = -1  # In place of a level's code, for an input that is a feature's own value.
-_FARTHEST = 1e6  # Spreads. Squares of more would lose the centres to rounding.
-_BLOCK_ROWS = 4096
+_FARTHEST = 1e6  # Standard deviations. Squares of more would lose the centres to rounding.
 _DESCRIBED_RULES = 8
+
+
+def _from_2(saved: Saved) -> Saved:
+    """Version 2 had one array for each record, a code of -1 for a number, and Adam."""
+    parameters, state = dict(saved.parameters), dict(saved.state)
+    inputs = zip(*state.pop("inputs_").tolist(), *state.pop("input_scaling_").tolist(), strict=True)
+    state["_scaling"] = Scaling.from_inputs(
+        Input(column, LINEAR if code < 0 else LEVEL, code, offset=offset, scale=scale)
+        for column, code, offset, scale in inputs
+    )
+    width, normalized = len(state["_scaling"].kinds), parameters["solver"] == "adam"
+    a, b, c = np.hsplit(state.pop("parameters_"), [width, 2 * width])
+    state["_system"] = System(a, b, c, normalized)
+    return Saved(parameters | ({"solver": "lbfgs"} if normalized else {}), state)
 
 
 class TakagiSugenoRegressor(RegressorMixin, TableModel):
     """Predicts a number by a few fuzzy rules with Gaussian sets, which can be read.
 
-    Rule i is "if x_1 is A_1i and x_2 is A_2i ... then y is c_i". With centres a and reciprocal
+    Rule i is "if x_1 is A_1i and x_2 is A_2i ... then y is f_i(x)". With centres a and reciprocal
     widths b, it fires with the strength h_i, and the answer is the weighted mean ::
 
-        h_i(x) = exp(-sum over l of (x_l - a_li)^2 b_li^2)        y(x) = sum(c_i h_i) / sum(h_i)
+        h_i(x) = exp(-sum over l of (x_l - a_li)^2 b_li^2)        y(x) = sum(f_i h_i) / sum(h_i)
 
     Columns need no scaling. A category has a grade for each of its common levels, and a missing
-    cell is left out of the product. `LatticeRegressor` is more accurate, and has no rules to read.
+    value is left out of the product. `LatticeRegressor` is more accurate, and has no rules to read.
 
     Parameters
     ----------
-    n_rules : int
-        The number of rules.
-    solver : {"adam", "gradient"}
-        "adam" stops on held-out rows, and drops the sets that a rule does not need. "gradient" is
-        the paper's batch descent at a constant rate, where y is the mean plus sum(c_i h_i).
+    n_rules : int or None
+        The number of rules. None takes the fewest of 1, 2, 4, 8 and 16 that do about as well as
+        any on held-out rows, and 16 for "gradient".
+    solver : {"lbfgs", "gradient"}
+        "lbfgs" stops on held-out rows, and drops the sets that a rule does not need. "gradient" is
+        the paper's batch descent at a constant rate, where y is the mean plus sum(f_i h_i).
+    order : {0, 1}
+        With 0, each f_i is a constant. With 1 it is linear in the columns, as in ANFIS.
     learning_rate : float or None
-        The step, on standardised columns and the mean loss. None is 0.04 for "adam", and for
-        "gradient" the largest power of two, from 8 down, at which the loss never rises.
+        The step of "gradient", on standardised columns and the mean loss. None is the largest
+        power of two, from 8 down, at which the loss never rises.
     max_iter : int
         The most steps.
     random_state : int, RandomState or None
@@ -58,11 +73,12 @@ class TakagiSugenoRegressor(RegressorMixin, TableModel):
 
     Attributes
     ----------
+    n_rules_ : int
+        The number of rules.
     loss_curve_ : ndarray
-        Half the mean squared error on the training rows: at the start, and then after every step
-        of "gradient", or every 20 steps of "adam".
-    learning_rate_ : float
-        The step that was used.
+        Half the mean squared error on the training rows, at the start and after every step.
+    learning_rate_ : float or None
+        The step that "gradient" used.
     intercept_ : float
         The mean of the target.
 
@@ -71,6 +87,9 @@ class TakagiSugenoRegressor(RegressorMixin, TableModel):
     Wu, Li, Yang and Liu, "A modified gradient-based neuro-fuzzy learning algorithm and its
     convergence" (Information Sciences 180, 2010). The formulas are reconstructed from its
     abstract, and the defaults are our own.
+
+    Jang, "ANFIS: adaptive-network-based fuzzy inference system" (IEEE Transactions on Systems,
+    Man, and Cybernetics 23, 1993).
 
     Examples
     --------
@@ -82,30 +101,32 @@ class TakagiSugenoRegressor(RegressorMixin, TableModel):
     """
 
     _takes_weights = True
-    _fixed_by_fit = ("solver",)
+    _fixed_by_fit = ("solver", "order")
+    _upgrades: ClassVar = {2: _from_2}
     _state: ClassVar[dict[str, Field]] = TableModel._state | {
-        "inputs_": Array("int32", (2, "sets")),  # Each input's feature, and its level or `_NUMBER`.
-        "input_scaling_": Array("float64", (2, "sets")),  # Means and spreads.
-        "parameters_": Array("float64", ("rules", "parameters")),
+        "_scaling": Value(Scaling),
+        "_system": Value(System),
         "rule_shares_": Array("float64", ("rules",)),
-        "intercept_": Value(float),
-        "scale_": Value(float),
+        "intercept_": Value(float, finite=True),
+        "scale_": Value(float, finite=True),
         "loss_curve_": Array("float64", ("losses",)),
-        "learning_rate_": Value(float),
+        "learning_rate_": Value(float, optional=True),
         "n_iter_": Value(int),
     }
 
     def __init__(
         self,
-        n_rules: Annotated[int, Range(1, 10_000)] = 16,
-        solver: Literal["adam", "gradient"] = "adam",
+        n_rules: Annotated[int, Range(1, 10_000)] | None = None,
+        solver: Literal["lbfgs", "gradient"] = "lbfgs",
         *,
+        order: Annotated[int, Range(0, 1)] = 0,
         learning_rate: Annotated[float, Range(0, 1000, strict=True)] | None = None,
         max_iter: Count = 2000,
         random_state: Seed = None,
     ) -> None:
         self.n_rules = n_rules
         self.solver = solver
+        self.order = order
         self.learning_rate = learning_rate
         self.max_iter = max_iter
         self.random_state = random_state
@@ -118,49 +139,70 @@ class TakagiSugenoRegressor(RegressorMixin, TableModel):
 
     def predict(self, X: Rows) -> np.ndarray:
         """Give each row's answer."""
-        values, system = self._encode(X).values, self._system
-        blocks = (self._powers(values[rows]) for rows in spans(len(values), _BLOCK_ROWS))
-        answers = np.concatenate([system.answers(system.firing(powers)) for powers in blocks])
+        values = self._encode(X).values
+        blocks = (self._inputs(values[rows]) for rows in spans(len(values), SAMPLE_ROWS))
+        answers = np.concatenate([self._system.answers(Terms.of(inputs)) for inputs in blocks])
         return self.intercept_ + self.scale_ * answers
+
+    @property
+    def n_rules_(self) -> int:
+        """The number of rules."""
+        self._check_fitted()
+        return len(self.rule_shares_)
 
     def rules(self) -> list[FuzzyRule]:
         """Give the rules, those that fire most first. Each prints as a sentence."""
+        self._check_fitted()
         system, target = self._system, self._output_names(1)[0]
         offset = self.intercept_ if system.normalized else 0.0
         return [
             FuzzyRule(
-                sets=self._sets(system, int(rule)),
+                sets=self._sets(rule),
                 target=target,
-                consequent=float(offset + self.scale_ * system.consequents[rule]),
+                consequent=float(offset + self.scale_ * system.consequents[rule, 0]),
                 share=float(self.rule_shares_[rule]),
                 adds=not system.normalized,
+                terms=self._terms(rule),
             )
-            for rule in np.argsort(-self.rule_shares_, kind="stable")
+            for rule in np.argsort(-self.rule_shares_, kind="stable").tolist()
         ]
 
-    def _sets(self, system: System, rule: int) -> tuple[GaussianSet | GradedSet, ...]:
+    def _sets(self, rule: int) -> tuple[GaussianSet | GradedSet, ...]:
+        system, scaling = self._system, self._scaling
         a, b = system.centres[rule], np.abs(system.sharpness[rule])
-        (sources, codes), (means, spreads) = self.inputs_, self.input_scaling_
+        means, scales = scaling.offsets, scaling.scales
         sets: list[GaussianSet | GradedSet] = []
-        for source in np.unique(sources[b > 0]):
-            feature, own = self._encoder.features[source], np.flatnonzero(sources == source)
+        for column in np.unique(scaling.columns[b > 0]):
+            feature, own = self._encoder.features[column], np.flatnonzero(scaling.columns == column)
             if feature.kind != "category":
                 (i,) = own
                 effect = b[i] ** 2 * (2 + 4 * a[i] ** 2) ** 0.5  # As if the column were normal.
-                centre, width = float(means[i] + spreads[i] * a[i]), float(spreads[i] / b[i])
+                centre, width = float(means[i] + scales[i] * a[i]), float(scales[i] / b[i])
                 sets.append(GaussianSet(feature.name, centre, width, float(effect), feature))
                 continue
-            indicators = (np.eye(len(own) + 1, len(own)) - means[own]) / spreads[own]
-            gaps = indicators[:, None] - system.centres[:, own]
-            by_rule = -((gaps * system.sharpness[:, own]) ** 2).sum(axis=2)
-            # A mean cancels any factor that the rules share, so each level's best rule gets a 1.
+            indicators = (np.eye(len(own) + 1, len(own)) - means[own]) / scales[own]
+            apart = indicators[:, None] - system.centres[:, own]
+            by_rule = -((apart * system.sharpness[:, own]) ** 2).sum(axis=2)
+            # A mean cancels any factor common to the rules, so each level's best rule gets a 1.
             logs = by_rule[:, rule] - by_rule.max(axis=1) * system.normalized
-            shares = np.append(means[own], max(1 - means[own].sum(), 0))
-            effect = (shares * (logs - (shares * logs).sum()) ** 2).sum() ** 0.5
+            frequencies = np.append(means[own], max(1 - means[own].sum(), 0))
+            effect = Moments.of(logs[:, None], frequencies).deviations[0]
             *grades, otherwise = np.exp(logs).tolist()
-            named = dict(zip((feature.levels[code] for code in codes[own]), grades, strict=True))
+            levels = (feature.levels[code] for code in scaling.codes[own])
+            named = dict(zip(levels, grades, strict=True))
             sets.append(GradedSet(feature.name, named, otherwise, float(effect)))
         return tuple(sorted(sets, key=lambda each: -each.effect))
+
+    def _terms(self, rule: int) -> tuple[LinearTerm, ...]:
+        terms, slopes = [], (self.scale_ * self._system.consequents[rule, 1:]).tolist()
+        for each, slope in zip(self._scaling.inputs(), slopes, strict=False):
+            feature = self._encoder.features[each.column]
+            level = feature.levels[each.code] if each.kind == LEVEL else None
+            effect = abs(slope) * (1 if level is None else (each.offset * (1 - each.offset)) ** 0.5)
+            if effect:
+                slope /= each.scale
+                terms.append(LinearTerm(feature.name, level, slope, each.offset, effect, feature))
+        return tuple(sorted(terms, key=lambda each: -each.effect))
 
     def _fit(
         self, X: Rows, y: ArrayLike, *, reset: bool, sample_weight: ArrayLike | None = None
@@ -170,69 +212,51 @@ class TakagiSugenoRegressor(RegressorMixin, TableModel):
         self._name_targets(y)
         targets = tame(targets, weights)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
-        task = make_task(
-            values, self._encoder.features, targets, weights, n_classes=0, rng=rng, n_jobs=1
+        rows, weights, _, folds = training_rows(
+            values, self._encoder.features, targets, weights, n_folds=_N_FOLDS, rng=rng
         )
-        self._choose_inputs(task)
-        width = max(3 * self.inputs_.shape[1], self.n_rules if self.solver == "gradient" else 0)
-        ensure_room("The training table", len(task.targets), width, "Fit a sample of the rows.")
-        units = Units.of(task)
-        self.intercept_, self.scale_ = float(units.offsets[0]), units.scale
-        scaled = (task.targets - self.intercept_) / (units.scale or 1)
-        examples = Examples(self._powers(task.values), scaled, task.unit_weights())
-        first = partial(first_system, examples, self.n_rules, rng)
-        if self.solver == "adam":
-            starts = [first(normalized=True) for _ in range(N_STARTS)]
-            splits = [task.split(fold) for fold in range(task.n_folds)]
-            trained = adam(starts, examples, splits, self.learning_rate, self.max_iter, rng)
+        values, targets, weights = values[rows], targets[rows], weights / weights.mean()
+        self._scaling = self._choose_inputs(values, weights)
+        sizes = _SIZES if self.n_rules is None else (self.n_rules,)
+        width = max(3 * len(self._scaling.kinds), sizes[-1])
+        ensure_room("The training table", len(rows), width, "Fit a sample of the rows.")
+        _, self.intercept_, self.scale_ = np.ravel(Moments.of(targets[:, None], weights)).tolist()
+        scaled = (targets - self.intercept_) / (self.scale_ or 1)
+        examples = Examples(self._inputs(values), scaled, weights)
+        if self.solver == "lbfgs":
+            trained = lbfgs(examples, folds, sizes, self.order, self.max_iter, rng)
         else:
-            trained = descend(first(normalized=False), examples, self.learning_rate, self.max_iter)
-        self.parameters_, self.n_iter_ = trained.system.parameters, trained.n_steps
-        self.learning_rate_ = float(trained.rate)
+            start = first_system(examples, sizes[-1], self.order, rng, normalized=False)
+            trained = descend(start, examples, self.learning_rate, self.max_iter)
+        self._system, losses, self.learning_rate_ = trained
+        self.n_iter_ = len(losses) - 1
         with np.errstate(over="ignore"):
-            self.loss_curve_ = np.array(trained.losses) * units.scale * units.scale
-        sample = examples.take(rng.permutation(len(scaled))[:_BLOCK_ROWS])
-        firing = np.einsum("nr,n->r", trained.system.firing(sample.powers), sample.weights)
+            self.loss_curve_ = np.array(losses) * self.scale_ * self.scale_
+        sample = examples.take(rng.permutation(len(rows))[:SAMPLE_ROWS])
+        firing = np.einsum("rn,n->r", self._system.firing(Terms.of(sample.inputs)), sample.weights)
         self.rule_shares_ = firing / (firing.sum() or 1)
 
-    def _choose_inputs(self, task: Task) -> None:
+    def _choose_inputs(self, values: np.ndarray, weights: np.ndarray) -> Scaling:
         """Take each feature that varies: a number itself, or a category's commonest levels."""
-        inputs, scaling, weights = [], [], task.unit_weights()
-        for index, (feature, column) in enumerate(zip(task.features, task.values.T, strict=True)):
-            known, shares = column[column == column], weights[column == column]
-            if not len(known) or known.min() == known.max():
-                continue
-            if feature.kind == "category":
-                totals = np.bincount(known.astype(np.intp) + 1, shares)[1:] / shares.sum()
-                common = np.argsort(-totals, kind="stable")[:_MOST_LEVELS]
-                inputs += [(index, code) for code in common if totals[code]]
-                scaling += [(totals[code], 1.0) for code in common if totals[code]]
+        inputs = []
+        for column in np.flatnonzero(Moments.of(values).deviations).tolist():
+            if self._encoder.features[column].kind == "category":
+                codes = common_levels(values[:, column], _MOST_LEVELS, weights=weights)
+                inputs += [Input(column, LEVEL, code) for code in codes]
             else:
-                size = np.abs(known).max()  # Squares of 1e200 would overflow.
-                mean = np.average(known / size, weights=shares)
-                spread = np.average((known / size - mean) ** 2, weights=shares) ** 0.5
-                inputs.append((index, _NUMBER))
-                scaling.append((mean * size, spread * size or size))
-        self.inputs_ = np.array(inputs, np.int32).reshape(-1, 2).T.copy()
-        self.input_scaling_ = np.array(scaling, np.float64).reshape(-1, 2).T.copy()
+                inputs.append(Input(column))
+        scaling = Scaling.from_inputs(inputs).standardized(values, weights, keep_gaps=True)
+        scaling.scales[scaling.kinds == LEVEL] = 1  # Or a rare level would lie far from all rules.
+        return scaling
 
-    def _powers(self, values: np.ndarray) -> np.ndarray:
-        (sources, codes), (means, spreads) = self.inputs_, self.input_scaling_
-        cells = values[:, sources]
-        cells = np.where((codes == _NUMBER) | np.isnan(cells), cells, cells == codes)
-        with np.errstate(over="ignore"):
-            return powers_of(((cells - means) / spreads).clip(-_FARTHEST, _FARTHEST))
-
-    @property
-    def _system(self) -> System:
-        self._check_fitted()
-        return System(self.parameters_, self.solver == "adam")
+    def _inputs(self, values: np.ndarray) -> np.ndarray:
+        return self._scaling.of(values, _FARTHEST, np.float64, keep_gaps=True)
 
     def _describe(self) -> list[str]:
         rules = self.rules()
         shown = [f"{rule.share:.0%}: {rule}" for rule in rules[:_DESCRIBED_RULES]]
         rest = [f"And {len(rules) - len(shown):,} more."] if len(rules) > len(shown) else []
-        form = "mean" if self.solver == "adam" else f"sum, added to {self.intercept_:.6g}"
+        form = "mean" if self._system.normalized else f"sum, added to {self.intercept_:.6g}"
         return [
             f"{count(len(rules), 'rule')}, each shown with its share of the firing. "
             f"The answer is their weighted {form}.",
@@ -243,14 +267,12 @@ class TakagiSugenoRegressor(RegressorMixin, TableModel):
 
     def _check_state(self) -> None:
         super()._check_state()
-        features, (sources, codes) = self._encoder.features, self.inputs_.tolist()
-        for source, code in zip(sources, codes, strict=True):
-            require(0 <= source < len(features), "inputs_")
-            is_level = 0 <= code < len(features[source].levels)
-            is_alone = code == _NUMBER and sources.count(source) == 1
-            require(is_level if features[source].kind == "category" else is_alone, "inputs_")
-        spreads = self.input_scaling_[1]
-        require(np.isfinite(self.input_scaling_).all() and (spreads > 0).all(), "input_scaling_")
-        fits = len(self.parameters_) and self.parameters_.shape[1] == 2 * len(sources) + 1
-        require(fits and np.isfinite(self.parameters_).all(), "parameters_")
-        require(np.isfinite([self.intercept_, self.scale_]).all(), "scale_")
+        features, scaling, system = self._encoder.features, self._scaling, self._system
+        scaling.check([len(feature.levels) for feature in features])
+        kinds = np.array([LEVEL if each.kind == "category" else LINEAR for each in features])
+        numbers = scaling.columns[scaling.kinds == LINEAR]
+        require(np.array_equal(scaling.kinds, kinds[scaling.columns]), "_scaling")
+        require(len(set(numbers)) == len(numbers), "_scaling")
+        width = len(scaling.kinds)
+        shapes = system.centres.shape[1], system.consequents.shape[1]
+        require(len(system.centres) and shapes == (width, 1 + self.order * width), "_system")

@@ -1,4 +1,4 @@
-"""The two ways to train a system: the paper's batch descent, and Adam."""
+"""The paper's batch descent, and L-BFGS with its size and length chosen on held-out rows."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,35 +8,41 @@ import numpy as np
 from lattinet._base.stopping import train_in_step
 from lattinet._progress import progress
 from lattinet.errors import InputError
-from lattinet.fuzzy.takagi_sugeno._system import Examples, System
+from lattinet.fuzzy._blas import one_thread
+from lattinet.fuzzy.takagi_sugeno._system import Examples, SquaredError, System, Terms
 
-_FIRST_PULL = 0.7  # Centres start at rows, drawn this far from the middle so that all have company.
+SAMPLE_ROWS = 4096
+
+_FIRST_PULL = 0.7  # Centres start at rows, moved toward the mean so that each is near others.
 _FIRST_RATE = 8.0  # Of batch descent, which halves it until the loss never rises.
 _ROUNDING = 1e-12  # A rise in the loss that is not real. The loss starts near 1/2.
-_ADAM_RATE, _BATCH_ROWS, _ROUND_STEPS = 0.04, 128, 20
-_PATIENCE, _TOLERANCE = 12, 2e-3
-_RECENT_SHARE = 0.08  # Of the steps so far, over which the weights are averaged.
-# The pull of a set toward "any value", times the root of the batch's share of the rows. It removes
-# the columns that a rule has no use for, which guards against noise and keeps the rule short.
-_LASSO = 0.12
-N_STARTS, _TRIAL_STEPS = 4, 100  # A few rules often settle badly, which shows early.
-_JUDGED_ROWS = 1024  # Enough held-out rows to tell when to stop.
-_SAMPLE_ROWS = 4096
+
+_MOST_ROWS = 20_000  # More tell little about a few hundred parameters.
+_HELD_ROWS = 1024  # Enough to compare fits by. A small table uses every fold.
+_FIRST_ROUND = 8  # Steps. Each later round adds half of the steps so far.
+_PATIENCE, _TOLERANCE = 3, 0.01
+_MOST_EXCESS = 0.05  # Of held-out error, as a fraction, that fewer rules may ever cost.
+# The strengths in `_penalty`, and the variance of a set's logarithm at which its ridge levels off.
+_LASSO, _EFFECT_RIDGE, _CENTRE_RIDGE, _CONSTANT_RIDGE, _SLOPE_RIDGE = 0.3, 25.0, 0.1, 0.1, 1.0
+_LARGE_EFFECT = 0.1
+_FIRST_NOISE, _LEAST_NOISE = 0.3, 1e-10  # Variances, where the target's is 1.
+_NUDGE = 0.1  # The least sharpness at the start of a round, for a unit deviation of the noise.
 
 
 class TrainedSystem(NamedTuple):
+    """`losses` has the loss at the start, and after each step."""
+
     system: System
     losses: list[float]
-    rate: float
-    n_steps: int
+    rate: float | None = None
 
 
 def first_system(
-    examples: Examples, n_rules: int, rng: np.random.Generator, *, normalized: bool
+    examples: Examples, n_rules: int, order: int, rng: np.random.Generator, normalized: bool = True
 ) -> System:
     """Spread the centres as k-means++ does, and give each rule the mean target around it."""
-    sample = examples.take(rng.permutation(len(examples.targets))[:_SAMPLE_ROWS])
-    points, centres = sample.powers[:, 1].clip(-3, 3), []
+    sample = examples.take(rng.permutation(len(examples.targets))[:SAMPLE_ROWS])
+    points, centres = np.nan_to_num(sample.inputs.T).clip(-3, 3), []
     distances = np.full(len(points), np.inf)
     for _ in range(n_rules):
         lottery = np.minimum(distances + 1e-9, 1e9) / rng.standard_exponential(len(points))
@@ -44,24 +50,29 @@ def first_system(
         distances = np.minimum(distances, ((points - centres[-1]) ** 2).sum(axis=1))
     n_inputs = points.shape[1]
     # With few inputs the rules can tile the space. With many, each must be wide to fire at all.
-    sharpness = (n_rules ** (1 / n_inputs) / (2 * n_inputs**0.5)) if n_inputs else 0.0
-    pull = _FIRST_PULL + (1 - _FIRST_PULL) / max(n_inputs, 1)
-    columns = pull * np.array(centres), np.full((n_rules, n_inputs), sharpness), np.zeros(n_rules)
-    system = System(np.column_stack(columns), normalized)
-    firing = system.firing(sample.powers)
-    shares = firing * sample.weights[:, None]
-    reach = np.einsum("nr,n->r", shares, firing.sum(axis=1))
-    system.consequents[:] = np.einsum("nr,n->r", shares, sample.targets) / (reach + 1e-9)
+    needs_sets = n_inputs and (n_rules > 1 or not normalized)
+    sharpness = n_rules ** (1 / n_inputs) / (2 * n_inputs**0.5) if needs_sets else 0.0
+    system = System(
+        centres=(_FIRST_PULL + (1 - _FIRST_PULL) / max(n_inputs, 1)) * np.array(centres),
+        sharpness=np.full((n_rules, n_inputs), sharpness),
+        consequents=np.zeros((n_rules, 1 + order * n_inputs)),
+        normalized=normalized,
+    )
+    firing = system.firing(Terms.of(sample.inputs))
+    weighted = firing * sample.weights
+    totals = np.einsum("rn,n->r", weighted, firing.sum(axis=0))
+    system.consequents[:, 0] = np.einsum("rn,n->r", weighted, sample.targets) / (totals + 1e-9)
     return system
 
 
 def descend(start: System, examples: Examples, rate: float | None, n_steps: int) -> TrainedSystem:
     """Batch descent at one constant rate. Without one, halve it and start again on any rise."""
+    terms, weights = Terms.of(examples.inputs), examples.weights / examples.weights.sum()
     trial = _FIRST_RATE if rate is None else rate
     system, losses = start, [np.inf]
     with progress("Descending", None) as advance, np.errstate(over="ignore", invalid="ignore"):
         while True:
-            loss, gradient = system.gradient(examples)
+            loss, gradient = system.sum_gradient(terms, examples.targets, weights)
             if rate is None and not loss <= losses[-1] + _ROUNDING:
                 system, losses, trial = start, [np.inf], trial / 2
                 continue
@@ -71,92 +82,158 @@ def descend(start: System, examples: Examples, rate: float | None, n_steps: int)
                 )
             losses.append(loss)
             if len(losses) > n_steps + 1:
-                return TrainedSystem(system, losses[1:], trial, n_steps)
-            system = system._replace(parameters=system.parameters - trial * gradient)
+                return TrainedSystem(system, losses[1:], float(trial))
+            system = system.from_flat(system.flat() - trial * gradient.flat())
             advance(1)
 
 
-def adam(
-    starts: Sequence[System],
+def lbfgs(
     examples: Examples,
-    splits: Sequence[tuple[np.ndarray, np.ndarray]],
-    rate: float | None,
-    n_steps: int,
+    folds: np.ndarray,
+    sizes: Sequence[int],
+    order: int,
+    max_iter: int,
     rng: np.random.Generator,
 ) -> TrainedSystem:
-    """Take the most promising start, find on held-out rows how long to train it, and then train
-    it on all the rows for that long."""
-    rate = _ADAM_RATE if rate is None else rate
-    examples = examples._replace(powers=examples.powers.astype(np.float32))
-    rows = rng.permutation(len(examples.targets))
-    trials = [_Adam(start, examples, rows, rows[:_SAMPLE_ROWS], rate, rng) for start in starts]
-    for trial in trials:
-        trial.advance(min(_TRIAL_STEPS, n_steps))
-    start = starts[int(np.argmin([trial.held_loss() for trial in trials]))]
-    n_rounds, judges, n_judged = -(-n_steps // _ROUND_STEPS), [], 0
-    for trained, held in splits:
-        if len(held) and n_judged < _JUDGED_ROWS:
-            held = rng.permutation(held)[:_SAMPLE_ROWS]
-            judges.append(_Adam(start, examples, trained, held, rate, rng))
-            n_judged += len(held)
-    if judges:
-        losses = train_in_step(
-            judges,
-            label="Training",
-            most_rounds=n_rounds,
-            patience=_PATIENCE,
-            tolerance=_TOLERANCE,
-            n_jobs=1,
-        )
-        n_rounds = max(int(np.argmin(losses)), 1)
-    final = _Adam(start, examples, rows, rows[:_SAMPLE_ROWS], rate, rng)
-    losses = [final.average.loss(final.held)]
-    for _ in range(n_rounds):
-        final.advance(min(_ROUND_STEPS, n_steps - final.n_steps))
-        losses.append(final.average.loss(final.held))
-    # The average only nears zero where the lasso has ended a set.
-    final.average.sharpness[final.system.sharpness == 0] = 0
-    return TrainedSystem(final.average, losses, rate, final.n_steps)
+    """Cross-validate each of the rising `sizes`, and finish the chosen system on all the rows."""
+    rows = rng.permutation(len(folds))[:_MOST_ROWS]
+    examples, folds = examples.take(rows), folds[rows]
+    splits, n_held = [], 0
+    for held in (folds == fold for fold in np.unique(folds)):
+        if n_held < _HELD_ROWS:  # A table of one fold can only be judged on its own rows.
+            splits.append((examples.take(held if held.all() else ~held), examples.take(held)))
+            n_held += np.count_nonzero(held)
+    last_round = max_iter // 4  # Kept for the end, on all the rows.
+    rounds = [min(_FIRST_ROUND, max_iter - last_round)]
+    while (left := max_iter - last_round - sum(rounds)) > 0:
+        rounds.append(min(sum(rounds) // 2, left))
+    with one_thread(), progress("Training", len(sizes)) as advance:
+        trials = []
+        for size in sizes:
+            learners = [
+                _FoldLearner(first_system(trained, size, order, rng), trained, held, rounds)
+                for trained, held in splits
+            ]
+            trials.append(_cross_validate(learners, examples))
+            advance(1)
+        best = min(trials, key=lambda trial: trial.errors.sum()).errors
+        system, losses, errors = next(each for each in trials if _is_as_good(each.errors, best))
+        noise = errors.sum() / sum(held.weights.sum() for _, held in splits)
+        noise = min(max(noise, _LEAST_NOISE), 1)
+        n_steps = min(max(len(losses) // 2, _FIRST_ROUND), last_round)
+        system, more = _minimize(system, SquaredError(examples, system), n_steps, noise)
+    return TrainedSystem(system, losses + more)
 
 
-class _Adam:
-    """A `stopping.Learner`."""
+class _Checkpoint(NamedTuple):
+    """A system, its training losses so far, and the errors on held-out rows."""
 
-    def __init__(
-        self,
-        start: System,
-        examples: Examples,
-        trained: np.ndarray,
-        held: np.ndarray,
-        rate: float,
-        rng: np.random.Generator,
-    ) -> None:
-        self.examples, self.trained, self.held = examples, trained, examples.take(held)
-        self.system, self.average = (System(start.parameters.copy(), True) for _ in range(2))
-        self.momentum, self.squares = np.zeros((2, *start.parameters.shape))
-        self.rate, self.rng, self.n_steps = rate, rng, 0
-        # A consequent outside the target's range would make its rule untrue wherever it fires.
-        self.bounds = examples.targets.min(), examples.targets.max()
-        self.lasso = rate * _LASSO * min(_BATCH_ROWS / len(trained), 1) ** 0.5
+    system: System
+    losses: list[float]
+    errors: np.ndarray
 
-    def advance(self, n_steps: int = _ROUND_STEPS) -> None:
-        parameters, sharpness, average = (
-            self.system.parameters,
-            self.system.sharpness,
-            self.average.parameters,
-        )
-        for rows in self.trained[self.rng.integers(len(self.trained), size=(n_steps, _BATCH_ROWS))]:
-            gradient = self.system.gradient(self.examples.take(rows))[1]
-            self.n_steps += 1
-            self.momentum += 0.1 * (gradient - self.momentum)
-            self.squares += max(0.02, 1 / self.n_steps) * (gradient**2 - self.squares)
-            parameters -= self.rate * self.momentum / (np.sqrt(self.squares) + 1e-12)
-            sharpness -= sharpness.clip(-self.lasso, self.lasso)
-            self.system.consequents.clip(*self.bounds, out=self.system.consequents)
-            average += min(1 / (_RECENT_SHARE * self.n_steps), 1) * (parameters - average)
+
+class _FoldLearner:
+    """A `stopping.FoldLearner`, which takes its held-out error for the variance of the noise.
+
+    So the penalties are firm on noisy data, and fade on clean data.
+    """
+
+    def __init__(self, start: System, trained: Examples, held: Examples, rounds: list[int]) -> None:
+        self.error, self.held, self.rounds = SquaredError(trained, start), held, rounds
+        self.history = [_Checkpoint(start, [self.error(start)[0]], held.errors(start))]
+        self.noise = _FIRST_NOISE
+
+    def advance(self) -> None:
+        system, losses, _ = self.history[-1]
+        if len(system.centres) > 1:
+            # A set of no sharpness has no gradient, so one removed too soon needs a nudge.
+            system = system._replace(sharpness=system.sharpness.clip(_NUDGE * self.noise**0.5))
+        system, more = _minimize(system, self.error, self.rounds[len(self.history) - 1], self.noise)
+        self.history.append(_Checkpoint(system, losses + more, self.held.errors(system)))
+        self.noise = min(max(self.held_loss() / self.held.weights.sum(), _LEAST_NOISE), 1)
 
     def held_loss(self) -> float:
-        return self.average.loss(self.held) * self.held.weights.sum()
+        return float(self.history[-1].errors.sum())
 
     def keep(self) -> None:
-        """Only the number of rounds is wanted."""
+        """Every round is in the history."""
+
+
+def _cross_validate(learners: Sequence[_FoldLearner], examples: Examples) -> _Checkpoint:
+    """Give the fold's system that best fits all the `examples`, with every fold's errors."""
+    losses = train_in_step(
+        learners,
+        label="Training",
+        most_rounds=len(learners[0].rounds),
+        patience=_PATIENCE,
+        tolerance=_TOLERANCE,
+        n_jobs=1,
+    )[1:]
+    # Of rounds that are about as good, the last has had the most sets removed.
+    last = 1 + np.flatnonzero(np.array(losses) <= min(losses) * (1 + _TOLERANCE))[-1]
+    reached = [each.history[last] for each in learners]
+    best = min(reached, key=lambda each: examples.errors(each.system).sum())
+    return best._replace(errors=np.concatenate([each.errors for each in reached]))
+
+
+def _is_as_good(errors: np.ndarray, best: np.ndarray) -> bool:
+    """Whether the excess of one fit's errors over the best's is small, and could be chance."""
+    excess = errors - best
+    chance = 2 * excess.std() / len(excess) ** 0.5
+    return bool(excess.mean() <= min(chance, _MOST_EXCESS * best.mean()))
+
+
+def _minimize(
+    start: System, error: SquaredError, n_steps: int, noise: float
+) -> tuple[System, list[float]]:
+    """Take steps of L-BFGS on the penalised error, and give the error after each."""
+    from scipy.optimize import Bounds, minimize  # Only a fit waits for these.
+
+    loss, losses = 0.0, list[float]()
+    if not n_steps:
+        return start, losses
+
+    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        nonlocal loss
+        system = start.from_flat(flat)
+        (loss, by_loss), (penalty, by_penalty) = error(system), _penalty(system)
+        gradient = by_loss.flat() / noise + by_penalty.flat() / error.n_rows
+        return loss / noise + penalty / error.n_rows, gradient
+
+    first = start.flat()
+    bounds = np.full((2, len(first)), [[-np.inf], [np.inf]])
+    lower, upper = map(start.from_flat, bounds)
+    lower.sharpness[:] = 0
+    # A constant may pass the target's range, which fits peaks, but only by that range.
+    low, high = error.range
+    lower.consequents[:, 0], upper.consequents[:, 0] = 2 * low - high, 2 * high - low
+    found = minimize(
+        objective,
+        first,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=Bounds(*bounds),
+        callback=lambda _: losses.append(loss),
+        options={"maxiter": n_steps, "ftol": 1e-7, "gtol": 0},
+    )
+    return start.from_flat(found.x), losses
+
+
+def _penalty(system: System) -> tuple[float, System]:
+    """Give the penalty and its gradient.
+
+    A lasso on b removes the sets that a rule does not need. A ridge on each set's effect, the
+    deviation of its logarithm, keeps the rest wide. It levels off, so that a narrow set which the
+    data call for costs little more. The centres and consequents have weak ridges.
+    """
+    a, b, c, _ = system
+    cubes, spreads = b * b * b, 0.5 + a * a
+    relative = cubes * b * spreads / _LARGE_EFFECT
+    by_effect = _EFFECT_RIDGE * cubes / (1 + relative)
+    by_c = c * _SLOPE_RIDGE
+    by_c[:, 0] = c[:, 0] * _CONSTANT_RIDGE
+    ridges = _EFFECT_RIDGE * _LARGE_EFFECT * np.log1p(relative) + _CENTRE_RIDGE * a * a
+    penalty = _LASSO * b.sum() + (ridges.sum() + (by_c * c).sum()) / 2
+    by_a, by_b = a * (_CENTRE_RIDGE + by_effect * b), _LASSO + 2 * by_effect * spreads
+    return penalty, System(by_a, by_b, by_c, system.normalized)

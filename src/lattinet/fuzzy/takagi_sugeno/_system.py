@@ -1,91 +1,178 @@
-"""The system's answer and gradient."""
+"""One system's answers, and the gradient of its squared error."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from lattinet.fuzzy.takagi_sugeno.products import multiply
+from lattinet._base.state import Array
+from lattinet._kernels.compile import compiled
+from lattinet.fuzzy.takagi_sugeno.passes import Minibatch, backward, forward, new_batch
+from lattinet.fuzzy.takagi_sugeno.products import ROW_MULTIPLE
+
+_BLOCK_ROWS = 256
+
+
+class Terms(NamedTuple):
+    """The terms in which a Gaussian set's logarithm is linear, as `lines` by rows.
+
+    They are 1, each input, its square, and an indicator of the gaps of each input in `gapped`.
+    """
+
+    lines: np.ndarray
+    gapped: np.ndarray
+
+    @classmethod
+    def of(cls, inputs: np.ndarray) -> "Terms":
+        """`inputs` is inputs by rows, with NaN for gaps."""
+        gaps = np.isnan(inputs)
+        known, gapped = np.where(gaps, 0, inputs), np.flatnonzero(gaps.any(axis=1))
+        return cls(np.vstack([np.ones(inputs.shape[1]), known, known**2, gaps[gapped]]), gapped)
+
+
+class System(NamedTuple):
+    """Rule i fires with the strength exp(-sum of (x - a_i)^2 b_i^2), over the inputs present.
+
+    `centres` is a, and `sharpness` is b. A row of `consequents` is the rule's constant, and in a
+    first-order system also its slope on each input.
+    """
+
+    centres: Annotated[np.ndarray, Array("float64", ("rules", "sets"))]
+    sharpness: Annotated[np.ndarray, Array("float64", ("rules", "sets"))]
+    consequents: Annotated[np.ndarray, Array("float64", ("rules", "coefficients"))]
+    normalized: bool
+
+    def flat(self) -> np.ndarray:
+        return np.concatenate([self.centres, self.sharpness, self.consequents], axis=None)
+
+    def from_flat(self, flat: np.ndarray) -> "System":
+        """A system of the same shape, made of views of `flat`."""
+        shape, size = self.centres.shape, self.centres.size
+        a, b, c = flat[:size], flat[size : 2 * size], flat[2 * size :]
+        return System(a.reshape(shape), b.reshape(shape), c.reshape(shape[0], -1), self.normalized)
+
+    def premises(self, gapped: np.ndarray) -> np.ndarray:
+        """Each rule's factors on the terms, which give its log firing strength."""
+        squared = self.sharpness**2
+        slopes = self.centres * squared
+        at_zero = self.centres * slopes
+        factors = -at_zero.sum(axis=1, keepdims=True), 2 * slopes, -squared, at_zero[:, gapped]
+        return np.concatenate(factors, axis=1)
+
+    def firing(self, terms: Terms) -> np.ndarray:
+        """Rules by rows. Normalising is a softmax, or it would be 0/0 far from the data."""
+        logs = np.einsum("rt,tn->rn", self.premises(terms.gapped), terms.lines)
+        if not self.normalized:
+            return np.exp(np.minimum(logs, 0))
+        strengths = np.exp(logs - logs.max(axis=0))
+        return strengths / strengths.sum(axis=0)
+
+    def conclusions(self, terms: Terms) -> np.ndarray:
+        """Each rule's own answers, as rules by rows."""
+        return np.einsum("rt,tn->rn", self.consequents, terms.lines[: self.consequents.shape[1]])
+
+    def answers(self, terms: Terms) -> np.ndarray:
+        return (self.firing(terms) * self.conclusions(terms)).sum(axis=0)
+
+    def sum_gradient(
+        self, terms: Terms, targets: np.ndarray, weights: np.ndarray
+    ) -> tuple[float, "System"]:
+        """The paper's loss and gradient, for a system that is not normalised.
+
+        Its theorem is that this loss never rises, which the passes' float32 would blur.
+        """
+        firing, conclusions = self.firing(terms), self.conclusions(terms)
+        errors = (firing * conclusions).sum(axis=0) - targets
+        pulls = firing * (errors * weights)
+        by_premises = np.einsum("rn,tn->rt", pulls * conclusions, terms.lines)
+        by_consequents = np.einsum("rn,tn->rt", pulls, terms.lines[: self.consequents.shape[1]])
+        loss = float((weights * errors**2).sum() / 2)
+        return loss, self.chain(terms.gapped, by_premises, by_consequents)
+
+    def chain(
+        self, gapped: np.ndarray, by_premises: np.ndarray, by_consequents: np.ndarray
+    ) -> "System":
+        """Carry a gradient by the `premises` back to the centres and the sharpness."""
+        a, b, width = self.centres, self.sharpness, self.centres.shape[1]
+        zeroth = by_premises[:, :1].repeat(width, axis=1)
+        zeroth[:, gapped] -= by_premises[:, 1 + 2 * width :]
+        first, second = by_premises[:, 1 : 1 + width], by_premises[:, 1 + width : 1 + 2 * width]
+        pull = first - a * zeroth
+        by_sharpness = 2 * b * (a * (first + pull) - second)
+        return System(2 * b * b * pull, by_sharpness, by_consequents, self.normalized)
 
 
 class Examples(NamedTuple):
-    """`powers` is rows by the 0th, 1st and 2nd powers by inputs. A gap's are all 0."""
+    """`inputs` is inputs by rows. They and the targets are standardised."""
 
-    powers: np.ndarray
+    inputs: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
 
     def take(self, rows: np.ndarray) -> "Examples":
-        return Examples(*(each[rows] for each in self))
+        return Examples(*(each[..., rows] for each in self))
+
+    def errors(self, system: System) -> np.ndarray:
+        """Each row's squared error, times its weight."""
+        return self.weights * (system.answers(Terms.of(self.inputs)) - self.targets) ** 2
 
 
-def powers_of(inputs: np.ndarray) -> np.ndarray:
-    present = ~np.isnan(inputs)
-    known = np.where(present, inputs, 0)
-    return np.stack([present, known, known * known], axis=1)
+class SquaredError:
+    """Half the weighted mean squared error of normalised systems of one shape, in float32."""
+
+    def __init__(self, examples: Examples, like: System) -> None:
+        (lines, self.gapped), n_rows = Terms.of(examples.inputs), len(examples.targets)
+        self.n_rows, self.range = n_rows, (examples.targets.min(), examples.targets.max())
+        n_blocks = -(-n_rows // _BLOCK_ROWS)
+        size = -(-n_rows // (n_blocks * ROW_MULTIPLE)) * ROW_MULTIPLE
+        table = np.zeros((len(lines) + 2, n_blocks * size), np.float32)
+        table[:-2, :n_rows] = lines
+        table[-2:, :n_rows] = examples.targets, examples.weights / examples.weights.sum()
+        self.blocks = table.reshape(len(table), n_blocks, size).swapaxes(0, 1).copy()
+        self.batch = new_batch(like.premises(self.gapped), like.consequents.T, size)
+
+    def __call__(self, system: System) -> tuple[float, System]:
+        """Give the loss and its gradient."""
+        premises = system.premises(self.gapped).astype(np.float32)
+        consequents = system.consequents.T.astype(np.float32, order="C")
+        loss, by_premises, by_consequents = _sum_blocks(
+            premises, consequents, self.blocks, self.batch
+        )
+        return loss, system.chain(self.gapped, by_premises, by_consequents.T)
 
 
-class System(NamedTuple):
-    """`parameters` is rules by the centres a, then the reciprocal widths b, then the consequent c.
-
-    A rule fires with the strength exp(-sum of (x - a)^2 b^2), over the inputs that are present.
-    """
-
-    parameters: np.ndarray
-    normalized: bool
-
-    @property
-    def centres(self) -> np.ndarray:
-        return self.parameters[:, : self.parameters.shape[1] // 2]
-
-    @property
-    def sharpness(self) -> np.ndarray:
-        return self.parameters[:, self.parameters.shape[1] // 2 : -1]
-
-    @property
-    def consequents(self) -> np.ndarray:
-        return self.parameters[:, -1]
-
-    def firing(self, powers: np.ndarray) -> np.ndarray:
-        """Rows by rules. Normalising is a softmax, or it would be 0/0 far from the data."""
-        a, squared = self.centres, self.sharpness**2
-        factors = np.stack([-a * a * squared, 2 * a * squared, -squared], axis=1)
-        logs = _product(_flat(powers), _flat(factors).T, powers.dtype)
-        if not self.normalized:
-            return np.exp(np.minimum(logs, 0))
-        strengths = np.exp(logs - logs.max(axis=1, keepdims=True))
-        return strengths / strengths.sum(axis=1, keepdims=True)
-
-    def answers(self, firing: np.ndarray) -> np.ndarray:
-        return np.einsum("nr,r->n", firing, self.consequents)
-
-    def loss(self, examples: Examples) -> float:
-        """Half the weighted mean squared error."""
-        errors = self.answers(self.firing(examples.powers)) - examples.targets
-        return float((examples.weights * errors**2).sum() / (2 * examples.weights.sum()))
-
-    def gradient(self, examples: Examples) -> tuple[float, np.ndarray]:
-        """Give the loss, and its gradient in the shape of `parameters`."""
-        powers, firing = examples.powers, self.firing(examples.powers)
-        answers = self.answers(firing)
-        errors = answers - examples.targets
-        blames = errors * examples.weights / examples.weights.sum()
-        leverage = self.consequents - (answers[:, None] if self.normalized else 0)
-        pulls = blames[:, None] * firing
-        moments = _product((pulls * leverage).T, _flat(powers), powers.dtype)
-        zeroth, first, second = moments.reshape(len(moments), *powers.shape[1:]).swapaxes(0, 1)
-        a, b = self.centres, self.sharpness
-        by_centre = 2 * b * b * (first - a * zeroth)
-        by_sharpness = -2 * b * (second - 2 * a * first + a * a * zeroth)
-        gradient = np.column_stack([by_centre, by_sharpness, pulls.sum(axis=0)])
-        return float((blames * errors).sum() / 2), gradient
+@compiled
+def _sum_blocks(
+    premises: np.ndarray, consequents: np.ndarray, blocks: np.ndarray, work: Minibatch
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The passes give the rules' mean coefficients for a row, and those multiply its terms."""
+    loss, by_premises, by_consequents = 0.0, np.zeros(premises.shape), np.zeros(consequents.shape)
+    own_premises, own_consequents = np.empty_like(premises), np.empty_like(consequents)
+    errors = np.empty(blocks.shape[2], np.float32)
+    for index in range(len(blocks)):
+        block = blocks[index]
+        batch = Minibatch(
+            block, work.logs, work.firing, work.scores, work.residuals, work.spare, block[-2:]
+        )
+        targets, weights = block[-2], block[-1]
+        forward(premises, consequents, len(premises), batch)
+        for row in range(len(errors)):
+            errors[row] = -targets[row]
+        for line in range(len(consequents)):
+            for row in range(len(errors)):
+                errors[row] += batch.scores[line, row] * block[line, row]
+        for line in range(len(consequents)):
+            for row in range(len(errors)):
+                batch.residuals[line, row] = errors[row] * weights[row] * block[line, row]
+        for row in range(len(errors)):
+            loss += errors[row] * batch.residuals[0, row]
+        backward(consequents, len(premises), batch, own_premises, own_consequents)
+        _add(own_premises, by_premises)
+        _add(own_consequents, by_consequents)
+    return loss / 2, by_premises, by_consequents
 
 
-def _flat(table: np.ndarray) -> np.ndarray:
-    return table.reshape(len(table), 3 * table.shape[2])
-
-
-def _product(left: np.ndarray, right: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Neither way has BLAS's threads. Adam is content with float32, which is ten times as fast."""
-    if dtype == np.float32:
-        return multiply(left, right).astype(np.float64)
-    return np.einsum("ij,jk->ik", left, np.ascontiguousarray(right))
+@compiled(inline="always")
+def _add(part: np.ndarray, total: np.ndarray) -> None:
+    for i in range(part.shape[0]):
+        for j in range(part.shape[1]):
+            total[i, j] += part[i, j]

@@ -1,5 +1,6 @@
 """A system's rules, in the user's names and units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from lattinet._records import Record
@@ -8,7 +9,7 @@ from lattinet.columns import Feature
 from lattinet.columns.times import DAY
 
 _MOST_CLAUSES, _MOST_LEVELS = 5, 3
-_FAINT = 0.1  # A set that matters less than this share of its rule's first goes unsaid.
+_FAINT = 0.1  # A set or term with less than this fraction of the greatest effect is only counted.
 _DURATIONS = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 
@@ -26,6 +27,7 @@ class GaussianSet(Record):
     feature: Feature = field(repr=False, compare=False)
 
     def sentence(self) -> str:
+        """The set in words, such as "heat is about 200 (± 25)"."""
         feature, width = self.feature, number(self.width, 2)
         # With its centre past every fitted value, a set is a slope, and not a bump.
         if not feature.low <= self.centre <= feature.high:
@@ -36,7 +38,7 @@ class GaussianSet(Record):
             step = min(size, DAY)  # A date that is good to months needs no time of day.
             when = feature.show(round(self.centre / step) * step)
             return f"{self.column} is about {when} (± {number(self.width / size, 2)} {unit})"
-        digits = 3 + len(str(int(min(abs(self.centre) / self.width, 1e12)))) - 1
+        digits = _digits(self.centre, self.width)
         return f"{self.column} is about {feature.show(self.centre, digits)} (± {width})"
 
 
@@ -50,6 +52,7 @@ class GradedSet(Record):
     effect: float
 
     def sentence(self) -> str:
+        """The set in words, such as "flour is not rye"."""
         ranked = sorted(self.grades, key=lambda level: -self.grades[level])
         middle = (self.grades[ranked[0]] * self.grades[ranked[-1]]) ** 0.5
         if len(ranked) == 1 or self.grades[ranked[0]] == self.grades[ranked[-1]]:
@@ -63,11 +66,40 @@ class GradedSet(Record):
 
 
 @dataclass(frozen=True)
-class FuzzyRule(Record):
-    """It fires with the product of its `sets`' degrees, and `share` is its part of all firing.
+class LinearTerm(Record):
+    """A first-order rule adds `slope` times (x - `origin`), for a value x of `column`.
 
-    The answer is the mean of the rules' `consequent`s, weighted by their firing. If `adds`, it is
-    the model's `intercept_` plus their weighted sum.
+    For a category, x is 1 at `level` and else 0. A time is in seconds. `origin` is the mean of x,
+    so a missing value adds nothing. `effect` is how much the term varies over the fitted rows.
+    """
+
+    column: str
+    level: str | None
+    slope: float
+    origin: float
+    effect: float
+    feature: Feature = field(repr=False, compare=False)
+
+    def sentence(self) -> str:
+        """The term with its sign, such as "+ 5.6 (bmi - 26.4)"."""
+        slope, origin = self.slope, self.origin
+        if self.level is not None:
+            factor = f"([{self.column} is {self.level}] - {number(origin, 2)})"
+        elif self.feature.kind == "time":
+            slope, factor = slope * DAY, f"(days from {self.feature.show(origin)} to {self.column})"
+        else:
+            digits = _digits(origin * slope, self.effect)
+            factor = f"({self.column} {'-+'[origin < 0]} {number(abs(origin), digits)})"
+        return f"{'+-'[slope < 0]} {number(abs(slope), 3)} {factor}"
+
+
+@dataclass(frozen=True)
+class FuzzyRule(Record):
+    """It fires with the product of its `sets`' degrees, and concludes `consequent` plus `terms`.
+
+    The answer is the mean of the rules' conclusions, weighted by their firing. If `adds`, it is
+    the model's `intercept_` plus their weighted sum. `share` is this rule's fraction of all the
+    firing on the fitted rows. The sets and the terms come by falling `effect`.
     """
 
     sets: tuple[GaussianSet | GradedSet, ...]
@@ -75,13 +107,22 @@ class FuzzyRule(Record):
     consequent: float
     share: float
     adds: bool
+    terms: tuple[LinearTerm, ...] = ()
 
     def sentence(self) -> str:
-        said = [each for each in self.sets if each.effect >= _FAINT * self.sets[0].effect]
-        said = said[:_MOST_CLAUSES]
-        premise = " and ".join(each.sentence() for each in said)
-        if unsaid := len(self.sets) - len(said):
-            premise += f" (and {count(unsaid, 'weaker condition')})"
-        value = number(self.consequent, 4)
+        """The rule in words. It names up to five sets and five terms, and counts the weaker."""
+        premise = _strongest(self.sets, " and ", "weaker condition")
+        value = f"{number(self.consequent, 4)} {_strongest(self.terms, ' ', 'weaker term')}".strip()
         then = f"add {value} to {self.target}" if self.adds else f"{self.target} is {value}"
-        return f"If {premise}, then {then}." if said else f"Otherwise, {then}."
+        return f"If {premise}, then {then}." if premise else f"In general, {then}."
+
+
+def _strongest(parts: Sequence[GaussianSet | GradedSet | LinearTerm], joint: str, noun: str) -> str:
+    said = [each for each in parts if each.effect >= _FAINT * parts[0].effect][:_MOST_CLAUSES]
+    rest = f" (and {count(len(parts) - len(said), noun)})" if len(said) < len(parts) else ""
+    return joint.join(each.sentence() for each in said) + rest
+
+
+def _digits(value: float, spread: float) -> int:
+    """Enough significant digits to place `value` within a hundredth of `spread`, or so."""
+    return 2 + len(str(int(min(abs(value) / spread, 1e12))))

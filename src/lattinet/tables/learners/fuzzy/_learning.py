@@ -80,7 +80,7 @@ def learn_networks(
     most_rows = max(_MOST_ENTRIES // n_terms, 1024)
     schedule = AdamSchedule.of(min(len(task.split(0)[0]), most_rows), n_terms)
     shared = FuzzyTraining(
-        schedule, len(terms.numeric), units.prior(task.n_classes), int(task.n_classes)
+        schedule, terms.n_numbers, units.prior(task.n_classes), int(task.n_classes)
     )
 
     def start(fold: int) -> FuzzyLearner:

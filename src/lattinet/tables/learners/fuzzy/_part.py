@@ -11,12 +11,13 @@ from lattinet._base.state import Array, require, take
 from lattinet._kernels import threads
 from lattinet._kernels.lanes import WIDTH
 from lattinet.columns import Feature
+from lattinet.columns.scaling import SQUASHED, Input, Scaling
 from lattinet.fuzzy.takagi_sugeno.passes import new_batch
 from lattinet.tables.learners.categories import Levels, count_slots, mean_terms
 from lattinet.tables.learners.fuzzy._adam import Systems, evaluate
 from lattinet.tables.learners.fuzzy._contributions import term_contributions
 from lattinet.tables.learners.fuzzy._learning import SYSTEM_SIZE, learn_networks
-from lattinet.tables.learners.fuzzy._terms import Terms
+from lattinet.tables.learners.fuzzy._terms import Terms, indicator
 from lattinet.tables.learners.losses import Units, learned_width
 from lattinet.tables.learners.part import Task
 
@@ -33,10 +34,7 @@ class Fuzzy:
     """
 
     units: Units
-    levels: Levels
-    scaling: Annotated[np.ndarray, Array("float64", (4, "numbers"))]
-    marks: Annotated[np.ndarray, Array("int32", ("marks", 2))]
-    centres: Annotated[np.ndarray, Array("float32", ("centres",))]
+    terms: Terms
     premises: Annotated[np.ndarray, Array("float32", ("systems", "rules", "terms"))]
     consequents: Annotated[np.ndarray, Array("float32", ("learned", "systems", "rules"))]
     trend: Annotated[np.ndarray, Array("float32", ("learned", "terms"))]
@@ -45,20 +43,18 @@ class Fuzzy:
     def of(cls, units: Units, terms: Terms, network: Systems) -> Self:
         premises, consequents, trend, _ = network
         return cls(
-            *(units, terms.levels, terms.scaling, terms.marks, terms.centres),
+            units,
+            terms,
             premises.reshape(-1, SYSTEM_SIZE, premises.shape[1]),
             consequents.reshape(len(trend), -1, SYSTEM_SIZE),
             trend,
         )
 
     @cached_property
-    def terms(self) -> Terms:
-        return Terms(self.levels, self.scaling, self.marks, self.centres)
-
-    @cached_property
     def network(self) -> Systems:
         premises = self.premises.reshape(-1, self.premises.shape[2])
-        return _network(premises, self.consequents.reshape(len(self.trend), -1), self.trend)
+        consequents = self.consequents.reshape(len(self.trend), -1)
+        return Systems(premises, consequents, self.trend, np.zeros_like(self.trend[:1]))
 
     @property
     def system_size(self) -> int:
@@ -82,9 +78,9 @@ class Fuzzy:
                 held_out[held[rows]] = model._evaluate(lines)
 
         threads.run(score, range(task.n_folds), task.n_jobs)
-        premises, consequents, trends, _ = zip(*networks, strict=True)
-        shared = np.hstack(consequents) / len(networks)
-        network = _network(np.vstack(premises), shared, np.mean(trends, axis=0))
+        premises, consequents, trends, scales = zip(*networks, strict=True)
+        joined = np.vstack(premises), np.hstack(consequents) / len(networks)
+        network = Systems(*joined, np.mean(trends, axis=0), scales[0])
         return cls.of(units, terms, network), held_out
 
     def scores(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
@@ -127,13 +123,12 @@ class Fuzzy:
 
     def check(self, features: Sequence[Feature], n_outputs: int) -> None:
         """Refuse any state that could send a loop out of bounds."""
-        self.levels.check(features)
-        scaling, marks, premises = self.scaling, self.marks, self.premises
-        n_numbers = len(self.levels.numeric)
+        terms, premises = self.terms, self.premises
+        terms.levels.check(features)
+        terms.scaling.check([len(feature.levels) for feature in features])
+        n_inputs = len(terms.scaling.kinds)
         require(len(self.units.offsets) == n_outputs, "units.offsets")
-        require(scaling.shape[1] == n_numbers and (scaling[1::2] > 0).all(), "scaling")
-        require(((marks[:, 0] >= 0) & (marks[:, 0] < len(features))).all(), "marks")
-        require(len(self.centres) == 2 * n_numbers + len(marks), "centres")
+        require(terms.n_numbers == len(terms.centres) - n_inputs <= n_inputs, "terms.centres")
         require(premises.size and premises.shape[2] == 1 + len(self.terms.features), "premises")
         require(len(self.trend) == learned_width(n_outputs), "trend")
 
@@ -143,9 +138,8 @@ def fuzzy_from_2(state: dict, features: Sequence[Feature]) -> dict:
     old = take(state, "fuzzy_")
     units = {"offsets": old["offsets"], "scale": old["scale"].item()}
     levels = {"n_slots": count_slots(features), "sums": old["level_sums"]}
-    return old | {"class": "Fuzzy", "units": units, "levels": levels}
-
-
-def _network(premises: np.ndarray, consequents: np.ndarray, trend: np.ndarray) -> Systems:
-    """Copies, since the loops are compiled for writable arrays, and a loaded one may not be."""
-    return Systems(premises.copy(), consequents.copy(), trend.copy(), np.zeros_like(trend[:1]))
+    numbers = zip(np.flatnonzero(levels["n_slots"] == 0), old["scaling"].T, strict=True)
+    inputs = [Input(feature, SQUASHED, 0, *scaling) for feature, scaling in numbers]
+    scaling = Scaling.from_inputs([*inputs, *(indicator(*each) for each in old["marks"])])
+    terms = {"levels": levels, "scaling": scaling, "centres": old["centres"]}
+    return old | {"class": "Fuzzy", "units": units, "terms": terms}

@@ -1,17 +1,19 @@
 """The terms in which a rule's log firing strength is linear.
 
-They are 1, each number and its square, the categories' target means, and indicators. A quadratic
-in a number is the log of a Gaussian set, up to a factor that the rules of a system share and their
-normalisation cancels.
+They are 1, each number and its square, indicators, and the categories' target means. A quadratic
+in a number is the log of a Gaussian set, up to a factor that is common to a system's rules and
+that their normalisation cancels.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from lattinet.tables.learners.categories import Levels, slots_of
+from lattinet._base.state import Array
+from lattinet.columns.scaling import LEVEL, MISSING, SQUASHED, Input, Scaling
+from lattinet.tables.learners.categories import Levels
 from lattinet.tables.learners.part import Task
 
 _SAMPLE_ROWS = 8192
@@ -24,45 +26,39 @@ FARTHEST, SQUARE_SCALE, MEAN_SCALE = 8.0, 0.7, 0.5
 
 @dataclass(frozen=True)
 class Terms:
-    """`scaling` is medians, widths, means and spreads, by the features that are not categories.
+    """`scaling` gives the squashed numbers, and then the indicators.
 
-    A number x becomes (asinh((x - median) / width) - mean) / spread, which tames its tails.
-    `marks` is indicators by a feature and a slot of it, where a number's only slot is its gaps.
-    `centres` is the mean of each term after the first, and is taken off it.
+    `centres` is the mean of each number, square and indicator, and is taken off it.
     """
 
     levels: Levels
-    scaling: np.ndarray
-    marks: np.ndarray
-    centres: np.ndarray
+    scaling: Scaling
+    centres: Annotated[np.ndarray, Array("float32", ("centres",))]
 
     @classmethod
     def fit(cls, task: Task, levels: Levels) -> Self:
         sample = task.values[np.sort(task.rng.permutation(len(task.values))[:_SAMPLE_ROWS])]
-        numeric = levels.numeric
-        scaling = np.array([_scaling(sample[:, i]) for i in numeric]).reshape(-1, 4).T.copy()
+        numbers = Scaling.from_inputs(_squashed(sample, feature) for feature in levels.numeric)
+        inputs = numbers.standardized(sample).inputs()
+        inputs = [each._replace(scale=max(each.scale, _LEAST_SPREAD)) for each in inputs]
         gaps = np.isnan(sample).any(axis=0)
-        marks = [(feature, 0) for feature in numeric if gaps[feature]]
+        inputs += [indicator(feature, 0) for feature in levels.numeric if gaps[feature]]
         for feature, totals in levels.totals.items():
             n_seen = np.count_nonzero(totals)
-            common = levels.ranks[feature] < (
-                min(n_seen, _MOST_LEVELS) if n_seen > 2 else n_seen - 1
-            )
-            marks += [(feature, slot) for slot in np.flatnonzero(common).tolist()]
-        draft = cls(
-            levels, scaling, np.array(marks, np.int32).reshape(-1, 2), np.zeros(1, np.float32)
-        )
-        return cls(levels, scaling, draft.marks, draft.plain(sample)[1:].mean(axis=1))
+            most = min(n_seen, _MOST_LEVELS) if n_seen > 2 else n_seen - 1
+            inputs += [indicator(feature, s) for s in np.flatnonzero(levels.ranks[feature] < most)]
+        draft = cls(levels, Scaling.from_inputs(inputs), np.zeros(1, np.float32))
+        return cls(levels, draft.scaling, draft.plain(sample)[1:].mean(axis=1))
 
     @property
-    def numeric(self) -> list[int]:
-        return self.levels.numeric
+    def n_numbers(self) -> int:
+        return len(self.levels.numeric)
 
     @cached_property
     def features(self) -> np.ndarray:
         """The feature behind each term after the first."""
-        means = np.repeat(self.levels.averaged, self.levels.n_means)
-        return np.concatenate([self.numeric, self.numeric, self.marks[:, 0], means]).astype(np.intp)
+        columns, means = self.scaling.columns, np.repeat(self.levels.averaged, self.levels.n_means)
+        return np.concatenate([columns[: self.n_numbers], columns, means]).astype(np.intp)
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """Terms by rows."""
@@ -73,31 +69,24 @@ class Terms:
 
     def plain(self, values: np.ndarray) -> np.ndarray:
         """The terms that are the same for every fold."""
-        n_numbers = len(self.numeric)
-        terms = np.ones((1 + 2 * n_numbers + len(self.marks), len(values)), np.float32)
-        numbers, squares, marked = np.split(terms[1:], [n_numbers, 2 * n_numbers])
-        medians, widths, means, spreads = self.scaling[..., None]
-        with np.errstate(over="ignore"):
-            numbers[:] = (values.T[self.numeric] - medians) / widths
-        numbers[:] = (np.arcsinh(numbers) - means.astype(np.float32)) / spreads.astype(np.float32)
-        numbers[np.isnan(numbers)] = 0
-        numbers.clip(-FARTHEST, FARTHEST, out=numbers)
-        squares[:] = numbers * numbers * np.float32(SQUARE_SCALE)
-        slots = {feature: slots_of(values[:, feature]) for feature in self.levels.spans}
-        for (feature, slot), out in zip(self.marks.tolist(), marked, strict=True):
-            out[:] = slots[feature] == slot if feature in slots else np.isnan(values[:, feature])
+        numbers, indicators = np.split(self.scaling.of(values, FARTHEST), [self.n_numbers])
+        squares = numbers * numbers * np.float32(SQUARE_SCALE)
+        terms = np.vstack([np.ones(len(values), np.float32), numbers, squares, indicators])
         terms[1:] -= self.centres[:, None]
         return terms
 
 
-def _scaling(column: np.ndarray) -> tuple[float, float, float, float]:
-    ordered = np.sort(column[column == column])
-    if not len(ordered) or ordered[0] == ordered[-1]:
-        return 0.0, float(np.finfo(float).max), 0.0, float(np.finfo(np.float32).max)  # Always 0.
-    median = ordered[len(ordered) // 2]
+def indicator(feature: int, slot: int) -> Input:
+    """Slots are as `Levels` numbers them: gaps, unseen values, and then the levels."""
+    return Input(feature, LEVEL, slot - 2) if slot else Input(feature, MISSING)
+
+
+def _squashed(sample: np.ndarray, feature: int) -> Input:
+    ordered = np.sort(sample[~np.isnan(sample[:, feature]), feature])
+    median = ordered[len(ordered) // 2] if len(ordered) else 0.0
+    if (ordered == median).all():  # A constant, for which any later value must give 0.
+        return Input(feature, SQUASHED, centre=median, knee=float(np.finfo(float).max))
     # Departures from the median, without the ties, so that a mostly constant column has a width.
-    with np.errstate(over="ignore"):
-        departures = np.sort(np.abs(ordered[ordered != median] - median))
-        width = min(_LINEAR_REACH * departures[len(departures) * 2 // 3], np.finfo(float).max)
-        squashed = np.arcsinh(((ordered - median) / width).clip(-1e30, 1e30))
-    return median, width, squashed.mean(), max(squashed.std(), _LEAST_SPREAD)
+    departures = np.sort(np.abs(ordered[ordered != median] - median))
+    knee = _LINEAR_REACH * departures[len(departures) * 2 // 3]
+    return Input(feature, SQUASHED, centre=median, knee=knee)
