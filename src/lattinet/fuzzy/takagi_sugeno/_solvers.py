@@ -26,6 +26,7 @@ _MOST_EXCESS = 0.05  # Of held-out error, as a fraction, that fewer rules may ev
 _LASSO, _EFFECT_RIDGE, _CENTRE_RIDGE, _CONSTANT_RIDGE, _SLOPE_RIDGE = 0.3, 25.0, 0.1, 0.1, 1.0
 _LARGE_EFFECT = 0.1
 _FIRST_NOISE, _LEAST_NOISE = 0.3, 1e-10  # Variances, where the target's is 1.
+_OVERSHOOT = 0.1  # Of the target's range. A mean of rules needs some to reach a peak.
 _NUDGE = 0.1  # The least sharpness at the start of a round, for a unit deviation of the noise.
 
 
@@ -102,7 +103,7 @@ def lbfgs(
     for held in (folds == fold for fold in np.unique(folds)):
         if n_held < _HELD_ROWS:  # A table of one fold can only be judged on its own rows.
             splits.append((examples.take(held if held.all() else ~held), examples.take(held)))
-            n_held += np.count_nonzero(held)
+            n_held += int(held.sum())
     last_round = max_iter // 4  # Kept for the end, on all the rows.
     rounds = [min(_FIRST_ROUND, max_iter - last_round)]
     while (left := max_iter - last_round - sum(rounds)) > 0:
@@ -205,9 +206,12 @@ def _minimize(
     bounds = np.full((2, len(first)), [[-np.inf], [np.inf]])
     lower, upper = map(start.from_flat, bounds)
     lower.sharpness[:] = 0
-    # A constant may pass the target's range, which fits peaks, but only by that range.
-    low, high = error.range
-    lower.consequents[:, 0], upper.consequents[:, 0] = 2 * low - high, 2 * high - low
+    # A constant far outside the target's range would make its rule untrue wherever it fires. A
+    # first-order rule's constant is its value at the mean row, which may lie far from its sets.
+    if start.consequents.shape[1] == 1:
+        low, high = error.range
+        lower.consequents[:] = low - _OVERSHOOT * (high - low)
+        upper.consequents[:] = high + _OVERSHOOT * (high - low)
     found = minimize(
         objective,
         first,

@@ -138,7 +138,7 @@ def fuzzy_from_2(state: dict, features: Sequence[Feature]) -> dict:
     old = take(state, "fuzzy_")
     units = {"offsets": old["offsets"], "scale": old["scale"].item()}
     levels = {"n_slots": count_slots(features), "sums": old["level_sums"]}
-    numbers = zip(np.flatnonzero(levels["n_slots"] == 0), old["scaling"].T, strict=True)
+    numbers = zip(np.flatnonzero(levels["n_slots"] == 0).tolist(), old["scaling"].T, strict=True)
     inputs = [Input(feature, SQUASHED, 0, *scaling) for feature, scaling in numbers]
     scaling = Scaling.from_inputs([*inputs, *(indicator(*each) for each in old["marks"])])
     terms = {"levels": levels, "scaling": scaling, "centres": old["centres"]}

@@ -46,7 +46,8 @@ class Terms:
         for feature, totals in levels.totals.items():
             n_seen = np.count_nonzero(totals)
             most = min(n_seen, _MOST_LEVELS) if n_seen > 2 else n_seen - 1
-            inputs += [indicator(feature, s) for s in np.flatnonzero(levels.ranks[feature] < most)]
+            slots = np.flatnonzero(levels.ranks[feature] < most).tolist()
+            inputs += [indicator(feature, slot) for slot in slots]
         draft = cls(levels, Scaling.from_inputs(inputs), np.zeros(1, np.float32))
         return cls(levels, draft.scaling, draft.plain(sample)[1:].mean(axis=1))
 
