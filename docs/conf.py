@@ -16,6 +16,7 @@ html_show_copyright = html_copy_source = False
 myst_heading_anchors = 4
 default_role = "literal"
 napoleon_use_ivar = True
+strip_signature_backslash = True  # Or Napoleon drops the last character of `weights_`.
 napoleon_use_rtype = False
 autodoc_default_options = {"members": True, "inherited-members": True}
 autodoc_typehints = "none"

@@ -127,7 +127,7 @@ def _picture(axis: str, steps: Sequence[float], panels: dict[str, Any]) -> "Figu
     from lattinet.plot._style import new_figure
 
     figure = new_figure(9.6, 3.6)
-    grid = figure.subplots(1, len(panels), fractiony=True)
+    grid = figure.subplots(1, len(panels), sharey=True)
     for ax, (title, rates) in zip(grid, panels.items(), strict=True):
         # Many curves coincide, so each has its own hollow marker, the later ones smaller.
         for index, (name, marker) in enumerate(zip(_MEMORIES, "os^Dv+.", strict=True)):
