@@ -194,7 +194,7 @@ def test_a_notebook_gets_what_the_command_line_gets(rng, run, table):
         }
     )
     frame.to_csv("a.csv", index=False)
-    run("fit detector a.csv --seed 0 -o m.npz")
+    run("fit detector a.csv --drop id --seed 0 -o m.npz")
     printed = table(run("predict m.npz a.csv")).p_value
     rows = lattinet.read_table("a.csv", drop="id")
     with pytest.warns(UserWarning, match="'ROME' as 'Rome'"):
@@ -215,7 +215,7 @@ def test_repair_keeps_the_type_of_every_time(run, rng):
         for row, kind in enumerate(kinds)
     }
     pq.write_table(pa.table(columns), "in.parquet")
-    assert "(times: c4, " in run("repair in.parquet --gaps-only -o out.parquet").stderr
+    assert "(times: c0, " in run("repair in.parquet --gaps-only -o out.parquet").stderr
     before, after = pq.read_table("in.parquet"), pq.read_table("out.parquet")
     assert after.schema == before.schema
     for old, new in zip(before.columns, after.columns, strict=True):
@@ -224,19 +224,20 @@ def test_repair_keeps_the_type_of_every_time(run, rng):
         assert 39_000 < filled < 61_000
 
 
-def test_durations_are_written_in_seconds(run):
+def test_durations_are_written_as_a_clock(run):
     waits = pa.array([None, *[1500] * 30, *[2500] * 9], pa.duration("ms"))
     pq.write_table(pa.table({"wait": waits, "size": [1.5] * 31 + [2.5] * 9}), "in.parquet")
     run("repair in.parquet -o out.csv")
     run("repair in.parquet -o out.json")
     for found in (pd.read_csv("out.csv"), pd.read_json("out.json", dtype=False)):
-        assert found.wait.tolist() == [1.5] * 31 + [2.5] * 9
+        assert found.wait.tolist() == ["0:00:01.5"] * 31 + ["0:00:02.5"] * 9
 
 
 def test_the_reader_and_the_encoder_agree_on_serial_numbers(run, rng):
     frame = pd.DataFrame({"orderId": np.arange(60), "grid": np.arange(60), "a": rng.random(60)})
     frame.to_csv("in.csv", index=False)
-    assert "left out orderId (serial number);" in run("fit detector in.csv -o m.npz").stderr
-    with pytest.warns(UserWarning, match="serial numbers") as caught:
+    said = run("fit regressor in.csv --target a -o m.npz").stderr
+    assert "left out orderId (serial number);" in said
+    with pytest.warns(UserWarning, match="differs in nearly every row") as caught:
         lattinet.LatticeRegressor().fit(frame, frame.a)
     assert [str(each.message).split()[1] for each in caught] == ["'orderId'"]

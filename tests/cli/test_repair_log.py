@@ -171,7 +171,7 @@ WAYS = ["xlsx", "german", "american", "unicode"]
 def test_a_log_that_was_only_saved_again_is_applied_exactly(run, log, way):
     run(f"repair dirty.csv --apply {resaved(log, way)} -o out.csv")
     expected = invoices()[0].copy()
-    expected.loc[int(log.line["day"]) - 2, "day"] = log.new["day"]
+    expected.loc[int(log.line["day"]) - 2, "day"] = f"{pd.Timestamp(log.new['day']):%d/%m/%Y}"
     pd.testing.assert_frame_equal(text("out.csv"), expected)
 
 

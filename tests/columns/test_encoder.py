@@ -88,7 +88,7 @@ def test_a_lenient_reading_reports_words_and_absent_columns():
 def test_measurements_that_came_as_text_are_numbers():
     cells = [str(number) for number in range(100, 130)]
     assert fitted(power=[*cells, "?"]).columns[0].kind == "number"
-    assert fitted(code=cells * 2).columns[0].kind == "category"
+    assert fitted(code=pd.Categorical(cells * 2)).columns[0].kind == "category"
     with pytest.raises(InputError, match="row 30, column 'power': 'err' is not a number"):
         fitted(power=[*cells, "err"])
 
@@ -114,8 +114,8 @@ MOMENTS = pd.Series(pd.date_range("2019-12-25 22:30", periods=60, freq="211h"))
         MOMENTS,
         MOMENTS.astype("datetime64[s]"),
         MOMENTS.astype(object),
-        MOMENTS.dt.tz_localize("UTC").dt.tz_convert("Asia/Kolkata"),
-        MOMENTS.dt.tz_localize("UTC").dt.tz_convert("America/New_York").astype(str),
+        MOMENTS.dt.tz_localize("Asia/Kolkata"),
+        MOMENTS.dt.tz_localize("America/New_York").astype(str),
         *(
             MOMENTS.dt.strftime(form)
             for form in (
@@ -151,22 +151,26 @@ def test_ambiguous_dates_are_named():
 
 
 def test_a_time_is_not_taken_for_a_number():
-    with pytest.raises(InputError, match="'at' held times"):
+    with pytest.raises(InputError, match="column 'at': '1' is not a date"):
         encoded(fitted(at=MOMENTS), at=[1.0])
     with pytest.raises(InputError, match="row 1, column 'at': 'soon' is not a date"):
         encoded(fitted(at=MOMENTS), at=["2020-01-01", "soon"])
 
 
 def test_long_whole_numbers_are_refused_where_rounding_would_join_them():
-    with pytest.raises(InputError, match="'id' holds whole numbers above"):
+    with pytest.raises(InputError, match=r"column 'id'.*above 2\^53"):
         fitted(id=2**60 + np.arange(3), v=[0.5, 1.5, 2.5])
     assert fitted(nanoseconds=2**60 + 10**9 * np.arange(3) + 1).columns[0].kind == "number"
 
 
 def test_the_few_repeats_of_an_identifier_are_not_kept():
     emails = [f"user{n}@example.org" for n in [*range(200), 3, 4, 4]]
-    with pytest.warns(UserWarning, match="differs in nearly every row"):
-        assert fitted(email=emails).columns[0].levels == ()
+    assert fitted(email=emails).columns[0].levels == ()
+
+
+def test_addresses_that_each_occur_twice_are_not_kept():
+    emails = [f"person{n // 2}@example.org" for n in range(600)]
+    assert fitted(email=emails + ["unknown"] * 9).columns[0].levels == ("unknown",)
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
@@ -174,7 +178,7 @@ def test_a_model_with_a_target_ignores_serial_numbers(library):
     y = np.repeat([0, 1], 100)
     size = np.random.default_rng(0).normal(y, 0.3)
     model = LatticeClassifier(parts=("cells",), random_state=0)
-    with pytest.warns(UserWarning, match="'user_id' holds serial numbers"):
+    with pytest.warns(UserWarning, match="'user_id' differs in nearly every row.*as floats"):
         model.fit(library({"user_id": np.arange(200), "size": size}), y)
     assert model.score(library({"user_id": np.arange(200) + 1000, "size": size}), y) > 0.9
 
@@ -228,8 +232,66 @@ def test_periods_are_times(kind):
     assert seconds.astype("M8[s]").tolist()[2] == datetime.datetime(2020, 3, 1)
 
 
-@pytest.mark.parametrize("X", [[{"a": 1}], {"a": [1]}, pl.LazyFrame({"a": [1]})])
 @pytest.mark.parametrize("cells", [[1, 2], ["x", "x"]])
-def test_what_is_nearly_a_frame_is_refused_with_a_remedy(X, cells):
+def test_a_lazy_frame_is_refused_with_a_remedy(cells):
     with pytest.raises(InputError, match="data frame in memory"):
-        fitted(a=cells).encode(X)
+        fitted(a=cells).encode(pl.LazyFrame({"a": [1]}))
+
+
+def test_records_are_rows():
+    encoder = fitted(size=[1.5, 2.5] * 2, colour=["blue", "red"] * 2)
+    rows = [{"colour": "red", "size": 2, "note": [1]}, {"size": "3.5"}]
+    assert_array_equal(encoder.encode(rows).values, [[2, 1], [3.5, nan]])
+    assert_array_equal(encoder.encode(rows[0]).values, [[2, 1]])
+    assert_array_equal(encoder.encode({"size": [2], "colour": ["red"]}).values, [[2, 1]])
+    assert Encoder.fit([rows[0]] * 2, "Model")[0].columns[0].levels == ("red",)
+    with pytest.raises(InputError, match="now missing:\n- colour"):
+        encoder.encode(rows[1])
+
+
+def test_columns_named_by_years_are_found_by_name():
+    X = pd.DataFrame([[1.0, 2, 3]], columns=[2021, 2022, 2023])
+    assert Encoder.fit(X, "Model")[0].encode(X[[2023, 2022, 2021]]).values.tolist() == [[1, 2, 3]]
+
+
+def test_row_names_from_r_are_no_predictor():
+    X = pd.DataFrame({"rownames": np.arange(1, 101)})
+    assert (Encoder.fit(X, "Model", supervised=True)[1].values == UNSEEN).all()
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (["0", "1", "2", "3+"] * 9, "category"),
+        ([*map(str, range(1, 23)), "X", "Y"] * 3, "category"),
+        (["< 1 year", "1 year", "2 years", "3 years", "4 years", "10+ years"] * 9, "category"),
+        ([f"{'V' * (n % 9 == 0)}{250 + n % 50}.01" for n in range(900)], "category"),
+        (["1.2.3", "1.10.1", "2.0.11", "2.1.0"] * 5, "category"),
+        (["10:00-11:00", "11:00-12:00"] * 5, "category"),
+        (["2019-20", "2020-21", "2021-22"] * 5, "category"),
+        (["36 months", "48 months", "60 months"] * 9, "number"),
+        (["1", "2", "3", "?"] * 9, "number"),
+    ],
+)
+def test_codes_that_look_partly_like_numbers_or_dates(cells, kind):
+    assert fitted(c=cells).columns[0].kind == kind
+
+
+@pytest.mark.parametrize(
+    ("cells", "later", "value"),
+    [
+        (["$12.50", "$1,200"], "$3,000", 3000),
+        (["1.5%", "20%"], "7%", 0.07),
+        (["1,5", "2,25"], "1,250", 1.25),
+        (["48", "910", "1,204"], "1,250", 1250),
+        (["5:30", "123:30"], "0:01", 60),
+        (["0 days 00:10:00", "2 days 01:00:00"], "-1 days +23:00:00", -3600),
+    ],
+)
+def test_later_text_is_read_as_the_fitted_text_was(cells, later, value):
+    assert encoded(fitted(v=cells), v=[later]).tolist() == [value]
+
+
+def test_another_unit_is_refused():
+    with pytest.raises(InputError, match="'700 g' is in g, and the model was fitted in kg"):
+        encoded(fitted(mass=["1.5 kg", "2 kg"]), mass=["700 g"])

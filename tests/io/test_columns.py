@@ -1,8 +1,11 @@
 """Which columns reach a model, and how labels are kept."""
 
-import pyarrow as pa
+import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
+from lattinet._spelling import Notation
+from lattinet.columns import Feature
 from lattinet.errors import InputError
 from lattinet.io.needs import Needs
 from lattinet.io.options import Roles
@@ -21,7 +24,7 @@ def labels(read, *cells, **roles):
 def test_identifiers_are_no_features_and_dates_are_for_table_models(read):
     batch, summary = read(PEOPLE, needs=Needs(takes_text=True))
     assert batch.names == ["born", "zip", "town", "height"]
-    assert batch.X["zip"].to_pylist()[:2] == ["0015", "0115"]
+    assert batch.X.texts[1].to_pylist()[:2] == ["0015", "0115"]
     assert "left out PersonId (serial number), name (identifier);" in summary
     assert "(categories: zip, town; times: born)" in summary
     assert "born (dates)" in read(PEOPLE)[1]
@@ -30,8 +33,9 @@ def test_identifiers_are_no_features_and_dates_are_for_table_models(read):
 def test_roles_override_the_choice(read):
     roles = Roles(drop=("TOWN", "born"), use=("PersonId",), category=("height",))
     batch, _ = read(PEOPLE, roles, Needs(takes_text=True))
-    assert batch.X.slice(0, 1).to_pylist() == [{"PersonId": 0, "zip": "0015", "height": "170"}]
-    assert pa.types.is_dictionary(batch.X["height"].type)
+    assert batch.names == ["PersonId", "zip", "height"]
+    assert [each.kind for each in batch.X.schema] == ["number", "category", "category"]
+    assert (batch.X.values[1, 0], batch.X.texts[2][0].as_py()) == (1, "170")
 
 
 def test_dates_that_lost_their_format_stay_out(read):
@@ -124,15 +128,18 @@ def test_complex_cells(read):
 
 @pytest.mark.usefixtures("tiny_blocks")
 def test_a_lenient_reading_hands_words_over(read):
-    needs = Needs(takes_text=True, lenient=True, width=3, names=[*"abc"], kinds=["number"] * 3)
+    schema = [Feature(name, at, "number") for at, name in enumerate("abc")]
+    needs = Needs(takes_text=True, lenient=True, width=3, names=[*"abc"], schema=schema)
     batch, _ = read("B;a\n" + "1,5%;1\n" * 40 + "err;inf\n;2\n", needs=needs)
     assert batch.names == ["a", "b"]
-    assert batch.X[39:].to_pydict() == {"a": ["1", "inf", "2"], "b": ["0.015", "err", None]}
+    assert_array_equal(batch.X.values[39:, :2], [[1, 0.015], [np.inf, np.nan], [2, np.nan]])
+    assert (batch.X.texts[1][39:].to_pylist(), batch.X.absent) == ([None, "err", None], (2,))
 
 
 def test_words_that_a_model_takes_count_as_numbers(read):
-    batch, _ = read("a,b\nLow,1\nhigh,2\n0.5,3\n", needs=Needs(words=("low", "high")))
-    assert batch.X.to_pydict() == {"a": ["Low", "high", "0.5"], "b": [1, 2, 3]}
+    needs = Needs(takes_text=True, words=("low", "high"))
+    rows = read("a,b\nLow,1\nhigh,2\n0.5,3\n", needs=needs)[0].X
+    assert (rows.texts[0].to_pylist(), rows.values[2].tolist()) == (["Low", "high", None], [0.5, 3])
 
 
 @pytest.mark.usefixtures("tiny_blocks")
@@ -161,11 +168,13 @@ def test_a_whole_number_is_never_rounded(read, cell):
 
 def test_a_table_model_judges_long_whole_numbers_itself(read):
     batch, _ = read(f"a,b\n1,{2**60 + 1}\n2,\n", needs=Needs(takes_text=True))
-    assert batch.X["b"].to_pylist() == [2**60 + 1, None]
+    assert batch.X.values[0, 1] == 2**60
+    with pytest.raises(InputError, match=r"line 2, column 'b'.*above 2\^53"):
+        read(f"a,b\n1,{2**60 + 1}\n2,{2**60}\n", needs=Needs(takes_text=True))
 
 
 def test_a_fitted_model_takes_its_own_unit_or_none(read):
-    needs = Needs(width=1, names=["mass"], units={"mass": "kg"})
+    needs = Needs(width=1, names=["mass"], notation=Notation(units={"mass": "kg"}))
     assert read("Mass\n2 KG\n", needs=needs)[0].X == read("mass\n2\n", needs=needs)[0].X == 2
     with pytest.raises(InputError, match="'700 g' is in g, and the model was fitted in kg"):
         read("Mass\n700 g\n", needs=needs)

@@ -99,7 +99,7 @@ REFUSED = {
     "ambiguous": ('a,b\n"1,234",2\n5,6\n', "line 2, column 'a': '1,234' is ambiguous.*--decimal"),
     "ambiguous among decimals": ('a,b\n1.5,2\n"1,234",6\n', "line 3.*ambiguous"),
     "ambiguous point": ("a;b\n1.234;2\n950;6\n", "line 2.*'1.234' is ambiguous"),
-    "mixed marks": ("a;b\n1,5;2\n2,5;6.5\n", "line 3, column 'b': '6.5' has a decimal point"),
+    "mixed marks": ("a;b\n1,5;2,5\n2,5;6.5\n", "line 3, column 'b': '6.5' has a decimal point"),
     "one column of decimal commas": ("a\n1,5\n2,5\n", "--decimal comma"),
     "windows-1252": (CLEAN.encode("cp1252"), "line 2 is not UTF-8.*--encoding"),
     "gbk": ("长,宽\n1,2\n".encode("gbk"), "line 1 is not UTF-8.*--encoding"),

@@ -308,12 +308,28 @@ def test_merged_cells_and_other_sheets(tmp_path, capsys):
     assert "not read: 'Autumn'" in capsys.readouterr().err
 
 
-def test_a_file_that_writes_na_among_numbers_means_it_in_text_too(table):
-    text = "mass,sex\n1,f\n2,NA\nNA,m\n4,f\n"
-    assert table(text)["sex"] == ["f", None, "m", "f"]
-    assert (
-        table(text, category="sex")["sex"][1] == table(text.replace("NA,", "3,"))["sex"][1] == "NA"
-    )
+def test_na_in_text_is_a_value_unless_it_is_named_as_a_gap(table):
+    text = "mass,region\n1,EU\n2,NA\nNA,APAC\n4,EU\n"
+    assert table(text) == {"mass": [1, 2, None, 4], "region": ["EU", "NA", "APAC", "EU"]}
+    assert table(text, missing="NA")["region"] == ["EU", None, "APAC", "EU"]
+
+
+def test_wells_are_not_powers_of_ten(table):
+    wells = [f"{1 + i % 4}E{1 + i % 12}" for i in range(48)]
+    assert table("well,v\n" + "".join(f"{well},0.5\n" for well in wells))["well"] == wells
+    assert table("dose,v\n1E3,0.5\n1E4,0.5\n")["dose"] == [1e3, 1e4]
+
+
+def test_thousands_among_counts_in_a_comma_file(table):
+    counts = [3, 48, 1204, 77, 910, 2650, 15, 333] * 5
+    rows = "".join(f'T{i},"{count:,}"\n' for i, count in enumerate(counts))
+    assert table("trust,admissions\n" + rows)["admissions"] == counts
+
+
+def test_each_column_has_its_own_decimal_mark(table):
+    rows = "".join(f'"-{12 + i},45","{"40021177.5012" * (i == 7)}"\n' for i in range(25))
+    read = table('"amount","reference"\n' + rows)
+    assert (read["amount"][0], read["reference"][7]) == (-12.45, 40021177.5012)
 
 
 def test_what_only_looks_like_something_else(table):

@@ -1,25 +1,6 @@
 """What every estimator shares: the fit transaction, validation, parameters and saved state."""
 
-from lattinet._base.model import Command, Incremental, Model, Provenance, derived
-from lattinet._base.parameters import Count, Jobs, Range, Seed
-from lattinet._base.state import Array, Labels, Value, require
-from lattinet._base.validation import Table, check_table, read_labels
+from lazy_loader import attach_stub
 
-__all__ = [
-    "Array",
-    "Command",
-    "Count",
-    "Incremental",
-    "Jobs",
-    "Labels",
-    "Model",
-    "Provenance",
-    "Range",
-    "Seed",
-    "Table",
-    "Value",
-    "check_table",
-    "derived",
-    "read_labels",
-    "require",
-]
+# Each name in __init__.pyi loads on first use, so that reading a file needs no scikit-learn.
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

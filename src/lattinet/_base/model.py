@@ -1,7 +1,7 @@
 """The base of every estimator."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
@@ -23,6 +23,7 @@ from lattinet._base.validation import (
     require_target,
 )
 from lattinet._interrupts import interruptible
+from lattinet._spelling import Notation
 from lattinet._text import printable
 from lattinet.errors import InputError
 
@@ -34,7 +35,11 @@ _COMMON_STATE: dict[str, Field] = {
     "feature_names_in_": Labels("inputs", optional=True),
     "target_names_in_": Labels("targets", optional=True),
     "image_shape_": Value(list, optional=True),
+    # The fields of `Notation`.
+    "missing_in_": Value(list, optional=True),
     "units_in_": Value(dict, optional=True),
+    "marks_in_": Value(dict, optional=True),
+    "booleans_in_": Value(list, optional=True),
 }
 
 
@@ -46,7 +51,7 @@ class Provenance:
     target_names: Sequence[str] = ()
     image_shape: Sequence[int] | None = None
     row_names: Sequence[str] | None = None  # Each image's file.
-    units: Mapping[str, str] | None = None  # By column, such as kg, where the cells spelled one.
+    notation: Notation = field(default_factory=Notation)
 
 
 class derived(Generic[T]):
@@ -81,6 +86,7 @@ class Model(BaseEstimator):
     # What the model can do. The command line reads these, and nothing else about its class.
     _takes_missing: ClassVar[bool] = False
     _takes_text: ClassVar[bool] = False  # Categories and times, through the column encoder.
+    _takes_identifiers: ClassVar[bool] = False  # Columns that differ in nearly every row.
     _takes_sequences: ClassVar[bool] = False  # `lengths`, in `fit` and `predict`.
     _takes_weights: ClassVar[bool] = False  # `sample_weight`, in `fit`.
     _takes_groups: ClassVar[bool] = False  # `groups`, in `fit`.
@@ -139,10 +145,19 @@ class Model(BaseEstimator):
             self.target_names_in_ = np.array(origin.target_names, object)
         if origin.image_shape:
             self.image_shape_ = list(origin.image_shape)
-        if origin.units:
-            self.units_in_ = dict(origin.units)
+        self._keep_notation(origin.notation)
         self._cache.clear()
         return self
+
+    def _keep_notation(self, notation: Notation) -> None:
+        for name, value in vars(notation).items():
+            if value:
+                setattr(self, f"{name}_in_", (dict if isinstance(value, Mapping) else list)(value))
+
+    @property
+    def _notation(self) -> Notation:
+        saved = {each.name: getattr(self, f"{each.name}_in_", None) for each in fields(Notation)}
+        return Notation(**{name: value for name, value in saved.items() if value})
 
     def _remarks(self, X: Rows, y: Rows, *, is_all: bool) -> list[str]:
         """What `lattinet fit` should say of this fit. `X` is all of its rows, or the first ones."""

@@ -72,13 +72,7 @@ def check_table(
     would round. `columns` names those of a bare array.
     """
     given, columns = data, columns or column_names(data)
-    if is_plain_frame(data):
-        data = data.to_numpy()
-    # scikit-learn's checks cost far more than one probe's recall, so plain matrices skip them.
-    if not (
-        type(data) is np.ndarray and data.dtype.kind in "fiub" and data.ndim == 2 and data.size
-    ):
-        data = _convert(data, name, columns, flat, dtype)
+    data = read_matrix(data, name, columns, flat, dtype)
     if dtype is None:
         keeps = data.dtype.isnative and (data.dtype.kind in "iu" or data.dtype == np.float32)
         dtype = data.dtype.type if keeps else np.float64
@@ -100,6 +94,22 @@ def check_table(
     if exact and max(-low, high) >= _LARGEST_EXACT:
         _refuse_rounded(given, table)
     return table
+
+
+def read_matrix(
+    data: Rows,
+    name: str = "X",
+    columns: list[str] | None = None,
+    flat: bool = False,
+    dtype: type | None = np.float64,
+) -> np.ndarray:
+    """Give an array, list or data frame of numbers as an array, whatever its values."""
+    if is_plain_frame(data):
+        data = data.to_numpy()
+    # scikit-learn's checks cost far more than one probe's recall, so plain matrices skip them.
+    if type(data) is np.ndarray and data.dtype.kind in "fiub" and data.ndim == 2 and data.size:
+        return data
+    return _convert(data, name, columns, flat, dtype)
 
 
 def _refuse_rounded(given: Rows, table: Table) -> None:
@@ -268,4 +278,4 @@ def _refuse_cells(data: Rows, name: str, columns: list[str] | None, takes_comple
 
 def is_absent(label: object) -> bool:
     # pandas' NA is not equal, nor unequal, to itself.
-    return label is None or str(label == label) != "True"
+    return label is None or str(label == label) in ("False", "<NA>")

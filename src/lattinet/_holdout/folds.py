@@ -11,7 +11,7 @@ import numpy as np
 
 from lattinet._holdout.duplicates import first_duplicates
 from lattinet._holdout.serial import block_length, sorted_columns
-from lattinet.columns.encoder import Feature
+from lattinet.columns import Feature
 
 _FEWEST_GROUPS = 8  # Fewer could not fill the folds, so the rows then stand alone.
 

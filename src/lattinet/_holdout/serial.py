@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lattinet.columns.encoder import Feature
+from lattinet.columns import Feature
 
 _PAIRS, _MOST_COLUMNS = 256, 32  # Enough to measure a lag to about 5%.
 _FEWEST_VALUES = 16  # Columns of a few codes also change slowly when a table is merely sorted.

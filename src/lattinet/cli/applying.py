@@ -47,6 +47,8 @@ def with_kept(batch: Batch, columns: list[Column], rows: np.ndarray | None = Non
 
 def outputs(model: Model, values: np.ndarray) -> list[Column]:
     """A model's outputs, under the names of the targets that it was fitted to."""
+    if values.dtype == bool and (booleans := model._notation.booleans):
+        values = np.array(booleans)[values.astype(int)]
     columns = values.reshape(len(values), -1).T
     return list(zip(model._output_names(len(columns)), columns, strict=True))
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from lattinet._base import Incremental, Model, Provenance
+from lattinet._spelling import Notation
 from lattinet.cli import traits
 from lattinet.cli.console import say
 from lattinet.cli.rules import rules_from
@@ -48,6 +49,8 @@ def fit(
         extras: dict[str, object] = {} if roles.sequence is None else {"lengths": first.lengths()}
         if roles.weight is not None:
             extras["sample_weight"] = first.weights
+        if roles.group is not None:
+            extras["groups"] = first.groups
         with first.restating(), rules_from(rules, reading, first.target_names) as given:
             extras |= {} if given is None else {"rules": given}
             model._fit_from(_origin(first, reader, data), first.named(), first.Y, **extras)
@@ -76,5 +79,5 @@ def _origin(batch: Batch, reader: "TableReader | ImageReader", data: Data) -> Pr
         target_names=batch.target_names,
         image_shape=reader.image_shape,
         row_names=files,
-        units=reader.units,
+        notation=Notation() if data.are_images else cast("TableReader", reader).notation,
     )

@@ -55,9 +55,9 @@ def fit_command(name: str) -> TyperCommand:
     def command(data: str, output: Path, reading: ReadOptions, **given: Any) -> None:
         settings = {key: value for key in declared if (value := given.pop(key)) is not None}
         scheduler, rules = given.pop("scheduler"), given.pop("rules", None)
-        sequence, weight = given.pop("sequence", None), given.pop("weight", None)
-        named = {key: tuple(given[key] or ()) for key in given}
-        roles = Roles(sequence=sequence, weight=weight, **named)
+        single = {role: given.pop(role, None) for role in ("sequence", "weight", "group")}
+        named: dict = {key: tuple(given[key] or ()) for key in given}
+        roles = Roles(**single, **named)
         with traits.in_options(declared):
             model = _build(kind, declared, settings, bool(roles.target))
             fitting.fit(model, data, output, reading, roles, scheduler=scheduler, rules=rules)
@@ -92,6 +92,9 @@ def _data_options(kind: Kind, cls: type[Model]) -> list[inspect.Parameter]:
     if cls._takes_weights:
         help = "A column that says how much each row counts."
         found.append(option("weight", str | None, None, metavar="COL", help=help))
+    if cls._takes_groups:
+        help = "A column, such as a customer, whose rows are held out together. It is no feature."
+        found.append(option("group", str | None, None, metavar="COL", help=help))
     if cls._takes_rules:
         help = (
             "A table with a rule in each row: conditions such as '2 to 5', '> 2', 'about 3' or "

@@ -77,7 +77,7 @@ def show(
 
 def _read_labels(column: "pa.Array") -> np.ndarray:
     """Give numbers as numbers. Two labels, such as yes and no, stay as they are spelled."""
-    from lattinet.columns.frames import parse_numbers
+    from lattinet.columns.numbers import parse_numbers
 
     texts = ["" if cell is None else str(cell) for cell in column.to_pylist()]
     numbers, words = parse_numbers(texts)

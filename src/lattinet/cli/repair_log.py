@@ -13,10 +13,10 @@ from lattinet._spelling import clean_label, trim
 from lattinet._text import listing, number, printable
 from lattinet.cli import respelled
 from lattinet.columns import Encoded, Feature
+from lattinet.columns.cells import as_text
 from lattinet.errors import InputError
 from lattinet.io.batch import Batch
 from lattinet.io.options import ReadOptions
-from lattinet.io.tables.cells import as_text
 from lattinet.io.tables.formats import open_source
 from lattinet.io.tables.layout import NoRowsError
 from lattinet.io.tables.writer import TableWriter, open_writer

@@ -8,7 +8,7 @@ from datetime import datetime
 from dateutil import parser
 
 from lattinet._spelling import clean_label
-from lattinet.io.tables import cells
+from lattinet.columns import cells
 
 _GENERAL_WIDTH = 10  # A spreadsheet rounds a number only to fit in about this many characters.
 

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lattinet._spelling import fold
+from lattinet.columns.cells import as_text
 from lattinet.errors import CellError, InputError
 from lattinet.io.batch import Places
 from lattinet.io.options import ReadOptions
-from lattinet.io.tables.cells import as_text
 from lattinet.io.tables.formats import open_source
 
 _MOST_ROWS = 10_000  # Past any model's limit on rules. A longer table is the data, given by a slip.

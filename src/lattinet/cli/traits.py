@@ -16,6 +16,7 @@ def needs(model: Model) -> Needs:
     """What a reader must give this model, fitted or not."""
     unfitted = Needs(
         takes_text=model._takes_text,
+        takes_identifiers=model._takes_identifiers,
         is_complex=model._takes_complex,
         targets=model._targets,
         words=model._words,
@@ -30,8 +31,8 @@ def needs(model: Model) -> Needs:
         width=model.n_features_in_,
         names=None if names is None else list(names),
         target_names=list(getattr(model, "target_names_in_", ())),
-        kinds=[column.kind for column in columns],
-        units=getattr(model, "units_in_", {}),
+        schema=columns,
+        notation=model._notation,
         image_shape=getattr(model, "image_shape_", None),
     )
 

@@ -7,14 +7,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from lattinet._spelling import clean_label, fold, is_missing
+from lattinet.columns import cells, times
 
 UNSEEN = -1
 # A value seen once can teach nothing, and is often a name or an address that a model file must not
 # hold. Such rows are coded `UNSEEN`, which shows a model what rows with a new value are like.
 _FEWEST_ROWS = 2
-# As the table reader judges an identifier. A score of rows may well all differ.
+# Where a column has so many values that they could be people, each must be commoner than that.
+_PERSONAL_SHARE, _FEWEST_IF_PERSONAL = 0.25, 3
+# A column is an identifier if this share of its rows differ. A score of rows may well all differ.
 _IDENTIFYING_SHARE, _MOST_CHANCE_VALUES = 0.9, 20
 _DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)\.\d+")
 
@@ -43,6 +48,39 @@ class Texts:
         return np.append(np.asarray(values, np.float64), np.nan)[self.indices]
 
 
+def as_texts(column: cells.Cells) -> Texts:
+    """Spell any column out, for a model that holds it as categories."""
+    if isinstance(column, np.ndarray):
+        distinct, indices = np.unique(column, return_inverse=True)
+        distinct = distinct[distinct == distinct].tolist()  # NaN sorts last.
+        indices[indices >= len(distinct)] = -1
+        return Texts(indices, list(map(spell, distinct)), were_numbers=column.dtype != bool)
+    declared = pa.types.is_dictionary(column.type)
+    if pa.types.is_null(column.type):
+        column = column.cast(pa.string())
+    coded = column if declared else pc.dictionary_encode(column)
+    distinct, kind = coded.dictionary, coded.dictionary.type
+    indices = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+    if pa.types.is_temporal(kind) and not pa.types.is_duration(kind):
+        form = times.TIME_OF_DAY if pa.types.is_time(kind) else times.ISO
+        values = [times.show(each, form) for each in times.read_times(distinct, form, "UTC")]
+    else:
+        values = (
+            cells.floats(distinct).tolist() if pa.types.is_duration(kind) else distinct.to_pylist()
+        )
+    spellings = (
+        values if kind == pa.string() and not distinct.null_count else list(map(spell, values))
+    )
+    return Texts(indices, spellings, declared, cells.has_numbers(distinct) and kind != pa.bool_())
+
+
+def spell(cell: object) -> str:
+    """One value as text, in which a whole number has no decimals."""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) <= 1e300:
+        return str(int(cell))
+    return "" if cell is None else str(cell)
+
+
 def identifies_rows(n_values: int, n_rows: int) -> bool:
     """Whether a column differs in nearly every row, so that its few repeats teach nothing."""
     return n_values > max(_IDENTIFYING_SHARE * n_rows, _MOST_CHANCE_VALUES)
@@ -56,6 +94,8 @@ def learn_levels(texts: Texts) -> tuple[list[str], list[tuple[str, str]]]:
             counts[label] = counts.get(label, 0) + n_rows
     if identifies_rows(len(counts), sum(counts.values())):
         return [], []
+    is_personal = len(counts) > max(_PERSONAL_SHARE * sum(counts.values()), _MOST_CHANCE_VALUES)
+    fewest = _FEWEST_IF_PERSONAL if is_personal else _FEWEST_ROWS
     variants = defaultdict(list)
     for label in sorted(sorted(counts), key=counts.__getitem__, reverse=True):
         variants[fold(label)].append(label)
@@ -63,8 +103,8 @@ def learn_levels(texts: Texts) -> tuple[list[str], list[tuple[str, str]]]:
     for key, (usual, *others) in variants.items():
         # Case is the meaning in single letters, and where nothing else varies, as in AA, Aa, aa.
         if len(key) <= 1 or len(variants) == 1:
-            levels += [label for label in (usual, *others) if counts[label] >= _FEWEST_ROWS]
-        elif others or counts[usual] >= _FEWEST_ROWS:
+            levels += [label for label in (usual, *others) if counts[label] >= fewest]
+        elif sum(counts[label] for label in (usual, *others)) >= fewest:
             levels.append(usual)
             joined += [(other, usual) for other in others]
     return sorted(levels), joined

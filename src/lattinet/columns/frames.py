@@ -1,128 +1,241 @@
-"""The columns of any library's data frame, each as numbers, times or text."""
+"""The cells of any table in memory: a data frame of any library, an array, or records."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from numbers import Real
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from lattinet._base.validation import LARGEST, Rows, is_absent, wrap_frame
-from lattinet._spelling import is_missing, trim
-from lattinet.columns import times
-from lattinet.columns.categories import Texts
+from lattinet._base.validation import (
+    Rows,
+    check_table,
+    is_absent,
+    is_plain_frame,
+    mismatched_names,
+    read_matrix,
+    wrap_frame,
+)
+from lattinet._spelling import ID_NAME, Notation, locate
+from lattinet.columns import cells, faults
+from lattinet.columns.categories import identifies_rows, spell
+from lattinet.columns.cells import Cells
+from lattinet.columns.kinds import ColumnKind, column_kinds, is_worded
+from lattinet.columns.numbers import Fault, NumberReader
+from lattinet.columns.parsing import Parsed, for_table_model, parse
+from lattinet.columns.schema import Feature, infer_feature
+from lattinet.errors import CellError, InputError
 
-
-@dataclass(frozen=True)
-class Times:
-    """A column that its frame holds as times."""
-
-    seconds: np.ndarray
-    form: str
-
-
-# Numbers keep their own type, unless they have gaps.
-Column = np.ndarray | Times | Texts
-_BOOLEANS = {"true": 1.0, "false": 0.0}
-
-
-def split_columns(X: Rows, wanted: Sequence[int] | None = None) -> list[Column]:
-    """Convert a data frame's `wanted` columns, or a 2-D array's."""
-    if not nw.dependencies.is_into_dataframe(X):
-        return [_from_cells(cells.tolist()) for cells in np.asarray(X, object).T]
-    frame = wrap_frame(X)
-    names = frame.columns
-    places = range(len(names)) if wanted is None else wanted
-    return [_from_series(frame.get_column(names[place])) for place in places]
+_REMEDIES = {
+    Fault.AMBIGUOUS: "Convert the column to numbers first.",
+    Fault.WORD: "Correct it, drop the column, or declare it as categories.",
+}
 
 
-def as_texts(column: Column) -> Texts:
-    """Spell any column out, for a model that holds it as categories."""
-    if isinstance(column, Texts):
-        return column
-    values = column.seconds if isinstance(column, Times) else column
-    distinct, indices = np.unique(values, return_inverse=True)
-    distinct = distinct[distinct == distinct].tolist()  # NaN sorts last.
-    indices[indices >= len(distinct)] = -1
-    if isinstance(column, Times):
-        return Texts(indices, [times.show(seconds, column.form) for seconds in distinct])
-    return Texts(indices, list(map(_spell, distinct)), were_numbers=values.dtype != bool)
+class Frame:
+    """A table's columns, by position. `names` is None where they are only numbered."""
+
+    names: list[str] | None = None
+    width: int
+
+    def column(self, place: int) -> Cells:
+        raise NotImplementedError
+
+    def matrix(self) -> np.ndarray | None:
+        """All the cells at once, if they are plainly numbers."""
+        return None
+
+    def places(self, wanted: Sequence[str], lenient: bool) -> list[int | None] | None:
+        """Where each of these columns lies, or None if they go by position."""
+        if self.names is None:
+            return None
+        places = locate(self.names, wanted)
+        if None in places and (not lenient or set(places) == {None}):
+            raise mismatched_names(self.names, wanted)
+        return places
+
+    def infer(
+        self, supervised: bool, words: Sequence[str], lenient: bool
+    ) -> tuple[Parsed, Notation]:
+        """Infer the schema, and read the rows by it."""
+        named = self.names is not None
+        names = self.names or [f"x{place}" for place in range(self.width)]
+        may_be_serials = supervised and any(map(ID_NAME.fullmatch, self.names or ()))
+        values = None if may_be_serials else self.matrix()
+        if values is not None and not (abs(values) >= cells.LONG).any():
+            schema = [Feature(name, place, "number") for place, name in enumerate(names)]
+            return Parsed(schema, named, values), Notation()
+        columns = {place: self.column(place) for place in range(self.width)}
+        schema = _infer(names, list(map(cells.as_arrow, columns.values())), supervised, words)
+        reader = NumberReader(Notation())
+        return _read(schema, named, columns, reader, lenient, is_fit=True), reader.notation()
+
+    def parse(
+        self,
+        schema: Sequence[Feature],
+        places: Sequence[int | None],
+        notation: Notation,
+        lenient: bool,
+    ) -> Parsed:
+        """Read the columns at these places by a fitted schema."""
+        columns = {at: self.column(place) for at, place in enumerate(places) if place is not None}
+        for at, column in columns.items() if notation.missing else ():
+            plain = cells.decoded(column)
+            columns[at] = cells.without_markers(plain, notation.missing)
+        named = self.names is not None
+        return _read(schema, named, columns, NumberReader(notation), lenient, is_fit=False)
 
 
-def parse_numbers(spellings: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Give each spelling's number or NaN, and mark those that are neither a number nor a gap."""
-    numbers, words = np.full(len(spellings), np.nan), np.zeros(len(spellings), bool)
-    for index, spelling in enumerate(map(trim, spellings)):
-        try:
-            numbers[index] = float(spelling.replace("_", "?"))  # Python reads 1_2 as 12.
-        except ValueError:
-            numbers[index] = _BOOLEANS.get(spelling.lower(), np.nan)
-            words[index] = math.isnan(numbers[index]) and not is_missing(spelling)
-    return numbers, words
+class DataFrame(Frame):
+    """A frame of pandas, Polars, Arrow or the like."""
+
+    def __init__(self, X: Rows) -> None:
+        self.X, labels = X, X.column_names if isinstance(X, pa.Table) else list(X.columns)
+        self.width = len(labels)
+        if labels != list(range(self.width)):
+            self.names = list(map(str, labels))
+
+    def column(self, place: int) -> Cells:
+        if nw.dependencies.is_pandas_dataframe(self.X):
+            return _from_pandas(self.X.iloc[:, place])
+        if isinstance(self.X, pa.Table):
+            return from_arrow(self.X.column(place))
+        series = wrap_frame(self.X)[:, place]
+        with suppress(pa.ArrowException):  # Polars has types that Arrow lacks.
+            if series.dtype not in (nw.Object, nw.Int128, nw.UInt128):
+                return from_arrow(series.to_arrow())
+        return from_values(series.to_list())
+
+    def matrix(self) -> np.ndarray | None:
+        return self.X.to_numpy(np.float64) if is_plain_frame(self.X) else None
 
 
-def _from_series(series: nw.Series) -> Column:
-    native = series.to_native()
-    if isinstance(getattr(native, "dtype", None), np.dtype) and native.dtype.kind in "fiub":
-        return native.to_numpy()
-    try:
-        column = native if isinstance(native, pa.ChunkedArray) else series.to_arrow()
-    except (pa.ArrowException, OverflowError):  # Cells of several types.
-        return _from_cells(series.to_list())
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    if isinstance(kind, pa.BaseExtensionType) or pa.types.is_nested(kind):
-        if nw.dependencies.is_pandas_series(native) and kind != column.type:
-            # Cell by cell, pandas spells (0, 5] as (0.0, 5.0] beside a gap.
-            levels = [*native.cat.categories, None]
-            return _from_cells([levels[code] for code in native.cat.codes.tolist()])
-        return _from_cells(series.to_list())
-    return _from_arrow(column)
+class Records(Frame):
+    """Rows that are each a dict. A key that a row lacks is a gap."""
+
+    def __init__(self, rows: Sequence[Mapping]) -> None:
+        self.rows, self.keys = rows, list(dict.fromkeys(key for row in rows for key in row))
+        self.names, self.width = list(map(str, self.keys)), len(self.keys)
+
+    def column(self, place: int) -> Cells:
+        return from_values([row.get(self.keys[place]) for row in self.rows])
 
 
-def _from_cells(cells: list[object]) -> Column:
-    cells = [None if is_absent(cell) else cell for cell in cells]
-    try:
-        column = pa.array(cells)
-    except (pa.ArrowException, OverflowError):
-        column = None
-    if column is None or pa.types.is_nested(column.type):
-        column = pa.array([None if cell is None else _spell(cell) for cell in cells], pa.string())
-    return _from_arrow(column)
+class Matrix(Frame):
+    """An array, or nested lists."""
+
+    def __init__(self, X: Rows) -> None:
+        is_listed = (
+            isinstance(X, list | tuple) or getattr(X, "dtype", np.dtype(float)).kind in "OUT"
+        )
+        table = np.asarray(X, object) if is_listed else np.empty(0)
+        has_text = table.ndim == 2 and any(map(_is_no_number, table.flat))
+        self.cells = table if has_text else read_matrix(X)
+        self.width = self.cells.shape[1]
+
+    def column(self, place: int) -> Cells:
+        column = self.cells[:, place]
+        return from_values(column.tolist()) if column.dtype == object else column
+
+    def matrix(self) -> np.ndarray | None:
+        return None if self.cells.dtype == object else self.cells.astype(np.float64, copy=False)
 
 
-def _from_arrow(column: pa.Array | pa.ChunkedArray) -> Column:
-    if isinstance(column, pa.ChunkedArray):
-        column = column.combine_chunks()
+def open_frame(X: Rows) -> Frame:
+    """Take whatever a user may give as rows, or refuse it with the remedy."""
+    if nw.dependencies.is_into_dataframe(X):
+        frame = DataFrame(X)
+        if not (len(X) and frame.width):
+            check_table(X)
+        if frame.names and len(set(frame.names)) < frame.width:
+            raise InputError("Give a data frame with distinct column names.")
+        return frame
+    rows = as_records(X)
+    if rows is not None and not any(rows):
+        raise InputError("X has no cells. Give at least one row and one column.")
+    return Matrix(X) if rows is None else Records(rows)
+
+
+def as_records(X: Rows) -> Sequence[Mapping] | None:
+    """The rows of one dict, of a list of them, or of a dict of columns. None for anything else."""
+    if not isinstance(X, Mapping) or hasattr(X, "nnz"):  # One sparse matrix is a dict too.
+        rows = X if isinstance(X, list | tuple) else ()
+        return rows if rows and all(isinstance(row, Mapping) for row in rows) else None
+    if not all(np.ndim(value) == 1 for value in X.values()):
+        return [X]
+    if len(set(map(len, X.values()))) > 1:
+        raise InputError("The columns of X differ in length. Give each one value for every row.")
+    return [dict(zip(X, row, strict=True)) for row in zip(*X.values(), strict=True)]
+
+
+def from_values(values: Sequence[object]) -> pa.Array:
+    """A column of Python's values. One that has several types becomes text."""
+    values = [None if is_absent(value) else value for value in values]
+    with suppress(pa.ArrowException, OverflowError):
+        if not pa.types.is_nested((column := pa.array(values)).type):
+            return from_arrow(column)
+    return pa.array([None if value is None else spell(value) for value in values], pa.string())
+
+
+def from_arrow(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Narrow Arrow's many types to text, numbers and times, or a dictionary of one of those."""
+    column = cells.whole(column)
     kind = column.type
     if pa.types.is_dictionary(kind):
-        levels = as_texts(_from_arrow(column.dictionary))
-        indices = column.indices.cast(pa.int64()).fill_null(-1).to_numpy()
-        return Texts(
-            np.append(levels.indices, -1)[indices], levels.spellings, True, levels.were_numbers
-        )
-    if column.null_count == len(column):
-        return np.full(len(column), np.nan)
-    if pa.types.is_duration(kind):
-        return times.from_arrow(column)
-    if pa.types.is_temporal(kind):
-        form = times.TIME_OF_DAY if pa.types.is_time(kind) else times.ISO
-        return Times(times.from_arrow(column), form)
+        return pa.DictionaryArray.from_arrays(column.indices, from_arrow(column.dictionary))
     if pa.types.is_decimal(kind):  # Through text, which rounds to the nearest float.
-        return _from_arrow(column.cast(pa.string()).cast(pa.float64()))
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
-        if not column.null_count:
-            return column.to_numpy(zero_copy_only=False)
-        values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        if pa.types.is_floating(kind) or (kind != pa.bool_() and np.nanmax(abs(values)) < 2**53):
-            return values
-    coded = pc.dictionary_encode(column.cast(pa.large_string()))
-    return Texts(coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist())
+        return column.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_float16(kind):
+        return column.cast(pa.float32())
+    return column if cells.is_numeric(kind) or pa.types.is_temporal(kind) else cells.as_text(column)
 
 
-def _spell(cell: object) -> str:
-    whole = isinstance(cell, Real) and not isinstance(cell, bool) and cell % 1 == 0
-    whole = whole and abs(cell) <= LARGEST  # type: ignore[arg-type]
-    return str(int(cell) if whole else cell)  # type: ignore[call-overload]
+def _from_pandas(series: Rows) -> Cells:
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
+        return series.to_numpy()
+    with suppress(pa.ArrowException, OverflowError, TypeError):  # Cells of several types.
+        column = pa.array(series)
+        kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+        if not (isinstance(kind, pa.BaseExtensionType) or pa.types.is_nested(kind)):
+            return from_arrow(column)
+    if hasattr(series, "cat"):  # Cell by cell, pandas spells (0, 5] as (0.0, 5.0] beside a gap.
+        levels = [*series.cat.categories, None]
+        return from_values([levels[code] for code in series.cat.codes.tolist()])
+    return from_values(series.tolist())
+
+
+def _is_no_number(cell: object) -> bool:
+    return isinstance(cell, str) or hasattr(cell, "isoformat") or hasattr(cell, "total_seconds")
+
+
+def _infer(
+    names: Sequence[str], columns: Sequence[pa.Array], supervised: bool, words: Sequence[str]
+) -> list[Feature]:
+    """A categorical type is categories, and floats are measurements, whatever they hold."""
+    schema = []
+    kinds = column_kinds(names, columns, words)
+    for place, (name, kind, column) in enumerate(zip(names, kinds, columns, strict=True)):
+        if pa.types.is_dictionary(column.type) and is_worded(column, words):
+            kind = ColumnKind.NUMBER
+        # Serial numbers follow a file's order, and so seem to predict whatever it was sorted by.
+        if kind is ColumnKind.SERIAL and supervised and not pa.types.is_floating(column.type):
+            is_serial = identifies_rows(len(column.unique()), len(column) - column.null_count)
+            kind = ColumnKind.IDENTIFIER if is_serial else kind
+        schema.append(infer_feature(name, place, kind, column))
+    return schema
+
+
+def _read(
+    schema: Sequence[Feature],
+    named: bool,
+    columns: dict[int, Cells],
+    reader: NumberReader,
+    lenient: bool,
+    is_fit: bool,
+) -> Parsed:
+    parsed = for_table_model(parse(schema, named, columns, reader), columns, is_fit)
+    for at, found in faults.fatal(parsed.faults, lenient).items():
+        row, fault, problem, remedy = faults.complain(schema[at], columns[at], found, reader)
+        problem = f"{problem} {remedy or _REMEDIES[fault]}"
+        raise CellError(row, schema[at].name if named else at, problem)
+    return parsed

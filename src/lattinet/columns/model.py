@@ -1,13 +1,15 @@
 """The base of the models that take mixed tables."""
 
-from typing import ClassVar, cast, get_args
+import warnings
+from typing import ClassVar
 
 from lattinet._base import Model, Value, derived
 from lattinet._base.state import Field
 from lattinet._base.validation import Rows
 from lattinet._text import listing
 from lattinet.columns import times
-from lattinet.columns.encoder import Encoded, Encoder, Feature, Kind
+from lattinet.columns.encoder import Encoded, Encoder
+from lattinet.columns.schema import Feature
 from lattinet.errors import InputError
 
 
@@ -16,9 +18,9 @@ class TableModel(Model):
 
     _takes_missing = True
     _takes_text = True
-    _state: ClassVar[dict[str, Field]] = {"encoding_": Value(list)}
+    _state: ClassVar[dict[str, Field]] = {"encoding_": Value(tuple[Feature, ...])}
 
-    encoding_: list[dict]  # The fields of each `Feature`.
+    encoding_: tuple[Feature, ...]  # The schema.
 
     @property
     def categories_(self) -> list[list[str] | None]:
@@ -28,19 +30,26 @@ class TableModel(Model):
 
     @derived
     def _encoder(self) -> Encoder:
-        features = [
-            Feature(**cast(dict, each | {"levels": tuple(each["levels"])}))
-            for each in self.encoding_
-        ]
         named = hasattr(self, "feature_names_in_")
-        return Encoder(features, named=named, owner=type(self).__name__)
+        return Encoder(
+            self.encoding_, named=named, owner=type(self).__name__, notation=self._notation
+        )
 
     def _encode(self, X: Rows, *, reset: bool = False, lenient: bool = False) -> Encoded:
         """Encode rows. With `reset`, they define the columns. See `Encoded` for `lenient`."""
         if not reset:
             return self._encoder.encode(X, lenient=lenient)
-        owner, supervised = type(self).__name__, self.__sklearn_tags__().target_tags.required
-        encoder, encoded = Encoder.fit(X, owner, lenient=lenient, supervised=supervised)
+        encoder, encoded = Encoder.fit(
+            X,
+            type(self).__name__,
+            lenient=lenient,
+            supervised=self.__sklearn_tags__().target_tags.required,
+            words=self._words,
+        )
+        for name, remedy in () if self._takes_identifiers else encoder.unused(encoded):
+            problem = f"Column {name!r} differs in nearly every row, so the model does not use it."
+            warnings.warn(problem + remedy, stacklevel=5)
+        self._keep_notation(encoder.notation)
         names = [column.name for column in encoder.columns]
         self._match_columns(len(names), names if encoder.named else None, reset=True)
         self._keep_features(encoder.features)
@@ -48,7 +57,7 @@ class TableModel(Model):
         return encoded
 
     def _keep_features(self, features: tuple[Feature, ...]) -> None:
-        self.encoding_ = [vars(each) | {"levels": list(each.levels)} for each in features]
+        self.encoding_ = features
         self._cache.pop("_encoder", None)
 
     def _describe_columns(self) -> list[str]:
@@ -72,11 +81,5 @@ def _is_sound(feature: Feature, index: int, columns: tuple[Feature, ...]) -> boo
         placed = placed and columns[feature.source].kind == "time"
     else:
         placed = feature.source == index
-    return (
-        placed
-        and feature.kind in get_args(Kind)
-        and type(feature.source) is int
-        and all(type(text) is str for text in (feature.name, *feature.levels))
-        and all(type(value) is float for value in (feature.low, feature.high, feature.rare_share))
-        and (feature.kind != "time" or times.is_format(feature.form))
-    )
+    has_form = feature.form is not None
+    return placed and (times.is_zone(feature.zone) if has_form else feature.kind != "time")

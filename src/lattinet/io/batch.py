@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from lattinet.columns.cells import as_text, end_to_end
+from lattinet.columns.parsing import Parsed, concatenate
 from lattinet.errors import CellError, InputError
 from lattinet.io.places import Places
-from lattinet.io.tables.cells import as_text, end_to_end
 
 if TYPE_CHECKING:
     from lattinet._base.validation import Rows
@@ -26,7 +27,7 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """`X` is a matrix, an Arrow table if it has text or times, or a list of images.
+    """`X` is a matrix, `Parsed` rows for a table model, or a list of images.
 
     `names` is None if the columns have none. `kept` holds the columns that say, in a result, which
     row is which. `origins` are the cells behind the rows, for a writer that gives them back.
@@ -41,6 +42,7 @@ class Batch:
     kept: dict[str, pa.Array] = field(default_factory=dict)
     origins: Sequence["Origin"] = ()
     weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.X)
@@ -95,7 +97,7 @@ class Batch:
 
 
 def join(batches: Sequence[Batch]) -> Batch:
-    """Put batches end to end. A column that is text in any of them is text in the whole."""
+    """Put batches end to end."""
     return replace(
         batches[0],
         X=_stacked([batch.X for batch in batches]),
@@ -105,6 +107,7 @@ def join(batches: Sequence[Batch]) -> Batch:
         kept={name: end_to_end([each.kept[name] for each in batches]) for name in batches[0].kept},
         origins=[origin for batch in batches for origin in batch.origins],
         weights=_stacked([batch.weights for batch in batches]),
+        groups=_stacked([batch.groups for batch in batches]),
     )
 
 
@@ -113,13 +116,4 @@ def _stacked(parts: list["Rows"]) -> "Rows":
         return parts[0]
     if isinstance(parts[0], list):
         return [image for part in parts for image in part]
-    names = next((part.column_names for part in parts if isinstance(part, pa.Table)), None)
-    if names is None:
-        return np.concatenate(parts)
-    tables = [
-        part if isinstance(part, pa.Table) else pa.table(list(part.T), names) for part in parts
-    ]
-    if any(table.column_names != names for table in tables):
-        raise InputError("The files differ in their columns. Give them one at a time.")
-    columns = zip(*(table.columns for table in tables), strict=True)
-    return pa.table([end_to_end([p for each in c for p in each.chunks]) for c in columns], names)
+    return concatenate(parts) if isinstance(parts[0], Parsed) else np.concatenate(parts)

@@ -45,7 +45,6 @@ class ImageReader:
         self.paths, self.needs = [Path(path) for path in paths], needs
         self.image_shape, self.subfolders = needs.image_shape, subfolders
         self.n_rows = 0
-        self.units: dict[str, str] = {}
         self._shapes: set[tuple[int, ...]] = set()
 
     def batches(self) -> Iterator[Batch]:

@@ -37,3 +37,4 @@ class Roles:
     sequence: str | None = None
     keep: tuple[str, ...] = ()
     weight: str | None = None
+    group: str | None = None

@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lattinet._text import printable
+from lattinet.columns import cells
 from lattinet.errors import InputError
 from lattinet.io.batch import Batch
 from lattinet.io.data import find_data
 from lattinet.io.needs import Needs
 from lattinet.io.options import DECIMAL_MARKS, ReadOptions, Roles
-from lattinet.io.tables import cells
 from lattinet.io.tables.reader import TableReader
+from lattinet.io.tables.selection import IDENTIFIERS
 
 _Names = str | Iterable[str]
 
@@ -93,14 +94,15 @@ def read_table(
         partition_keys=data.keys,
     )
     roles = Roles(drop=_texts(drop), use=_texts(use), category=_texts(category))
-    reader = TableReader(data.paths, options, roles, Needs(takes_text=True, takes_all=True))
+    needs = Needs(takes_text=True, takes_all=True)
+    reader = TableReader(data.paths, options, roles, needs)
     stretches = [_columns(batch) for batch in reader.batches()]
     assert reader.first is not None
     _, selection = reader.first
     columns = {}
-    for name, index in zip(list(stretches[0]), selection.inputs, strict=True):
+    for name, index in zip(list(stretches[0]), selection.inputs.values(), strict=True):
         column = cells.end_to_end([stretch.pop(name) for stretch in stretches])
-        if selection.text.get(index) == "identifiers" and index not in selection.declared:
+        if selection.kinds.get(index) in IDENTIFIERS and index not in selection.declared:
             column = _as_identifiers(column)
         columns[name] = column.dictionary_encode() if index in selection.declared else column
     if not quiet:
@@ -114,14 +116,12 @@ def _columns(batch: Batch) -> dict[str, pa.Array]:
     chunk, columns = origin.chunk.without(origin.source.missing), {}
     for name, index in origin.inputs.items():
         column = chunk.column(index)
-        if index in origin.positions:
-            columns[name] = origin.typed(index) if column.type == pa.string() else column
-        elif column.type not in (pa.string(), pa.binary()):
+        if column.type not in (pa.string(), pa.binary()):
             columns[name] = column
-        elif index in origin.numeric:  # Whole numbers too long for a float.
-            columns[name] = batch.X[name].chunk(0)
+        elif origin.features[index].is_plain:
+            columns[name] = origin.typed(index)
         else:
-            text = cells.trimmed(cells.as_text(batch.X[name].chunk(0)))
+            text = cells.trimmed(cells.as_text(column))
             if origin.source.dialect:  # Take off the apostrophe that disarms a formula.
                 text = pc.replace_substring_regex(text, r"^'([=+\-@].)", r"\1")
             columns[name] = pc.if_else(pc.equal(text, ""), None, text)

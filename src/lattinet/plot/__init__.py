@@ -55,6 +55,7 @@ __all__ = [
 # A model is drawn by its family's module, unless it is listed here.
 _MODULES = MODELS | {
     "LatticeClassifier": "predictors",
+    "LatticeDetector": "boxes",
     "LatticeImputer": "imputer",
     "LatticeRegressor": "predictors",
     "TakagiSugenoRegressor": "takagi_sugeno",

@@ -10,7 +10,7 @@ import numpy as np
 
 from lattinet._spelling import trim
 from lattinet.columns import Feature, Texts
-from lattinet.columns.frames import parse_numbers
+from lattinet.columns.numbers import parse_numbers
 
 WORDS = ("low", "medium", "high")
 NO_WORD = -1

@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
+from lattinet.columns.cells import LONG, as_arrow, end_to_end, without_markers
 from lattinet.io.places import Places
-from lattinet.io.tables.cells import LONG, as_arrow, end_to_end, without_markers
 from lattinet.io.tables.storage import Dialect, Nesting, ParquetStorage, Sheet
 
 

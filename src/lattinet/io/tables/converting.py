@@ -1,101 +1,92 @@
-"""From a chunk of cells to the rows, targets and weights that a model takes."""
+"""From a chunk of cells to a batch for a model."""
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
+from lattinet.columns.cells import as_integers
+from lattinet.columns.faults import fatal
+from lattinet.columns.numbers import NumberReader
+from lattinet.columns.parsing import Parsed, for_table_model, parse
+from lattinet.columns.schema import Feature
 from lattinet.errors import InputError
 from lattinet.io.batch import Batch
 from lattinet.io.needs import Needs
-from lattinet.io.tables import cells
-from lattinet.io.tables.chunk import Chunk, default_names
-from lattinet.io.tables.columns import Selection
-from lattinet.io.tables.faults import complain, refusal
+from lattinet.io.tables.chunk import Chunk, Source
 from lattinet.io.tables.labels import read_labels
-from lattinet.io.tables.numbers import Fault, NumberReader, Numbers
+from lattinet.io.tables.refusals import FaultyColumn, refusal
+from lattinet.io.tables.selection import Selection
 
 # After a fault, how far to read on for other faulty columns: a few seconds' worth.
 _SEARCH_CHUNKS = 200
-_WORDS = (Fault.WORD, Fault.OTHER_UNIT, Fault.OTHER_MARK)
 
 
 class Converter:
-    """Converts the chunks of one file. `inputs` gives each column's index, by the model's name."""
+    """Converts the chunks of one file.
 
-    def __init__(self, selection: Selection, needs: Needs, notation: NumberReader) -> None:
-        self.selection, self.needs, self.notation = selection, needs, notation
-        names = selection.names or default_names(len(selection.inputs))
-        self.inputs = dict(zip(names, selection.inputs, strict=True))
+    Numeric targets and weights are read as further columns of the schema, so that they share in
+    settling the file's decimal mark. `places` gives each such column's index in the file.
+    """
+
+    def __init__(
+        self, source: Source, selection: Selection, needs: Needs, numbers: NumberReader
+    ) -> None:
+        self.selection, self.needs, self.numbers = selection, needs, numbers
+        self.width = len(selection.schema)
         self.targets = [] if selection.labelled else selection.targets
-        self.weight = [] if selection.weight is None else [selection.weight]
+        further = self.targets + ([] if selection.weight is None else [selection.weight])
+        self.places = selection.inputs | dict(enumerate(further, self.width))
+        self.schema = [
+            *selection.schema,
+            *(Feature(source.names[i], at, "number") for at, i in enumerate(further, self.width)),
+        ]
 
-    def convert(self, chunk: Chunk, later: Iterator[Chunk]) -> tuple[Batch, list[int], Numbers]:
-        """Give the batch, the inputs that were read as numbers, and those numbers.
+    def convert(self, chunk: Chunk, later: Iterator[Chunk]) -> tuple[Batch, Parsed]:
+        """Give the batch, and its inputs as they were parsed.
 
         A fault ends the reading, and the `later` chunks are then searched for others like it.
         """
         selection = self.selection
-        ready = self._ready(chunk)
-        numeric = [index for index in selection.inputs if index not in ready]
-        indices = numeric + self.targets + self.weight
-        values, faults = self.notation.read(chunk, indices)
-        if self.needs.lenient:  # No model takes infinity, so it is a word like any other.
-            for at in np.flatnonzero(np.isinf(values[:, : len(numeric)]).any(axis=0)):
-                found = faults.get(numeric[at], Fault.NONE)
-                faults[numeric[at]] = np.where(np.isinf(values[:, at]), Fault.WORD, found)
-        if self._fatal(chunk, faults):
-            raise self._refusal(chunk, faults, indices, later)
-        X, Y, weights = np.split(values, [len(numeric), len(numeric) + len(self.targets)], axis=1)
-        numbers = Numbers(X, faults)
-        runs = selection.sequence
+        parsed, faults = self._parse(chunk, self.places)
+        if faults:
+            raise self._refusal(chunk, faults, later)
+        X, Y, weights = np.split(
+            parsed.values, [self.width, self.width + len(self.targets)], axis=1
+        )
+        parsed = replace(parsed, schema=selection.schema, values=X)
+        runs, groups = selection.sequence, selection.group
         batch = Batch(
-            X=self._rows(chunk, ready, numeric, numbers),
+            X=parsed if self.needs.takes_text else X,
             places=[chunk.places],
             names=selection.names,
             Y=self._targets(chunk, Y),
             target_names=selection.target_names,
             sequence=None if runs is None else read_labels(chunk, runs, "sequence"),
-            weights=self._weights(chunk, weights[:, 0]) if self.weight else None,
+            groups=None if groups is None else read_labels(chunk, groups, "group"),
+            weights=self._weights(chunk, weights[:, 0]) if weights.size else None,
         )
-        return batch, numeric, numbers
+        return batch, parsed
 
-    def _ready(self, chunk: Chunk) -> dict[int, pa.Array]:
-        """The categories and times, which a table model's own encoder reads."""
-        selection, ready = self.selection, {}
-        for index in selection.inputs if self.needs.takes_text else ():
-            column = chunk.column(index)
-            if index in selection.declared:
-                ready[index] = cells.as_text(column).dictionary_encode()
-            elif pa.types.is_temporal(column.type):
-                ready[index] = column
-            elif index in selection.text:
-                # A fitted model finds the category 01 in the number 1, but not in the text.
-                stays = self.needs.width is not None and cells.is_numeric(column.type)
-                ready[index] = text = column if stays else cells.as_text(column)
-                if selection.gaps:
-                    is_gap = pc.is_in(cells.trimmed(text), pa.array(selection.gaps))
-                    ready[index] = pc.if_else(is_gap, None, text)
-        return ready
-
-    def _rows(
-        self, chunk: Chunk, ready: dict[int, pa.Array], numeric: list[int], numbers: Numbers
-    ) -> np.ndarray | pa.Table:
-        named = self.needs.lenient and self.selection.names
-        if not (ready or numbers.faults or named):
-            return numbers.values
-        arrays = dict(ready)
-        for index, values in zip(numeric, numbers.values.T, strict=True):
-            arrays[index] = cells.as_arrow(values)
-            if (faults := numbers.faults.get(index)) is not None:
-                whole = _whole_numbers(chunk.column(index), faults)
-                written = cells.as_text(chunk.column(index))
-                text = pc.if_else(faults > 0, written, cells.as_text(arrays[index]))
-                arrays[index] = text if whole is None else whole
-        return pa.table({name: arrays[index] for name, index in self.inputs.items()})
+    def _parse(self, chunk: Chunk, places: dict[int, int]) -> tuple[Parsed, dict[int, np.ndarray]]:
+        """Give the rows, and the faults that the model cannot be left to deal with."""
+        needs, named = self.needs, self.selection.names is not None
+        if isinstance(chunk.cells, np.ndarray) and not needs.takes_text:
+            indices = list(places.values())
+            whole = indices == list(range(len(chunk.names)))
+            return Parsed(self.schema, named, chunk.cells if whole else chunk.cells[:, indices]), {}
+        columns = {at: chunk.column(index) for at, index in places.items()}
+        typed = None if chunk.typed is None else {at: chunk.typed[:, i] for at, i in places.items()}
+        parsed = parse(self.schema, named, columns, self.numbers, typed)
+        further = {at: found for at, found in parsed.faults.items() if at >= self.width}
+        if needs.takes_text:
+            parsed = for_table_model(parsed, columns, is_fit=needs.width is None)
+        faults = fatal(parsed.faults, needs.lenient or bool(needs.words))
+        if needs.takes_all:  # `read_table` gives whole numbers as integers, where they fit.
+            faults = {at: found for at, found in faults.items() if as_integers(columns[at]) is None}
+        return parsed, faults | further
 
     def _targets(self, chunk: Chunk, numbers: np.ndarray) -> np.ndarray | None:
         if self.selection.labelled:
@@ -104,47 +95,24 @@ class Converter:
 
     def _weights(self, chunk: Chunk, weights: np.ndarray) -> np.ndarray:
         if (unfit := ~np.isfinite(weights) | (weights < 0)).any():
-            place = chunk.places.name(int(unfit.argmax()), chunk.names[self.weight[0]])
+            place = chunk.places.name(int(unfit.argmax()), self.schema[-1].name)
             raise InputError(f"{place}: the weight is missing or negative. Give one of 0 or more.")
         return weights
 
-    def _fatal(self, chunk: Chunk, faults: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
-        """The faults that the model cannot be left to deal with."""
-        fatal: dict[int, np.ndarray] = {}
-        for index, found in faults.items():
-            if index not in self.targets + self.weight:
-                if self.needs.takes_text and _whole_numbers(chunk.column(index), found) is not None:
-                    continue
-                if self.needs.lenient or self.needs.words:
-                    found = np.where(np.isin(found, _WORDS), Fault.NONE, found)
-            fatal |= {index: found} if found.any() else {}
-        return fatal
-
     def _refusal(
-        self,
-        chunk: Chunk,
-        faults: dict[int, np.ndarray],
-        indices: list[int],
-        later: Iterator[Chunk],
+        self, chunk: Chunk, faults: dict[int, np.ndarray], later: Iterator[Chunk]
     ) -> InputError:
-        complaints = {}
+        faulty = {}
 
         def add(chunk: Chunk, faults: dict[int, np.ndarray]) -> None:
-            for index, found in self._fatal(chunk, faults).items():
-                complaints[index] = complain(chunk, index, found, self.notation)
+            for at, found in faults.items():
+                feature = self.schema[at]
+                faulty[at] = FaultyColumn.of(chunk, self.places[at], feature, found, self.numbers)
 
         add(chunk, faults)
         with suppress(InputError):  # A later fault of another kind can wait.
             for chunk in islice(later, _SEARCH_CHUNKS):
-                if not (indices := [index for index in indices if index not in complaints]):
+                if not (places := {at: i for at, i in self.places.items() if at not in faulty}):
                     break
-                add(chunk, self.notation.read(chunk, indices).faults)
-        return refusal(list(complaints.values()), self.needs, self.selection.target_names)
-
-
-def _whole_numbers(column: pa.Array, faults: np.ndarray) -> pa.Array | None:
-    """A column of numbers too long for a float, as integers, which a table model judges itself."""
-    if set(np.unique(faults)) <= {Fault.NONE, Fault.ROUNDED}:
-        with suppress(pa.ArrowInvalid):
-            return cells.tidy_numbers(cells.as_text(column)).cast(pa.int64())
-    return None
+                add(chunk, self._parse(chunk, places)[1])
+        return refusal(list(faulty.values()), self.needs, self.selection.target_names)

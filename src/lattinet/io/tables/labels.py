@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lattinet._spelling import clean_label, fold
+from lattinet.columns.cells import BOOLEANS, SHEET_ERROR, as_text, matches
 from lattinet.errors import InputError
-from lattinet.io.tables.cells import SHEET_ERROR, as_text, matches
 from lattinet.io.tables.chunk import Chunk
 
 # A variant this much rarer than another spelling is a slip, and not a class of its own.
@@ -52,7 +52,15 @@ def refuse_slips(labels: pa.Array, place: Callable[[int], str]) -> None:
 
 
 def as_classes(labels: pa.Array) -> np.ndarray:
-    """Labels for a model. They are whole numbers only if those print back as the same text."""
+    """Labels for a model: whole numbers or booleans, as pandas has them, if they print back."""
     if matches(labels, r"0|-?[1-9]\d{0,14}").all():
         return labels.cast(pa.int64()).to_numpy()
+    if booleans := true_and_false(labels):
+        labels = pc.equal(labels, booleans[1])
     return labels.to_numpy(zero_copy_only=False)
+
+
+def true_and_false(labels: pa.Array) -> list[str]:
+    """How these labels spell false and true, if they are those two."""
+    spellings = sorted(labels.unique()[:3].to_pylist(), key=str.lower)
+    return spellings if tuple(map(str.lower, spellings)) == BOOLEANS else []

@@ -1,6 +1,5 @@
 """The cells behind a batch, and how they were read, so that they can be given back."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,69 +7,82 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lattinet.io.tables import cells
+from lattinet.columns import cells
+from lattinet.columns.numbers import NumberReader, Numbers
+from lattinet.columns.parsing import Parsed
+from lattinet.columns.schema import Feature
+from lattinet.columns.writing import boolean_spellings
 from lattinet.io.tables.chunk import Chunk, Source
-from lattinet.io.tables.numbers import NumberReader, Numbers
 
 _SAMPLE = 100
 
 
 @dataclass(frozen=True)
 class Origin:
-    """`inputs` finds the model's columns by name. Those in `numeric` gave the `numbers`.
+    """`places` gives the chunk's column for each one of the schema, which gave the `parsed` rows.
 
     `alone` says that the source is the whole table, and not one partition.
     """
 
     source: Source
     chunk: Chunk
-    inputs: dict[str, int]
-    numeric: list[int]
-    numbers: Numbers
+    places: dict[int, int]
+    parsed: Parsed
     notation: NumberReader
     alone: bool
 
     @cached_property
+    def inputs(self) -> dict[str, int]:
+        """The chunk's column for each of the model's, by name."""
+        return {feature.name: index for index, feature in self.features.items()}
+
+    @cached_property
+    def features(self) -> dict[int, Feature]:
+        """How each of the chunk's columns was read, if it was."""
+        return {index: self.parsed.schema[at] for at, index in self.places.items()}
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        """The chunk's columns that were read as numbers."""
+        return [index for index, feature in self.features.items() if feature.is_plain]
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        """What the `numeric` columns gave. The faults are by the chunk's columns."""
+        values, schema = self.parsed.values, self.parsed.schema
+        if len(self.numeric) < len(schema):
+            values = values[:, [at for at in self.places if schema[at].is_plain]]
+        return Numbers(values, {self.places[at]: each for at, each in self.parsed.faults.items()})
+
+    @cached_property
     def positions(self) -> dict[int, int]:
         """The place among the `numbers` of each column that has nothing but numbers and gaps."""
-        faults = self.numbers.faults
-        return {index: at for at, index in enumerate(self.numeric) if index not in faults}
+        return {i: at for i, at in self._among_numbers.items() if i not in self.numbers.faults}
+
+    @cached_property
+    def _among_numbers(self) -> dict[int, int]:
+        return {index: at for at, index in enumerate(self.numeric)}
 
     def typed(self, index: int) -> pa.Array:
         """A column in its own type. Text that was read as numbers gets the type that it spells."""
         text = self.chunk.column(index)
-        if text.type != pa.string() or index not in self.positions:
+        if text.type != pa.string() or index not in self._among_numbers:
             return text
-        values = self.numbers.values[:, self.positions[index]]
+        values = self.numbers.values[:, self._among_numbers[index]]
+        if (abs(values) >= cells.LONG).any() and (exact := cells.as_integers(text)) is not None:
+            return exact
+        if index not in self.positions:
+            return text
         column = cells.as_arrow(values)
         if values.dtype.kind == "c" or column.null_count == len(column):
             return column
-        if self.booleans(index) and np.isin(np.nan_to_num(values), (0, 1)).all():
+        if boolean_spellings(text) and np.isin(np.nan_to_num(values), (0, 1)).all():
             return column.cast(pa.bool_())
         if not (_are_whole(values[:_SAMPLE]) and _are_whole(values)):
             return column
-        has_mark = pc.match_substring(text.filter(column.is_valid()), self.notation.mark or ".")
+        mark = self.notation.marks.get(self.features[index].name, self.notation.mark)
+        has_mark = pc.match_substring(text.filter(column.is_valid()), mark or ".")
         return column if has_mark.true_count else column.cast(pa.int64())
-
-    def decimals(self, index: int, mark: str) -> int:
-        """The fewest decimals that a column's first numbers are written with."""
-        column = self.chunk.column(index)
-        first = column.drop_null()[:_SAMPLE].to_pylist() if column.type == pa.string() else ()
-        found = (re.search(rf"\d(?:[{mark}](\d*)|(?![\d.,']| \d))", cell) for cell in first)
-        return min((len(each[1] or "") for each in found if each), default=0)
-
-    def booleans(self, index: int) -> tuple[str, str] | None:
-        """How a column spells false and true, if those are its numbers."""
-        values = self.numbers.values[:, self.positions[index]]
-        row = int((values == values).argmax())
-        if values[row] not in (0, 1):
-            return None
-        first = cells.as_text(self.chunk.column(index)[row : row + 1])
-        word = (first[0].as_py() or "").strip()
-        if word.lower() not in cells.BOOLEANS:
-            return None
-        case = str.upper if word.isupper() else str.title if word.istitle() else str.lower
-        return case("false"), case("true")
 
 
 def _are_whole(values: np.ndarray) -> bool:

@@ -1,7 +1,6 @@
 """The changes to a table: one by one for the user, and by column for writing them."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from lattinet._records import Record
 from lattinet._text import number
 from lattinet.columns import Feature
-from lattinet.columns.times import DAY, ISO, TIME_OF_DAY
 
 Kind = Literal["gap", "word", "spelling", "slip", "sum", "unlikely"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -81,24 +79,9 @@ class Changes(NamedTuple):
     rows: np.ndarray
     old: np.ndarray
     new: np.ndarray
-    zoned: bool  # The column holds times as text that names its zone.
 
     def cells(self) -> np.ndarray | list:
         """The new values: numbers, or the text of categories and times, with None for a gap."""
         if self.column.kind == "number":
             return self.new
-        return [self._text(value) if value == value else None for value in self.new.tolist()]
-
-    def _text(self, value: float) -> str:
-        if self.column.kind == "time":
-            return _time_text(value, str(self.column.form), self.zoned)
-        return self.column.levels[int(value)]
-
-
-def _time_text(seconds: float, form: str, zoned: bool) -> str:
-    time = datetime(1970, 1, 1) + timedelta(seconds=seconds)
-    if form == TIME_OF_DAY:
-        return time.time().isoformat()
-    date = time.date().isoformat() if form == ISO else time.strftime(form)
-    clock = time.time().isoformat() + "+00:00" * zoned
-    return f"{date} {clock}" if seconds % DAY or zoned else date
+        return [self.column.show(value) if value == value else None for value in self.new.tolist()]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Annotated, ClassVar, cast
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 
@@ -22,7 +23,7 @@ from lattinet.tables.repair._reasons import explain
 from lattinet.tables.repair._table import Table
 from lattinet.tables.repair._threshold import threshold
 from lattinet.tables.repair._upgrade import from_version_2
-from lattinet.tables.repair._writing import select_columns, with_changes
+from lattinet.tables.repair._writing import in_library, select_columns, with_changes
 
 # A fit learns from a sample. More rows lower the error little, and a wide table must stay quick.
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 20_000, 1_000_000, 3000
@@ -109,7 +110,9 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
         found = self._proposer().fill_all(self._encode(X))
         filled = self._written(X, found.changes(found.chosen(accept=True)))
         # The next step of a pipeline may go by position.
-        return filled if places == list(range(filled.shape[1])) else select_columns(filled, places)
+        filled = select_columns(filled, places)
+        asked = getattr(self, "_sklearn_output_config", {}).get("transform")
+        return in_library(filled, asked or get_config()["transform_output"])
 
     def repair(self, X: Rows, corrections: Iterable[Correction] | Rows | None = None) -> Rows:
         """Give a copy of `X` with the given corrections applied, or else the sure ones.

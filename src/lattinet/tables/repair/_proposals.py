@@ -1,6 +1,5 @@
 """Proposing changes to encoded rows: spellings, proved slips, suspects, and then gaps."""
 
-import re
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -22,7 +21,6 @@ from lattinet.tables.repair._table import Table
 
 # A block's work takes about 200 bytes a cell. Each column costs a block about a millisecond.
 _BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 200_000, 1000
-_ZONE = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)\s*$")
 _MOST_SUSPECTS = 3  # In one row.
 # The first correction may be inexact, and leave its neighbours looking odd. So a second one needs
 # odds of 3,000.
@@ -60,9 +58,7 @@ class Proposals:
 
 
 def column_changes(encoded: Encoded, column: Feature, rows: np.ndarray, new: np.ndarray) -> Changes:
-    texts = encoded.texts.get(column.source)
-    zoned = texts is not None and any(map(_ZONE.search, texts.spellings[:10]))
-    return Changes(column, rows, encoded.values[rows, column.source], new, zoned)
+    return Changes(column, rows, encoded.values[rows, column.source], new)
 
 
 def empty_cells(encoded: Encoded, columns: Sequence[Feature]) -> np.ndarray:

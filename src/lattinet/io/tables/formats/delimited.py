@@ -17,11 +17,11 @@ import pyarrow.csv
 
 from lattinet._spelling import trim
 from lattinet._text import count
+from lattinet.columns.cells import mask, trimmed
 from lattinet.errors import InputError
 from lattinet.io import limits
 from lattinet.io.options import ReadOptions
 from lattinet.io.places import Places
-from lattinet.io.tables.cells import mask, trimmed
 from lattinet.io.tables.chunk import Chunk, Source
 from lattinet.io.tables.formats.decoding import Lines
 from lattinet.io.tables.formats.rows import by_wide_gaps, split_rows, unclosed

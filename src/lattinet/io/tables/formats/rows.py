@@ -6,9 +6,9 @@ import re
 from functools import partial
 
 from lattinet._spelling import trim
+from lattinet.columns.cells import is_number
 from lattinet.errors import InputError
 from lattinet.io import limits
-from lattinet.io.tables.cells import is_number
 from lattinet.io.tables.layout.header import Row
 from lattinet.io.tables.storage import Dialect
 

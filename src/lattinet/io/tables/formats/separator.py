@@ -4,8 +4,8 @@ import re
 from statistics import mode
 
 from lattinet._spelling import is_missing, trim
+from lattinet.columns.cells import is_number
 from lattinet.errors import InputError
-from lattinet.io.tables.cells import is_number
 
 NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 # For a file of one column: a character that is in none of its cells.

@@ -17,11 +17,11 @@ from openpyxl.worksheet.cell_range import CellRange
 
 from lattinet._spelling import fold, trim
 from lattinet._text import listing, size
+from lattinet.columns.cells import is_number
 from lattinet.errors import InputError
 from lattinet.io import limits
 from lattinet.io.options import ReadOptions
 from lattinet.io.places import Places
-from lattinet.io.tables.cells import is_number
 from lattinet.io.tables.chunk import Chunk, Source, text_of
 from lattinet.io.tables.layout import SAMPLE_ROWS, Layout, find_layout
 from lattinet.io.tables.layout.footer import above_notes, without_footer

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from lattinet._spelling import is_missing, trim
 from lattinet._text import count
+from lattinet.columns.cells import as_text, floats, is_number
 from lattinet.errors import InputError
-from lattinet.io.tables.cells import as_text, floats, is_number
 from lattinet.io.tables.chunk import Chunk, Excerpt
 
 MOST_NOTES = 30  # Rows.

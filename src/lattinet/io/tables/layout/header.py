@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from lattinet._spelling import is_missing
 from lattinet._text import count
+from lattinet.columns.cells import is_number
 from lattinet.errors import InputError
-from lattinet.io.tables.cells import is_number
 
 _SAMPLE_COLUMNS = 100  # At each end of a wide table.
 _MAJORITY = 3  # A verdict needs this many columns in favour for each one against.

@@ -9,9 +9,9 @@ from typing import IO, Generic, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from lattinet.columns.cells import as_arrow
 from lattinet.errors import InputError
 from lattinet.io.batch import Batch, Change
-from lattinet.io.tables.cells import as_arrow
 from lattinet.io.tables.writer.edits import Edits
 
 # A name, and the values.

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lattinet._text import count, printable
+from lattinet.columns import cells
+from lattinet.columns.cells import mask, matches
 from lattinet.errors import InputError
-from lattinet.io.tables import cells
-from lattinet.io.tables.cells import mask, matches
 from lattinet.io.tables.formats.decoding import unify_line_ends
 from lattinet.io.tables.origin import Origin
 from lattinet.io.tables.storage import UTF8, Dialect

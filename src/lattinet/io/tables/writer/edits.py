@@ -1,7 +1,6 @@
 """New values for some of a chunk's cells, spelled or typed as their columns are."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lattinet.columns import cells
+from lattinet.columns.writing import NewCells, Style
 from lattinet.io.batch import Change
-from lattinet.io.tables import cells
 from lattinet.io.tables.origin import Origin
-from lattinet.io.tables.units import Unit
 
 
 @dataclass(frozen=True)
@@ -52,10 +51,7 @@ class Edits:
                 found[origin.inputs[name], int(shifted[at])] = new[at]
         places = sorted(found)
         columns, rows = np.array(places, np.int64).reshape(-1, 2).T
-        values = [found[place] for place in places]
-        numbers = np.array([None if isinstance(value, str) else value for value in values], float)
-        words = pa.array([value if isinstance(value, str) else None for value in values], "str")
-        return cls(origin, rows, columns, numbers, words, pads=True)
+        return cls(origin, rows, columns, *NewCells.of([found[at] for at in places]), pads=True)
 
     def by_column(self) -> Iterator[tuple[int, slice]]:
         """Give each edited column, and where its entries lie."""
@@ -64,25 +60,15 @@ class Edits:
 
     def spelled(self, mark: str) -> pa.Array:
         """The values as text. A number gets this decimal mark, and its column's unit or words."""
-        origin = self.origin
-        plain = cells.as_text(cells.as_arrow(self.numbers))
-        text = plain if mark == "." else pc.replace_substring(plain, ".", mark)
+        text = NewCells(self.numbers, self.words).plainly(mark)
         special, spellings = np.zeros(len(text), bool), []
         for index, span in self.by_column():
-            unit = origin.notation.units.get(origin.chunk.names[index])
-            decimals = origin.decimals(index, mark) if self.pads and index in origin.numeric else 0
-            if unit or decimals:
-                special[span] = np.isfinite(self.numbers[span])
-                numbers = plain[span].filter(special[span]).to_pylist()
-                unit = unit or Unit("", "")
-                spellings += [unit.spell(number, mark, decimals) for number in numbers]
-            elif index in origin.positions and (words := origin.booleans(index)):
-                special[span] = np.isin(self.numbers[span], (0, 1))
-                bits = self.numbers[span][special[span]] == 1
-                spellings += [words[bit] for bit in bits.tolist()]
-        if spellings:
-            text = pc.replace_with_mask(text, special, pa.array(spellings, pa.string()))
-        return text if self.words.null_count == len(text) else pc.coalesce(self.words, text)
+            if (spelled := self._style(index, mark).spell(self._cells(span))) is not None:
+                special[span] = True
+                spellings.append(spelled)
+        return (
+            pc.replace_with_mask(text, special, pa.concat_arrays(spellings)) if spellings else text
+        )
 
     def typed_columns(self) -> list[pa.Array]:
         """All of the chunk's columns with the new values in place, each in its own type."""
@@ -91,64 +77,23 @@ class Edits:
             columns = list(map(origin.typed, range(len(origin.chunk.names))))
         else:
             columns = [stored.column(name) for name in origin.source.fields]
-        text = self.spelled(origin.notation.mark or ".")
         for index, span in self.by_column():
-            column, marked = columns[index], np.zeros(len(origin.chunk), bool)
-            marked[self.rows[span]] = True
-            all_numbers = self.words[span].null_count == len(self.rows[span])
+            column, rows, new = columns[index], self.rows[span], self._cells(span)
             faults = origin.numbers.faults.get(index)
-            if stored is None and all_numbers and faults is not None and not faults[~marked].any():
+            lost_its_words = faults is not None and not np.delete(faults, rows).any()
+            if stored is None and lost_its_words and new.are_numbers:
                 column = cells.as_arrow(origin.numbers.values[:, origin.numeric.index(index)])
-            tests = (cells.is_numeric, pa.types.is_decimal, pa.types.is_duration)
-            takes_numbers = any(test(column.type) for test in tests)
-            new = (
-                cells.as_arrow(self.numbers[span]) if takes_numbers and all_numbers else text[span]
-            )
-            columns[index] = _replaced(column, marked, new)
+            style = self._style(index, origin.notation.mark or ".")
+            columns[index] = style.replace(column, rows, new)
         return columns
 
+    def _cells(self, span: slice) -> NewCells:
+        return NewCells(self.numbers[span], self.words[span])
 
-def _replaced(column: pa.Array, marked: np.ndarray, new: pa.Array) -> pa.Array:
-    """The column keeps its type, unless that cannot hold the new values."""
-    kind = column.type
-    if pa.types.is_dictionary(kind):
-        # The categories keep their order, and any new ones follow.
-        values = _replaced(column.dictionary_decode(), marked, new)
-        known = cells.converted(column.dictionary, values.type)
-        levels = pa.concat_arrays([known, values.drop_null()]).unique()
-        codes = pc.index_in(values, levels)
-        with suppress(pa.ArrowInvalid):
-            codes = codes.cast(kind.index_type)
-        return pa.DictionaryArray.from_arrays(codes, levels, ordered=kind.ordered)
-    if (fitted := _in_type(new, kind)) is None:
-        kind = cells.common_type([kind, new.type])
-        column, fitted = cells.converted(column, kind), cells.converted(new, kind)
-    if pa.types.is_string_view(kind):  # Arrow cannot take from these.
-        return _replaced(column.cast(pa.string()), marked, new).cast(kind)
-    places = np.where(marked, len(column) + np.cumsum(marked) - 1, np.arange(len(column)))
-    return pa.concat_arrays([column, fitted]).take(places)
-
-
-def _in_type(new: pa.Array, kind: pa.DataType) -> pa.Array | None:
-    """Values are rounded to the type's precision, but a number never to a whole number."""
-    with suppress(ValueError, OverflowError, pa.ArrowNotImplementedError):
-        if pa.types.is_boolean(kind) and new.type != pa.string():
-            return new.cast(kind) if new.cast(kind).cast(new.type).equals(new) else None
-        if pa.types.is_decimal(kind) and not kind.scale:
-            return cells.as_text(new).cast(kind)
-        if pa.types.is_duration(kind):
-            ticks = np.rint(cells.floats(new) * cells.TICKS_PER_SECOND[kind.unit])
-            return cells.as_arrow(ticks).cast(pa.int64()).cast(kind)
-        if pa.types.is_temporal(kind) and new.type == pa.string():
-            return _as_times(new, kind)
-        return new.cast(kind)
-    return None
-
-
-def _as_times(text: pa.Array, kind: pa.DataType) -> pa.Array:
-    """Read ISO 8601, and drop what is finer than the type's unit. With no zone, it is in UTC."""
-    if pa.types.is_time(kind):
-        text = pc.binary_join_element_wise("1970-01-01 ", text, "")
-    zone = "UTC" if cells.matches(text, r".*:.*(?:Z|[+-][\d:]+)").any() else None
-    unit = "ns" if getattr(kind, "unit", None) == "ns" else "us"  # Nanoseconds end in 2262.
-    return text.cast(pa.timestamp(unit, zone)).cast(kind, safe=False)
+    def _style(self, index: int, mark: str) -> Style:
+        """A column whose decimal mark is not its table's keeps its own."""
+        feature, notation = self.origin.features[index], self.origin.notation
+        own = notation.marks.get(feature.name)
+        mark = own if own and mark == notation.mark else mark
+        unit = notation.units.get(feature.name)
+        return Style(feature, self.origin.chunk.column(index), unit, mark, self.pads)

@@ -12,7 +12,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from lattinet.io.tables import cells
+from lattinet.columns import cells
 from lattinet.io.tables.writer.base import TableWriter
 from lattinet.io.tables.writer.edits import Edits
 
@@ -100,8 +100,6 @@ def _skip(text: str, at: int) -> int:
 
 def _values(column: pa.Array) -> list[object]:
     """A column as JSON can hold it."""
-    if pa.types.is_duration(column.type):
-        column = cells.as_arrow(cells.floats(column))
     values = (cells.as_text(column) if pa.types.is_temporal(column.type) else column).to_pylist()
     if pa.types.is_floating(column.type):
         return [None if v != v else str(v) if v and math.isinf(v) else v for v in values]

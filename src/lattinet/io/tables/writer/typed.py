@@ -8,8 +8,8 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from lattinet.columns import cells
 from lattinet.errors import InputError
-from lattinet.io.tables import cells
 from lattinet.io.tables.storage import ParquetStorage
 from lattinet.io.tables.writer.base import SpoolingWriter
 from lattinet.io.tables.writer.edits import Edits

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from openpyxl.cell import Cell, WriteOnlyCell
 
 from lattinet._kernels.budget import ensure_room
+from lattinet.columns import cells
 from lattinet.errors import InputError
-from lattinet.io.tables import cells
 from lattinet.io.tables.storage import Sheet
 from lattinet.io.tables.writer.archive import copy_workbook
 from lattinet.io.tables.writer.base import SpoolingWriter

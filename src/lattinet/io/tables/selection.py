@@ -1,84 +1,85 @@
 """Which columns go to the model: chosen for a fit, or matched by name to a fitted model's."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
-from lattinet._spelling import fold
+from lattinet._spelling import locate
 from lattinet._text import count, listing
+from lattinet.columns import cells
+from lattinet.columns.kinds import ColumnKind, is_worded
+from lattinet.columns.schema import Feature, infer_feature
 from lattinet.errors import InputError
 from lattinet.io.needs import Needs
 from lattinet.io.options import Roles
 from lattinet.io.tables.chunk import Source, default_names
-from lattinet.io.tables.kinds import ColumnKind
+from lattinet.io.tables.lookahead import LookAhead
 
-Judge = Callable[[Sequence[int]], dict[int, ColumnKind]]
-_WORDS = (ColumnKind.TEXT, ColumnKind.CODE, ColumnKind.SYMBOL)
-_NUMBERS = (
-    ColumnKind.NUMBER,
-    ColumnKind.SERIAL,
-    ColumnKind.COUNTED_TIME,
-    ColumnKind.DURATION,
-    ColumnKind.EMPTY,
-)
+_CATEGORIES = (ColumnKind.TEXT, ColumnKind.CODE, ColumnKind.SYMBOL)
 _TIMES = (ColumnKind.DATE, ColumnKind.COUNTED_TIME, ColumnKind.DURATION)
+# A model of numbers alone takes a column that has words among them, and then refuses those by line.
+_NUMBERS = (ColumnKind.NUMBER, ColumnKind.MIXED)
+IDENTIFIERS = (ColumnKind.IDENTIFIER, ColumnKind.SERIAL)
+_SINGLE_ROLES = ("sequence", "weight", "group")
 
 
 @dataclass(frozen=True)
 class Selection:
     """Columns by their index in the file. `left_out` gives a reason, where it is not obvious.
 
-    `names` are what the model calls its `inputs`, or None for a bare matrix. `text` says of each
-    input that is not read as numbers whether it holds "categories", "times" or "identifiers". The
-    `declared` ones are categories whatever they hold, and in the others, `gaps` are missing.
+    `inputs` gives that index for each column of the `schema` that the file has. `names` are what
+    the model calls them, or None for a bare matrix. For a fit, `kinds` says what each was judged to
+    hold, and the `declared` ones are categories whatever they hold.
     """
 
-    inputs: list[int]
+    schema: Sequence[Feature]
+    inputs: dict[int, int]
     names: list[str] | None
-    text: dict[int, str]
     left_out: dict[int, str]
     sequence: int | None
+    kinds: dict[int, ColumnKind] = field(default_factory=dict)
     declared: frozenset[int] = frozenset()
-    gaps: tuple[str, ...] = ()
     weight: int | None = None
+    group: int | None = None
     targets: list[int] = field(default_factory=list)
     target_names: list[str] = field(default_factory=list)
     labelled: bool = False
 
 
-def choose(source: Source, judge: Judge, roles: Roles, needs: Needs) -> Selection:
+def choose(source: Source, ahead: LookAhead, roles: Roles, needs: Needs) -> Selection:
     """Take every column that a new model can use, less those that have another role."""
     targets, drop, use, category = (
         list(dict.fromkeys(find(source, getattr(roles, option), f"--{option}")))
         for option in ("target", "drop", "use", "category")
     )
-    sequence, weight = (_named(source, roles, option) for option in ("sequence", "weight"))
-    if both := set(targets) & {*drop, sequence, weight}:
+    sequence, weight, group = (_named(source, roles, role) for role in _SINGLE_ROLES)
+    if both := set(targets) & {*drop, sequence, weight, group}:
         raise InputError(f"{source.names[min(both)]!r} is the target. Give it no other role.")
-    taken = {*targets, *drop, sequence, weight}
-    kinds = judge([index for index in range(len(source.names)) if index not in taken])
-    usable = [ColumnKind.NUMBER, *([*_WORDS, *_TIMES] * needs.takes_text)]
-    usable = (
-        [kind for kind in ColumnKind if kind is not ColumnKind.OTHER] if needs.takes_all else usable
+    taken = {*targets, *drop, sequence, weight, group}
+    kinds = ahead.judge([index for index in range(len(source.names)) if index not in taken])
+    usable = [*_NUMBERS, *(_CATEGORIES + _TIMES) * needs.takes_text]
+    usable += (
+        IDENTIFIERS * needs.takes_identifiers + (*IDENTIFIERS, ColumnKind.EMPTY) * needs.takes_all
     )
     declared = frozenset({*category, *source.declared} if needs.takes_text else ())
-    inputs, text, left_out = [], {}, dict.fromkeys(drop, "")
+    declared -= {index for index in declared if is_worded(ahead.column(index), needs.words)}
+    inputs, schema, left_out = dict[int, int](), [], dict.fromkeys(drop, "")
     for index, kind in kinds.items():
         if index not in use + category and (index in source.index or kind not in usable):
             left_out[index] = ColumnKind.INDEX if index in source.index else kind
             continue
-        inputs.append(index)
-        if (
-            needs.takes_all
-            and kind in (ColumnKind.IDENTIFIER, ColumnKind.SERIAL)
-            and index not in use
+        name, at = source.names[index], len(inputs)
+        inputs[at] = index
+        # `read_table` hands times on as they are written.
+        if index in declared or (
+            needs.takes_all and kind in (ColumnKind.DATE, ColumnKind.DURATION)
         ):
-            text[index] = "identifiers"
-        elif index in declared or (needs.takes_text and kind not in _NUMBERS):
-            text[index] = (
-                "times" if kind is ColumnKind.DATE and index not in declared else "categories"
-            )
+            schema.append(Feature(name, at, "category"))
+        elif needs.takes_text and kind is not ColumnKind.NUMBER:
+            schema.append(infer_feature(name, at, kind, ahead.column(index)))
+        else:
+            schema.append(Feature(name, at, "number"))
     if not inputs:
         found = listed([f"{source.names[i]} ({why or 'dropped'})" for i, why in left_out.items()])
         raise InputError(
@@ -87,16 +88,21 @@ def choose(source: Source, judge: Judge, roles: Roles, needs: Needs) -> Selectio
         )
     labelled = bool(targets) and needs.targets == "labels"
     if targets and needs.targets == "either":
-        labelled = any(kind is not ColumnKind.NUMBER for kind in judge(targets).values())
+        labelled = any(kind is not ColumnKind.NUMBER for kind in ahead.judge(targets).values())
+        # Whole numbers that a float would round can only be labels.
+        written = cells.as_text(ahead.held[0].column(targets[0]))
+        labelled |= len(targets) == 1 and bool(cells.matches(written, r"\d{16,}").any())
         labelled |= not declared.isdisjoint(targets)
     if labelled and len(targets) > 1:
         raise InputError("This model takes one column of labels. Give --target once.")
     return Selection(
+        schema=schema,
         inputs=inputs,
-        names=_names(source, inputs, text),
-        text=text,
+        names=_names(source, inputs, schema),
         left_out=left_out,
         sequence=sequence,
+        kinds={index: kinds[index] for index in inputs.values() if index not in use},
+        group=group,
         declared=declared,
         weight=weight,
         targets=targets,
@@ -105,13 +111,13 @@ def choose(source: Source, judge: Judge, roles: Roles, needs: Needs) -> Selectio
     )
 
 
-def match(source: Source, judge: Judge, roles: Roles, needs: Needs) -> Selection:
+def match(source: Source, ahead: LookAhead, roles: Roles, needs: Needs) -> Selection:
     """Find a fitted model's columns: by name where both have names, and else by position."""
     sequence = _named(source, roles, "sequence")
     spare = {*find(source, roles.drop, "--drop"), *source.index, sequence}
     free = [index for index in range(len(source.names)) if index not in spare]
     names = needs.names or default_names(needs.width or 0)
-    located = _locate(source.names, names)
+    located = locate(source.names, names)
     if source.has_header:
         by_name = bool(needs.names) or None not in located
     else:
@@ -121,20 +127,16 @@ def match(source: Source, judge: Judge, roles: Roles, needs: Needs) -> Selection
     present = list(range(len(names)))
     if by_name and needs.lenient:
         present = [at for at in present if located[at] is not None] or present
+    schema = needs.schema or [Feature(name, at, "number") for at, name in enumerate(names)]
     names = [names[at] for at in present]
-    inputs = (
-        find(source, names, "The model") if by_name else _by_position(source, free, judge, needs)
+    found = (
+        find(source, names, "The model") if by_name else _by_position(source, free, ahead, needs)
     )
-    text = {
-        index: "times" if needs.kinds[at] == "time" else "categories"
-        for at, index in zip(present, inputs, strict=True)
-        if needs.kinds and needs.kinds[at] != "number"
-    }
-    used = {*inputs, sequence}
+    inputs, used = dict(zip(present, found, strict=True)), {*found, sequence}
     return Selection(
+        schema=schema,
         inputs=inputs,
-        names=names if needs.names else _names(source, inputs, text),
-        text=text,
+        names=names if needs.names else _names(source, inputs, schema),
         left_out={index: "" for index in range(len(source.names)) if index not in used},
         sequence=sequence,
     )
@@ -147,34 +149,31 @@ def follow(source: Source, first: Source, selection: Selection) -> Selection:
             f"{source.file} has {count(len(source.names), 'column')}, and {first.file} has "
             f"{len(first.names):,}. Give files with the same columns."
         )
-    single = [index for index in (selection.sequence, selection.weight) if index is not None]
-    old = [*selection.inputs, *selection.targets, *single]
+    single = {role: i for role in _SINGLE_ROLES if (i := getattr(selection, role)) is not None}
+    old = [*selection.inputs.values(), *selection.targets, *single.values()]
     new = find(source, [first.names[index] for index in old], "The model")
     moved = dict(zip(old, new, strict=True))
     return replace(
         selection,
-        inputs=[moved[index] for index in selection.inputs],
-        text={moved[index]: what for index, what in selection.text.items()},
-        left_out={},
-        sequence=None if selection.sequence is None else moved[selection.sequence],
-        declared=frozenset(moved[index] for index in selection.declared if index in moved),
-        weight=None if selection.weight is None else moved[selection.weight],
+        inputs={at: moved[index] for at, index in selection.inputs.items()},
         targets=[moved[index] for index in selection.targets],
+        **{role: moved[index] for role, index in single.items()},  # type: ignore[arg-type]
     )
 
 
-def _names(source: Source, inputs: list[int], text: dict[int, str]) -> list[str] | None:
-    bare = not source.has_header and len(inputs) == len(source.names) and not text
-    return None if bare else [source.names[index] for index in inputs]
+def _names(source: Source, inputs: dict[int, int], schema: Sequence[Feature]) -> list[str] | None:
+    whole = len(inputs) == len(source.names) and all(each.is_plain for each in schema)
+    return None if whole and not source.has_header else [source.names[i] for i in inputs.values()]
 
 
-def _by_position(source: Source, free: list[int], judge: Judge, needs: Needs) -> list[int]:
+def _by_position(source: Source, free: list[int], ahead: LookAhead, needs: Needs) -> list[int]:
     if len(free) == needs.width:
         return free
-    targets = _locate(source.names, needs.target_names)
-    usable = [ColumnKind.NUMBER, *_WORDS * ("category" in needs.kinds)]
-    usable += [ColumnKind.DATE] * ("time" in needs.kinds) + [ColumnKind.DURATION] * needs.takes_text
-    inputs = [i for i, kind in judge(free).items() if kind in usable and i not in targets]
+    targets = locate(source.names, needs.target_names)
+    kinds = {each.kind for each in needs.schema}
+    usable = [*_NUMBERS, *_CATEGORIES * ("category" in kinds)]
+    usable += [ColumnKind.DATE] * ("time" in kinds) + [ColumnKind.DURATION] * needs.takes_text
+    inputs = [i for i, kind in ahead.judge(free).items() if kind in usable and i not in targets]
     if len(inputs) != needs.width:
         remedy = "Give the same columns in the same order, and --drop any others."
         if len(source.names) == 1:
@@ -190,7 +189,7 @@ def _by_position(source: Source, free: list[int], judge: Judge, needs: Needs) ->
 
 def find(source: Source, wanted: Sequence[str], asker: str) -> list[int]:
     """The index of each named column. `asker` says who wants them, for the message."""
-    located = _locate(source.names, wanted)
+    located = locate(source.names, wanted)
     if lacking := [name for name, index in zip(wanted, located, strict=True) if index is None]:
         spare = [name for index, name in enumerate(source.names) if index not in located]
         close = get_close_matches(lacking[0], spare[:1000], 1) if source.has_header else []
@@ -201,17 +200,6 @@ def find(source: Source, wanted: Sequence[str], asker: str) -> list[int]:
             f"{has} {listed(source.names, 12)}."
         )
     return [index for index in located if index is not None]
-
-
-def _locate(names: Sequence[str], wanted: Sequence[str]) -> list[int | None]:
-    """An exact match comes first. A looser one counts only where it is the only one."""
-    exact = {name: index for index, name in enumerate(names)}
-    if all(name in exact for name in wanted):
-        return [exact[name] for name in wanted]
-    loose: dict[str, int | None] = {}
-    for name in exact.keys() - set(wanted):
-        loose[fold(name)] = None if fold(name) in loose else exact[name]
-    return [exact[name] if name in exact else loose.pop(fold(name), None) for name in wanted]
 
 
 def _named(source: Source, roles: Roles, role: str) -> int | None:

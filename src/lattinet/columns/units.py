@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lattinet.io.tables.cells import CURRENCY, mask, narrowed
+from lattinet.columns.cells import CURRENCY, mask, narrowed
 
 # A unit starts with a letter or a sign, and has no space in it, which keeps addresses out.
 _QUANTITY = (

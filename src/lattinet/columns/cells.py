@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,9 @@ BOOLEANS = ("false", "true")
 # From here on, a float64 no longer holds every whole number.
 LONG = 2.0**53
 TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+# A column's cells. NumPy's numbers stay as they are, which spares a data frame a conversion.
+Cells: TypeAlias = np.ndarray | pa.Array
 
 
 def _spelled_with(mark: str, grouping: str) -> str:
@@ -42,6 +46,7 @@ _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketr
     "\u2212\u2019\xa0\u2009\u202f\u3000\uffe5", "-'    ¥"
 )
 _NUMBER = re.compile(NUMBER)
+_RUNS = 10  # A sorted file shows only one kind of row in any one run.
 _LONGEST_NUMBER = 100  # Spares the pattern a long text.
 
 
@@ -58,8 +63,17 @@ def is_numeric(kind: pa.DataType) -> bool:
     return kind != pa.string() and any(test(kind) for test in kinds)
 
 
-def floats(column: pa.Array) -> np.ndarray:
+def has_numbers(column: Cells) -> bool:
+    """Whether `floats` takes a column as it is."""
+    if isinstance(column, np.ndarray):
+        return True
+    return is_numeric(column.type) or pa.types.is_duration(column.type)
+
+
+def floats(column: Cells) -> np.ndarray:
     """Numbers, or their plain text, as float64 with NaN for null. Durations are in seconds."""
+    if isinstance(column, np.ndarray):
+        return column.astype(np.float64, copy=False)
     if pa.types.is_duration(column.type):
         return floats(column.view(pa.int64())) / TICKS_PER_SECOND[column.type.unit]
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
@@ -113,7 +127,7 @@ def without_markers(column: pa.Array, markers: Sequence[str]) -> pa.Array:
     return pc.if_else(marked, None, column) if marked.any() else column
 
 
-def as_arrow(values: np.ndarray | pa.Array) -> pa.Array:
+def as_arrow(values: Cells) -> pa.Array:
     """NaN becomes null, and complex numbers become text."""
     if not isinstance(values, np.ndarray):
         return values
@@ -127,7 +141,9 @@ def as_text(column: pa.Array) -> pa.Array:
     """Any column as text. Numbers get the fewest digits that give back the same value."""
     if pa.types.is_string(column.type):
         return column
-    if pa.types.is_floating(column.type) or pa.types.is_duration(column.type):
+    if pa.types.is_duration(column.type):
+        return as_clock(floats(column))
+    if pa.types.is_floating(column.type):
         # float32 is widened, so that the text holds the value that a model sees.
         values = floats(column)
         text = as_arrow(values).cast(pa.string())
@@ -143,6 +159,48 @@ def as_text(column: pa.Array) -> pa.Array:
         return column.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # Lists, records and raw bytes.
         return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], "str")
+
+
+def as_integers(column: pa.Array) -> pa.Array | None:
+    """A column of whole numbers as integers, which stay exact above 2^53. None for any other."""
+    try:
+        return tidy_numbers(as_text(column)).cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None
+
+
+def decoded(column: Cells) -> pa.Array:
+    """A column's values in Arrow, with no dictionary."""
+    column = as_arrow(column)
+    return column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
+
+
+def as_clock(seconds: np.ndarray) -> pa.Array:
+    """Durations as hours, minutes and seconds: 26:03:04.5. A bare number would not say its unit."""
+    secs, micro = np.divmod(np.rint(1e6 * abs(np.nan_to_num(seconds))).astype(np.int64), 10**6)
+    hours, *parts = (
+        pc.utf8_lpad(pa.array(part).cast(pa.string()), width, "0")
+        for part, width in ((secs // 3600, 1), (secs // 60 % 60, 2), (secs % 60, 2), (micro, 6))
+    )
+    sign = pa.array(np.where(seconds < 0, "-", ""), mask=np.isnan(seconds))
+    text = pc.binary_join_element_wise(sign, hours, ":", parts[0], ":", parts[1], ".", parts[2], "")
+    return pc.utf8_rtrim(pc.utf8_rtrim(text, "0"), ".")
+
+
+def sample(column: pa.Array | pa.ChunkedArray, size: int) -> pa.Array:
+    """About `size` of a column's values, in runs from its start to its end."""
+    column = column.drop_null() if column.null_count else column
+    if len(column) > size:
+        starts = np.linspace(0, len(column) - size // _RUNS, _RUNS, dtype=int).tolist()
+        return pa.concat_arrays([whole(column[at : at + size // _RUNS]) for at in starts])
+    return whole(column)
+
+
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """A column in one piece."""
+    if isinstance(column, pa.ChunkedArray):
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return column
 
 
 def common_type(kinds: Collection[pa.DataType]) -> pa.DataType:

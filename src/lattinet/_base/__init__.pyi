@@ -1,0 +1,16 @@
+from .model import Command as Command
+from .model import Incremental as Incremental
+from .model import Model as Model
+from .model import Provenance as Provenance
+from .model import derived as derived
+from .parameters import Count as Count
+from .parameters import Jobs as Jobs
+from .parameters import Range as Range
+from .parameters import Seed as Seed
+from .state import Array as Array
+from .state import Labels as Labels
+from .state import Value as Value
+from .state import require as require
+from .validation import Table as Table
+from .validation import check_table as check_table
+from .validation import read_labels as read_labels

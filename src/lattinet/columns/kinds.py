@@ -1,0 +1,177 @@
+"""What a column holds, judged from its cells in the same way for a file and for a data frame."""
+
+import re
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lattinet._spelling import ID_NAME
+from lattinet.columns import cells, times
+from lattinet.columns.categories import identifies_rows
+from lattinet.columns.cells import mask, matches
+from lattinet.columns.units import Quantities, are_quantities, find_unit
+
+SAMPLE = 1000
+_SAMPLE_CELLS = 200_000  # Over all columns, so that a wide table is judged as fast as a long one.
+_FEW_MARKERS = 3  # Words that may all stand for a gap among numbers.
+_MOST_CODES = 30  # More different numbers than this are measurements.
+_STRAY_SHARE = 0.02
+# Codes with leading zeros, and telephone numbers.
+_PADDED = r"0\d+|\+\d{9,}"
+# The wells of a plate, which a float would take for powers of ten.
+_WELL = r"\d\d?e\d\d?"
+_TIME_NAME = re.compile(r"(?i:.*(time|epoch).*|index|idx|unnamed: 0)")
+_EPOCH_SECONDS = r"(?:[6-9]|1\d|2[01])\d{8}(?:\.0)?"  # From 1989 to 2039.
+_DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datum|fecha)([\W_].*)?)")
+# A spreadsheet's count of days, which is what a date becomes when it loses its format.
+_SERIAL_DAY = r"[2-5]\d{4}(?:\.\d+)?"
+
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+
+
+class ColumnKind(StrEnum):
+    """Each value is the word that tells the user why a column was left out."""
+
+    NUMBER = "number"
+    TEXT = "text"
+    CODE = "codes"
+    MIXED = "numbers and words"  # Such as 1, 2, 3 and 4+.
+    IDENTIFIER = "identifier"
+    SERIAL = "serial number"
+    INDEX = "index"
+    DATE = "dates"
+    DURATION = "durations"
+    COUNTED_TIME = "times as numbers"
+    SYMBOL = "one symbol"
+    EMPTY = "empty"
+    OTHER = "nested"
+
+
+def column_kinds(
+    names: Sequence[str], columns: Sequence[Column], words: Sequence[str] = ()
+) -> list[ColumnKind]:
+    """Judge these columns. A few stray cells do not change a column's kind.
+
+    `words` count as numbers.
+    """
+    textual = [at for at, column in enumerate(columns) if column.type == pa.string()]
+    plain = dict(zip(textual, _are_plain([columns[at] for at in textual]), strict=True))
+    kinds = (
+        ColumnKind.NUMBER if plain.get(at) else _kind(column, words)
+        for at, column in enumerate(columns)
+    )
+    return list(map(_by_name, names, columns, kinds))
+
+
+def is_worded(column: Column, words: Sequence[str]) -> bool:
+    """Whether a column that was declared to be categories holds only `words` that are numbers."""
+    if not words:
+        return False
+    text = cells.tidy_numbers(cells.as_text(cells.decoded(column.unique()))).drop_null()
+    return len(text) > 0 and bool(matches(text, "|".join(words)).all())
+
+
+def _are_plain(texts: Sequence[Column]) -> np.ndarray:
+    """Mark the columns that are plainly numbers. Their samples go end to end, for speed."""
+    if not texts:
+        return np.zeros(0, bool)
+    size = int(np.clip(_SAMPLE_CELLS // len(texts), 20, SAMPLE))
+    samples = [cells.sample(column, size) for column in texts]
+    text = cells.tidy_numbers(pa.concat_arrays(samples))
+    owners = np.repeat(np.arange(len(texts)), [len(sample) for sample in samples])
+    numbers = matches(text, cells.NUMBER) & ~matches(text, f"{_PADDED}|{_WELL}")
+    n_present, n_numbers = (
+        np.bincount(owners[marked], minlength=len(texts))
+        for marked in (mask(text.is_valid()), numbers)
+    )
+    plain = (n_numbers == n_present) & (n_present > 0)
+    for at in np.flatnonzero(plain & [len(column) > SAMPLE for column in texts]):
+        # A sample may miss the rare words of a column of codes.
+        plain[at] = size < SAMPLE or len(samples[at].unique()) > _MOST_CODES
+    return plain
+
+
+def _kind(column: Column, words: Sequence[str]) -> ColumnKind:
+    if column.null_count == len(column):
+        return ColumnKind.EMPTY
+    if column.type == pa.string():
+        return _text_kind(column, words)
+    if cells.is_numeric(column.type):
+        return ColumnKind.NUMBER
+    if pa.types.is_duration(column.type):
+        return ColumnKind.DURATION
+    return ColumnKind.DATE if pa.types.is_temporal(column.type) else ColumnKind.OTHER
+
+
+def _text_kind(column: Column, words: Sequence[str]) -> ColumnKind:
+    written, counts = pc.value_counts(column.drop_null()).flatten()
+    n_values, n_rows = len(written), len(column) - column.null_count
+    is_identifier = identifies_rows(n_values, n_rows) or n_values == n_rows > 5
+    some = np.arange(0, n_values, n_values // (2 * SAMPLE) + 1)
+    some = some[mask(cells.tidy_numbers(written.take(some)).is_valid())]
+    written, counts = written.take(some), counts.to_numpy()[some]
+    text = cells.tidy_numbers(written)
+    if not len(text):
+        return ColumnKind.EMPTY
+    if matches(text, "|".join(cells.BOOLEANS)).all():
+        return ColumnKind.NUMBER
+    numbers = matches(text, "|".join([cells.NUMBER, *words]))
+    padded = counts[matches(text, _PADDED)].sum() > 1 and matches(text, r"\+?\d+")[numbers].all()
+    if padded or (matches(text, _WELL).all() and not matches(text, r"1e.*").all()):
+        return ColumnKind.IDENTIFIER if is_identifier else ColumnKind.CODE
+    if numbers.all():
+        return ColumnKind.NUMBER
+    others = text.filter(~numbers)
+    if len(others) <= _FEW_MARKERS and matches(others, r"[^\pL\d]+").all():
+        if numbers.sum() > 1:
+            return ColumnKind.NUMBER  # The markers are then refused by line, with the remedy.
+        if len(others) == 1:
+            return ColumnKind.SYMBOL
+    sample = cells.sample(column, SAMPLE)
+    if forms := times.likely_forms(sample):
+        return ColumnKind.DURATION if forms == [times.DURATION] else ColumnKind.DATE
+    has_unit = 2 * counts[numbers].sum() < counts.sum() and are_quantities(written)
+    if has_unit and (unit := find_unit(sample)):
+        numbers |= Quantities(written).in_unit(unit)
+    kind = _among_numbers(text, counts, numbers, has_unit)
+    return ColumnKind.IDENTIFIER if is_identifier and kind is not ColumnKind.NUMBER else kind
+
+
+def _among_numbers(
+    text: pa.Array, counts: np.ndarray, numbers: np.ndarray, has_unit: bool
+) -> ColumnKind:
+    """Tell measurements with stray words from codes and from text, by the distinct values."""
+    n_numbers, n_words = int(numbers.sum()), int((~numbers).sum())
+    word_rows = counts[~numbers].sum()
+    has_fractions = matches(text, r".*\d[.,]\d*[1-9].*")[numbers].any()
+    mostly_numbers = 2 * word_rows <= counts.sum()
+    mostly_markers = n_words <= _FEW_MARKERS and n_numbers > (2 if has_fractions else 10)
+    if not (has_unit or mostly_numbers or mostly_markers):
+        return ColumnKind.TEXT
+    # Codes recur, or else their words are too many and too varied to be slips.
+    if n_numbers <= _MOST_CODES and n_words and word_rows >= 2 * n_words:
+        return ColumnKind.MIXED if counts[numbers].mean() >= 2 else ColumnKind.NUMBER
+    varied = n_words > _FEW_MARKERS and word_rows > _STRAY_SHARE * counts.sum()
+    measured = has_unit or (has_fractions and counts[numbers].mean() < 5)
+    return ColumnKind.MIXED if varied and not measured else ColumnKind.NUMBER
+
+
+def _by_name(name: str, column: Column, kind: ColumnKind) -> ColumnKind:
+    """Revise the kind of a column whose name and values both say that it is no measurement."""
+    is_id, is_date = ID_NAME.fullmatch(name), _DATE_NAME.fullmatch(name)
+    if kind not in (ColumnKind.NUMBER, ColumnKind.TEXT) or not (is_id or is_date):
+        return kind
+    text = cells.trimmed(cells.as_text(cells.sample(column, SAMPLE)))
+    n_rows = len(column) - column.null_count
+    distinct = is_id and pc.count_distinct(column).as_py() > max(0.9 * n_rows, 1)
+    if kind is ColumnKind.TEXT:
+        return ColumnKind.IDENTIFIER if distinct else kind
+    if distinct and matches(text, r"\d+(?:\.0)?").all():
+        in_range = _TIME_NAME.fullmatch(name) and matches(text, _EPOCH_SECONDS).all()
+        rises = in_range and (np.diff(cells.floats(text)) >= 0).all()
+        return ColumnKind.COUNTED_TIME if rises else ColumnKind.SERIAL
+    return ColumnKind.COUNTED_TIME if is_date and matches(text, _SERIAL_DAY).all() else kind
