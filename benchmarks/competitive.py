@@ -12,10 +12,12 @@ import numba
 import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine, make_blobs
+from sklearn.metrics import adjusted_rand_score
+from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import minmax_scale
 
 from benchmarks.harness import duration, print_table, race
-from lattinet import ART1, FuzzyART, Instar, KohonenMap, Outstar
+from lattinet import ART1, FuzzyART, FuzzyARTMAP, Instar, KohonenMap, Outstar
 
 EPOCHS = 10
 
@@ -217,6 +219,75 @@ def resonance():
     )
 
 
+def labelled():
+    return {
+        "wine": load_wine(return_X_y=True),
+        "cancer": load_breast_cancer(return_X_y=True),
+        "digits": load_digits(return_X_y=True),
+        "blobs": make_blobs(20_000, 10, centers=10, cluster_std=4, random_state=0),
+    }
+
+
+def artmap():
+    from artlib.optimized.backends.cpp.FuzzyARTMAP import FuzzyARTMAP as Peer
+
+    def row(name, X, y, vigilance):
+        X, fresh, y, truth = train_test_split(minmax_scale(X).clip(0, 1), y, random_state=0)
+        coded, coded_fresh = (np.hstack([rows, 1 - rows]) for rows in (X, fresh))
+        ours = FuzzyARTMAP(vigilance, max_epochs=1, n_jobs=1).fit(X, y)
+        peer, stable = Peer(vigilance, 1e-3, 1.0).fit(coded, y), FuzzyARTMAP(vigilance).fit(X, y)
+        seconds = race(
+            {
+                "fit": lambda: ours.fit(X, y),
+                "peer fit": lambda: Peer(vigilance, 1e-3, 1.0).fit(coded, y),
+                "predict": lambda: ours.predict(fresh),
+                "peer predict": lambda: peer.predict(coded_fresh),
+            },
+            rounds=3,
+            budget=1,
+        )
+        return [
+            *(shape_of(name, X), vigilance, f"{ours.n_categories_} / {len(peer.module_a.W)}"),
+            f"{np.mean(ours.predict(fresh) == peer.predict(coded_fresh)):.1%}",
+            *(f"{model.score(fresh, truth):.1%}" for model in (ours, stable)),
+            duration(seconds["fit"]),
+            *(f"{seconds[f'peer {verb}'] / seconds[verb]:.1f}x" for verb in ("fit", "predict")),
+        ]
+
+    header = ["Data", "Vigilance", "Categories, ours / artlib", "Same answers", "Accuracy"]
+    print_table(
+        "One pass of fuzzy ARTMAP, against artlib's C++ back end",
+        [*header, "Accuracy once stable", "Fit", "vs artlib", "Predict"],
+        (row(name, *data, level) for name, data in labelled().items() for level in (0.0, 0.75)),
+    )
+
+
+def clusters():
+    def row(name, tables):
+        found = []
+        for seed, (X, y) in enumerate(tables, 100):
+            som = KohonenMap(standardize=True, random_state=seed).fit(X)
+            units = som.cluster_units()
+            found.append([units.max() == y.max(), adjusted_rand_score(y, units[som.labels_])])
+        right, agreement = np.mean(found, axis=0)
+        return [name, f"{right:.0%}", f"{agreement:.2f}"]
+
+    def blobs(width, spread):
+        return [
+            make_blobs(500, width, centers=2 + i % 7, cluster_std=spread, random_state=100 + i)
+            for i in range(21)
+        ]
+
+    real = {"wine": load_wine, "cancer": load_breast_cancer, "iris": load_iris}
+    tables = {name: [load(return_X_y=True)] * 20 for name, load in real.items()}
+    tables |= {f"2 to 8 blobs, {n} columns": blobs(n, s) for n, s in [(2, 0.6), (6, 2), (20, 4)]}
+    print_table(
+        "The clusters of a standardised 10 x 10 map",
+        ["Data", "As many as there are classes", "Adjusted Rand index"],
+        (row(*pair) for pair in tables.items()),
+    )
+
+
 def numpy_star(X, Y, rate, n_epochs, outstar):
     weights = np.zeros((Y.shape[1], X.shape[1]))
     for _ in range(n_epochs):
@@ -259,7 +330,16 @@ def stars():
     )
 
 
-SECTIONS = [small_maps, large_maps, maps_with_gaps, map_prediction, resonance, stars]
+SECTIONS = [
+    small_maps,
+    large_maps,
+    maps_with_gaps,
+    map_prediction,
+    resonance,
+    artmap,
+    clusters,
+    stars,
+]
 
 
 def main(data=None, only=()):

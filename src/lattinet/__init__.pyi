@@ -8,6 +8,7 @@ from . import rules as rules
 from .competitive import ART1 as ART1
 from .competitive import Counterpropagation as Counterpropagation
 from .competitive import FuzzyART as FuzzyART
+from .competitive import FuzzyARTMAP as FuzzyARTMAP
 from .competitive import Instar as Instar
 from .competitive import KohonenMap as KohonenMap
 from .competitive import Outstar as Outstar

@@ -52,6 +52,7 @@ KINDS = {
     ),
     "art1": Kind("competitive", "ART1", None, "Adaptive resonance on bits."),
     "fuzzy-art": Kind("competitive", "FuzzyART", None, "Adaptive resonance on graded values."),
+    "artmap": Kind("competitive", None, "FuzzyARTMAP", "Adaptive resonance that learns labels."),
 }
 
 # Each public class, and the family that holds it.

@@ -13,6 +13,8 @@ from sklearn.preprocessing import scale
 
 import lattinet
 from lattinet import InputError, KohonenMap
+from lattinet._base.state import Saved
+from lattinet.io.models import upgrade
 from tests.contract import assert_passes_checks
 from tests.oracles import competitive as oracle
 
@@ -111,6 +113,24 @@ def test_clusters_of_units_are_the_datas_clusters(options):
         assert adjusted_rand_score(y, clusters[model.labels_]) > 0.97
 
 
+def test_wine_has_three_clusters():
+    maps = [KohonenMap(standardize=True, random_state=seed).fit(WINE) for seed in range(10)]
+    assert sum(each.cluster_units().max() == 2 for each in maps) >= 8
+
+
+@pytest.mark.parametrize("n_distinct", [1, 2, 3])
+def test_a_few_distinct_rows_are_each_a_cluster(n_distinct):
+    model = KohonenMap((4, 4), random_state=0).fit(np.eye(3)[np.arange(30) % n_distinct])
+    assert len(set(model.cluster_units()[model.labels_])) == n_distinct
+
+
+def test_version_2_kept_sums_of_squares():
+    model = KohonenMap((2, 2), standardize=True, random_state=0).fit(WINE)
+    old = np.array([np.full(13, len(WINE)), WINE.mean(axis=0), len(WINE) * WINE.var(axis=0)])
+    saved = upgrade(KohonenMap, 2, Saved({}, model._export_state() | {"moments_": old}))
+    assert saved.state["moments_"] == pytest.approx(model.moments_)
+
+
 def test_each_cluster_is_one_patch_and_they_are_numbered_in_order():
     model = KohonenMap((7, 9), 2, random_state=0).fit(load_digits().data)
     for n_clusters in 1, 12, 63:
@@ -138,7 +158,7 @@ def test_refusals(options, X, message):
 @pytest.mark.parametrize("moments", [None, np.zeros((3, 1)), np.full((3, 1), np.nan)])
 def test_damaged_moments_are_refused(moments):
     model = KohonenMap((1, 2), standardize=True).fit([[0], [1]])
-    with pytest.raises(InputError, match="deviations"):
+    with pytest.raises(InputError, match=r"deviations|moments_"):
         model._import_state(model._export_state() | {"moments_": moments})
 
 

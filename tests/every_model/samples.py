@@ -40,6 +40,7 @@ JOBS = {
     "Counterpropagation": ({}, GRADED, LABELS),
     "ART1": ({}, BITS, None),
     "FuzzyART": ({}, GRADED * 10, None),
+    "FuzzyARTMAP": ({}, GRADED * 10, LABELS),
     "LatticeClassifier": ({}, MIXED, LABELS),
     "LatticeRegressor": ({}, MIXED, TARGETS["high"]),
     "TakagiSugenoRegressor": ({"n_rules": 4}, MIXED, TARGETS["high"]),

@@ -75,6 +75,28 @@ def resonating(templates, row, vigilance, alpha):
     return -1
 
 
+def train_artmap(rows, labels, vigilance, alpha, beta, max_epochs):
+    """One search in order of choice, in which a wrong label raises the vigilance as it goes."""
+    templates, classes = [], []
+    for _ in range(max_epochs):
+        for row, label in zip(rows, labels, strict=True):
+            overlaps = [sum(map(min, template, row)) for template in templates]
+            choices = [o / (alpha + sum(t)) for o, t in zip(overlaps, templates, strict=True)]
+            needed = vigilance * sum(row)
+            for j in sorted(range(len(templates)), key=lambda index: -choices[index]):
+                if overlaps[j] >= needed and classes[j] == label:
+                    pairs = zip(templates[j], row, strict=True)
+                    templates[j] = [beta * min(t, x) + (1 - beta) * t for t, x in pairs]
+                    break
+                if overlaps[j] >= needed:
+                    needed = overlaps[j] + 1e-10 * sum(row)
+            else:
+                if needed <= sum(row):
+                    templates.append(list(row))
+                    classes.append(label)
+    return templates, classes
+
+
 def train_art(rows, vigilance, alpha=1, beta=1, max_epochs=100):
     """ART1 on bits, or fuzzy ART on complement-coded rows. Gives templates and labels."""
     templates = []

@@ -11,7 +11,7 @@ from lattinet._base.state import Field
 from lattinet._base.validation import Rows
 from lattinet._progress import progress
 from lattinet._text import count, listing, number
-from lattinet.competitive._resonance import Categories, ResonanceRule
+from lattinet.competitive._resonance import NO_TARGETS, Categories, ResonanceRule
 from lattinet.errors import CellError, InputError
 
 Vigilance = Annotated[float, Range(0, 1)]
@@ -24,8 +24,8 @@ _RESONANCE_STATE: dict[str, Field] = {
 }
 
 
-class _Resonance(ClusterMixin, Incremental):
-    """What the two models share. Each says how it codes a row and how it holds a template."""
+class _Resonance(Incremental):
+    """What the models have in common. Each says how it codes a row and how it holds a template."""
 
     vigilance: float
     max_epochs: int | None
@@ -37,14 +37,20 @@ class _Resonance(ClusterMixin, Incremental):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Give each row's category, or -1 where none resonates. Nothing is learned."""
-        rows = self._code(X, reset=False)
-        if self._cache.get("rule") != self._rule():
-            self._cache.update(categories=self._categories(), rule=self._rule())
-        return self._cache["categories"].match(rows, self.n_jobs)
+        return self._match(self._code(X, reset=False), self._rule())
 
     @property
     def n_categories_(self) -> int:
+        """The number of categories."""
         return len(self.hits_)
+
+    def _match(self, rows: np.ndarray, rule: ResonanceRule) -> np.ndarray:
+        if self._cache.get("rule") != rule:
+            self._cache.update(categories=self._categories(rule), rule=rule)
+        return self._cache["categories"].match(rows, self.n_jobs)
+
+    def _category_name(self, category: int) -> str:
+        return str(category)
 
     def _describe(self) -> list[str]:
         categories = count(self.n_categories_, "category", "categories")
@@ -56,24 +62,38 @@ class _Resonance(ClusterMixin, Incremental):
         for category in np.argsort(-self.hits_, kind="stable")[:_MOST_SHOWN]:
             listed = listing(self._traits(category), _MOST_SHOWN) or "nothing in common"
             rows = count(self.hits_[category], "row")
-            lines.append(f"Category {category} ({rows}): {listed}.")
+            lines.append(f"Category {self._category_name(category)} ({rows}): {listed}.")
         return lines
 
     def _fit(self, X: Rows, y: Rows, *, reset: bool, one_pass: bool = False) -> None:
         rows = self._code(X, reset=reset, learning=True)
+        categories = self._categories(self._rule())
+        self.labels_ = self._train(categories, rows, NO_TARGETS, reset=reset, one_pass=one_pass)
+
+    def _train(
+        self,
+        categories: Categories,
+        rows: np.ndarray,
+        targets: np.ndarray,
+        *,
+        reset: bool,
+        one_pass: bool,
+    ) -> np.ndarray:
+        """Give the category that took each row in the last pass."""
         if reset:
             self.hits_, self.n_epochs_ = np.zeros(0, np.int64), 0
-        categories, labels = self._categories(), np.empty(len(rows), np.int64)
+        labels = np.empty(len(rows), np.int64)
         last_epoch = self.n_epochs_ + (1 if one_pass else self.max_epochs or np.inf)
         self.converged_ = False
         with progress("Finding categories", None) as advance:
             while not self.converged_ and self.n_epochs_ < last_epoch:
-                self.converged_ = not categories.learn(rows, labels, advance)
+                self.converged_ = not categories.learn(rows, targets, labels, advance)
                 self.n_epochs_ += 1
         self._keep(categories.templates)
         hits = np.bincount(labels, minlength=categories.count)
         hits[: len(self.hits_)] += self.hits_
-        self.labels_, self.hits_ = labels, hits
+        self.hits_ = hits
+        return labels
 
     def _code(self, X: Rows, *, reset: bool, learning: bool = False) -> np.ndarray:
         """Check rows, and put them in the loop's form. With `reset`, start with no templates."""
@@ -82,7 +102,7 @@ class _Resonance(ClusterMixin, Incremental):
     def _rule(self) -> ResonanceRule:
         raise NotImplementedError
 
-    def _categories(self) -> Categories:
+    def _categories(self, rule: ResonanceRule) -> Categories:
         raise NotImplementedError
 
     def _keep(self, templates: np.ndarray) -> None:
@@ -92,7 +112,7 @@ class _Resonance(ClusterMixin, Incremental):
         raise NotImplementedError
 
 
-class ART1(_Resonance):
+class ART1(ClusterMixin, _Resonance):
     """Adaptive resonance on bits. A category's template is the bits that all its rows share.
 
     A row x tries templates t by falling `|t AND x| / (1 + |t|)`, the oldest first in a tie. The
@@ -102,7 +122,7 @@ class ART1(_Resonance):
     Parameters
     ----------
     vigilance : float
-        The share of a row's ones that its template must have. More gives more categories.
+        The fraction of a row's ones that its template must have. More gives more categories.
     threshold : float, optional
         Read values above this as 1, and the rest as 0. Without it, the data must be 0s and 1s.
     max_epochs : int, optional
@@ -151,7 +171,7 @@ class ART1(_Resonance):
 
     def _code(self, X: Rows, *, reset: bool, learning: bool = False) -> np.ndarray:
         if isinstance(X, np.ndarray) and X.dtype == np.bool_:
-            X = X.view(np.uint8)  # Or each cell would be widened to eight bytes.
+            X = X.view(np.uint8)  # Or each value would be widened to eight bytes.
         table = self._read(X, reset=reset, dtype=None)
         if self.threshold is not None:
             bits = table.values > np.float64(self.threshold)
@@ -171,9 +191,9 @@ class ART1(_Resonance):
     def _rule(self) -> ResonanceRule:
         return ResonanceRule(self.vigilance, alpha=1, beta=1)
 
-    def _categories(self) -> Categories:
+    def _categories(self, rule: ResonanceRule) -> Categories:
         words = _pack(self.weights_)
-        return Categories(words, np.bitwise_count(words).sum(axis=1, dtype=float), self._rule())
+        return Categories(words, np.bitwise_count(words).sum(axis=1, dtype=float), rule)
 
     def _keep(self, templates: np.ndarray) -> None:
         self.weights_ = np.unpackbits(templates.view(np.uint8), axis=1, count=self.n_features_in_)
@@ -187,7 +207,78 @@ class ART1(_Resonance):
             raise InputError("the templates are empty, or not all 0s and 1s")
 
 
-class FuzzyART(_Resonance):
+class BoxResonance(_Resonance):
+    """Resonance on graded values, where a template is a box."""
+
+    _state: ClassVar = {
+        "scaled_boxes_": Array("float64", ("categories", "inputs", 2), finite=True),
+        "origin_": Array("float64", ("inputs",), finite=True),
+        "scale_": Array("float64", ("inputs",), finite=True),
+    } | _RESONANCE_STATE
+    _fixed_by_fit = ("bounds",)
+
+    alpha: float
+    beta: float
+    bounds: tuple[float, float] | None
+
+    @derived
+    def weights_(self) -> np.ndarray:
+        """The complement-coded templates."""
+        return np.hstack([self.scaled_boxes_[..., 0], 1 - self.scaled_boxes_[..., 1]])
+
+    @derived
+    def boxes_(self) -> np.ndarray:
+        """Each category's low and high in each column, in the data's units."""
+        return self.origin_[:, None] + self.scale_[:, None] * self.scaled_boxes_
+
+    def _code(self, X: Rows, *, reset: bool, learning: bool = False) -> np.ndarray:
+        table = self._read(X, reset=reset)
+        values, (low, high) = table.values, self.bounds or (0, 1)
+        if learning and self.bounds:
+            if not 0 < high - low < np.inf:
+                raise InputError(f"bounds is {self.bounds}. Give a low and then a higher high.")
+            table.require_within(low, high, "Widen bounds, or leave it unset.")
+        if reset:
+            lows, highs = (np.full(values.shape[1], end, np.float64) for end in (low, high))
+            if table.low < low or table.high > high:
+                lows, highs = values.min(axis=0), values.max(axis=0)
+            self.origin_ = lows
+            self.scale_ = np.where(highs > lows, highs - lows, np.maximum(np.abs(lows), 1))
+            self.scaled_boxes_ = np.zeros((0, values.shape[1], 2))
+        if not self.origin_.any() and (self.scale_ == 1).all():
+            return values
+        with np.errstate(over="ignore"):
+            rows = values - self.origin_
+            rows /= self.scale_
+        if learning and not reset:
+            table.refuse(np.isinf(rows), "is too far outside the range first learned. Fit again.")
+        return rows
+
+    def _rule(self) -> ResonanceRule:
+        return ResonanceRule(self.vigilance, self.alpha, self.beta)
+
+    def _categories(self, rule: ResonanceRule) -> Categories:
+        boxes, width = self.scaled_boxes_, self.n_features_in_
+        # Summed in order, as the loop does, so that a size is the same after saving.
+        sizes = width - (boxes[..., 1] - boxes[..., 0]).cumsum(axis=1)[:, -1]
+        return Categories(boxes.reshape(-1, 2 * width), sizes, rule)
+
+    def _keep(self, templates: np.ndarray) -> None:
+        self.scaled_boxes_ = templates.reshape(len(templates), -1, 2)
+
+    def _traits(self, category: int) -> list[str]:
+        return [
+            f"{name} {number(low, 4)}" + (f" to {number(high, 4)}" if high > low else "")
+            for name, (low, high) in zip(self._input_names(), self.boxes_[category], strict=True)
+        ]
+
+    def _check_state(self) -> None:
+        boxes = self.scaled_boxes_
+        if not boxes.size or (self.scale_ <= 0).any() or (boxes[..., 0] > boxes[..., 1]).any():
+            raise InputError("the boxes are empty or inside out")
+
+
+class FuzzyART(ClusterMixin, BoxResonance):
     """Adaptive resonance on graded values. A category is a box that holds its rows.
 
     A row is scaled to [0, 1] and coded as x = (row, 1 - row). It tries templates t by falling
@@ -238,13 +329,6 @@ class FuzzyART(_Resonance):
     array([ 0, -1,  1])
     """
 
-    _state: ClassVar = {
-        "scaled_boxes_": Array("float64", ("categories", "inputs", 2)),
-        "origin_": Array("float64", ("inputs",)),
-        "scale_": Array("float64", ("inputs",)),
-    } | _RESONANCE_STATE
-    _fixed_by_fit = ("bounds",)
-
     def __init__(
         self,
         vigilance: Vigilance = 0.7,
@@ -261,62 +345,6 @@ class FuzzyART(_Resonance):
         self.bounds = bounds
         self.max_epochs = max_epochs
         self.n_jobs = n_jobs
-
-    @derived
-    def weights_(self) -> np.ndarray:
-        return np.hstack([self.scaled_boxes_[..., 0], 1 - self.scaled_boxes_[..., 1]])
-
-    @derived
-    def boxes_(self) -> np.ndarray:
-        return self.origin_[:, None] + self.scale_[:, None] * self.scaled_boxes_
-
-    def _code(self, X: Rows, *, reset: bool, learning: bool = False) -> np.ndarray:
-        table = self._read(X, reset=reset)
-        values, (low, high) = table.values, self.bounds or (0, 1)
-        if learning and self.bounds:
-            if not 0 < high - low < np.inf:
-                raise InputError(f"bounds is {self.bounds}. Give a low and then a higher high.")
-            table.require_within(low, high, "Widen bounds, or leave it unset.")
-        if reset:
-            lows, highs = (np.full(values.shape[1], end, np.float64) for end in (low, high))
-            if table.low < low or table.high > high:
-                lows, highs = values.min(axis=0), values.max(axis=0)
-            self.origin_ = lows
-            self.scale_ = np.where(highs > lows, highs - lows, np.maximum(np.abs(lows), 1))
-            self.scaled_boxes_ = np.zeros((0, values.shape[1], 2))
-        if not self.origin_.any() and (self.scale_ == 1).all():
-            return values
-        with np.errstate(over="ignore"):
-            rows = values - self.origin_
-            rows /= self.scale_
-        if learning and not reset:
-            table.refuse(np.isinf(rows), "is too far outside the range first learned. Fit again.")
-        return rows
-
-    def _rule(self) -> ResonanceRule:
-        return ResonanceRule(self.vigilance, self.alpha, self.beta)
-
-    def _categories(self) -> Categories:
-        boxes, width = self.scaled_boxes_, self.n_features_in_
-        # Summed in order, as the loop does, so that a size is the same after saving.
-        sizes = width - (boxes[..., 1] - boxes[..., 0]).cumsum(axis=1)[:, -1]
-        return Categories(boxes.reshape(-1, 2 * width), sizes, self._rule())
-
-    def _keep(self, templates: np.ndarray) -> None:
-        self.scaled_boxes_ = templates.reshape(len(templates), -1, 2)
-
-    def _traits(self, category: int) -> list[str]:
-        return [
-            f"{name} {number(low, 4)}" + (f" to {number(high, 4)}" if high > low else "")
-            for name, (low, high) in zip(self._input_names(), self.boxes_[category], strict=True)
-        ]
-
-    def _check_state(self) -> None:
-        boxes = self.scaled_boxes_
-        if not all(np.isfinite(part).all() for part in (boxes, self.origin_, self.scale_)):
-            raise InputError("the boxes or the scales are not all finite")
-        if not boxes.size or (self.scale_ <= 0).any() or (boxes[..., 0] > boxes[..., 1]).any():
-            raise InputError("the boxes are empty or inside out")
 
 
 def _pack(bits: np.ndarray) -> np.ndarray:

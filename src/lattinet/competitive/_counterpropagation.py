@@ -14,7 +14,8 @@ from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.nearest import nearest
 from lattinet._kernels.product import Packed
 from lattinet._text import count, listing, number
-from lattinet.competitive._distances import LARGEST_SQUARABLE, require_squarable
+from lattinet.columns.scaling import Moments
+from lattinet.competitive._distances import LARGEST_SQUARABLE, divisors, require_squarable
 from lattinet.competitive._kohonen import KohonenMap
 from lattinet.errors import InputError
 
@@ -49,7 +50,7 @@ class Counterpropagation(LabelsOrNumbers):
     weights_ : array of shape (n_units, n_features)
         The Kohonen layer's prototypes, in the data's units.
     outstar_weights_ : array of shape (n_targets, n_units)
-        Each unit's mean target or, for classes, its share of each.
+        Each unit's mean target or, for classes, the fraction of its rows in each.
     hits_ : array of shape (n_units,)
         How many training rows each unit won.
     classes_ : array
@@ -118,10 +119,7 @@ class Counterpropagation(LabelsOrNumbers):
         require_squarable(table, training=True)
         values, n_rows = table.values, len(table.values)
         targets = self._read_answers(y, n_rows)
-        self.scale_ = np.ones(values.shape[1])
-        if self.standardize:
-            deviations = (values - values[0]).std(axis=0)
-            self.scale_ = np.where(deviations > 1 / LARGEST_SQUARABLE, deviations, 1)
+        self.scale_ = divisors(Moments.of(values)) if self.standardize else np.ones(len(values.T))
         n_units = min(self.n_units or min(max(32, isqrt(9 * n_rows)), 1024), n_rows)
         layer = KohonenMap(
             (1, n_units),

@@ -9,10 +9,14 @@ from lattinet._kernels.compile import compiled
 from lattinet._kernels.nearest import nearest
 from lattinet._kernels.product import Packed, product
 from lattinet._kernels.threads import batches, run
+from lattinet.columns.scaling import Moments
 from lattinet.errors import InputError
 
 # Between this and its reciprocal, squares and their squares neither overflow nor vanish.
 LARGEST_SQUARABLE = 1e60
+# One of two columns always holds most of the variance. To stand out it must also have this many
+# times the variance of the typical other column: 5 times its deviation. Iris's widest has 2.3.
+_LOPSIDED = 25
 # A block of distances this large is still in the cache when it is reduced.
 CELLS_A_BLOCK = 2**18
 
@@ -90,3 +94,17 @@ def _sum_squares(rows: np.ndarray, columns: np.ndarray, squares: np.ndarray) -> 
         factor = len(columns) / n_present if n_present else np.nan
         for unit in range(len(totals)):
             totals[unit] *= factor
+
+
+def divisors(moments: Moments) -> np.ndarray:
+    """The standard deviations, with 1 for a constant column."""
+    return np.where(moments.deviations > 1 / LARGEST_SQUARABLE, moments.deviations, 1)
+
+
+def dominant_column(rows: np.ndarray) -> tuple[int, float] | None:
+    """Give the column that drowns out the others, if one does, and its fraction of the variance."""
+    variances = np.square(Moments.of(rows).deviations).tolist()
+    *others, widest = sorted(filter(None, variances)) or [0]
+    if not others or widest <= max(sum(others), _LOPSIDED * others[(len(others) - 1) // 2]):
+        return None
+    return variances.index(widest), widest / sum(variances)

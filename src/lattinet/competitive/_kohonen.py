@@ -10,21 +10,24 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.utils import Tags
 
 from lattinet._base import Array, Count, Incremental, Jobs, Range, Seed, Table, Value, derived
+from lattinet._base.state import Saved
 from lattinet._base.validation import Rows
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.product import Packed
 from lattinet._kernels.threads import spans
 from lattinet._text import count, number
+from lattinet.columns.scaling import Moments
 from lattinet.competitive._distances import (
     CELLS_A_BLOCK,
     LARGEST_SQUARABLE,
     Points,
+    divisors,
+    dominant_column,
     require_squarable,
 )
 from lattinet.competitive._grid import Grid, grid_of
 from lattinet.competitive._online import Schedule, train
 from lattinet.competitive._placement import generator, revive, start, unit_length
-from lattinet.competitive._spread import Moments, dominant_column
 from lattinet.errors import CellError, InputError
 
 Rate = Annotated[float, Range(0, 1, strict=True)]
@@ -33,6 +36,15 @@ Radius = Annotated[float, Range(0, 1e6)]
 _MOST_UNITS = 2**22  # The grid's own tables take about 400 MB at this size.
 # A stream's first batch may be one row, and a schedule that short could not order the map.
 _LEAST_STREAMED_STEPS_A_UNIT = 20
+
+
+def _from_2(saved: Saved) -> Saved:
+    """Version 2 kept each column's sum of squares in place of its deviation."""
+    if (moments := saved.state.get("moments_")) is None:
+        return saved
+    counts, means, squares = moments
+    moments = np.array([counts, means, np.sqrt(squares / counts)])
+    return saved._replace(state=saved.state | {"moments_": moments})
 
 
 class KohonenMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Incremental):
@@ -102,9 +114,10 @@ class KohonenMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         "hits_": Array("int64", ("units",)),
         "n_steps_": Value(int),
         "schedule_length_": Value(int),
-        "moments_": Array("float64", (len(Moments._fields), "inputs"), optional=True),
+        "moments_": Array("float64", (len(Moments._fields), "inputs"), optional=True, finite=True),
     }
     _fixed_by_fit = ("shape", "metric", "standardize", "grid")
+    _upgrades: ClassVar = {2: _from_2}
     _takes_missing = True
 
     n_steps_: int
@@ -177,7 +190,7 @@ class KohonenMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return float(self._distances(squares).mean())
 
     def topographic_error(self, X: ArrayLike) -> float:
-        """Give the share of rows whose two nearest units do not touch, even at a corner."""
+        """Give the fraction of rows whose two nearest units do not touch, even at a corner."""
         points, _ = self._points(self._read(X)).without_empty_rows()
         n_apart = 0
         for part in spans(len(points.values), max(1, CELLS_A_BLOCK // len(self.weights_))):
@@ -205,7 +218,7 @@ class KohonenMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         """Give each unit's cluster, from 0. Each cluster is one patch of the map.
 
         The prototypes are joined by Ward's method. By default, the number of clusters is the one
-        from 2 to 8 with the best Davies-Bouldin index.
+        from 2 to 8 with the best Calinski-Harabasz index, in which a unit counts once for each hit.
         """
         from lattinet.competitive._clusters import cluster  # scikit-learn's is slow to import.
 
@@ -217,7 +230,7 @@ class KohonenMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
                 f"The map has {count(len(units), 'unit')}, which cannot make {n_clusters!r} "
                 f"clusters. Give a whole number from 1 to {len(units):,}."
             )
-        return cluster(units, None if self.radius == 0 else self._grid, n_clusters)
+        return cluster(units, self.hits_, None if self.radius == 0 else self._grid, n_clusters)
 
     @property
     def positions_(self) -> np.ndarray:
@@ -244,11 +257,11 @@ class KohonenMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         """Name a column that drowns out the rest."""
         if self._dominant is None:
             return []
-        column, share = self._dominant
+        column, fraction = self._dominant
         return [
-            f"Column {self._input_names()[column]!r} holds {min(share, 0.99):.0%} of the variance"
-            f"{' or more' if share > 0.99 else ''}, so it decides the map. Pass {remedy} to make "
-            "every column count alike."
+            f"Column {self._input_names()[column]!r} holds {min(fraction, 0.99):.0%} of the "
+            f"variance{' or more' if fraction > 0.99 else ''}, so it decides the map. "
+            f"Pass {remedy} to make every column count alike."
         ]
 
     def _fit(self, X: Rows, y: Rows, *, reset: bool, one_pass: bool = False) -> None:
@@ -280,7 +293,7 @@ class KohonenMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
             labels = revive(points, units, grid if radius else None, spherical, self.n_jobs)
         if self.standardize:
             moments = Moments(*self.moments_)
-            units = units * moments.deviations + moments.means
+            units = units * divisors(moments) + moments.means
         self.weights_, self.n_steps_ = units, steps.stop
         self.labels_ = np.full(len(table.values), -1)
         self.labels_[kept] = labels
@@ -316,7 +329,7 @@ class KohonenMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     def _placed(self, values: np.ndarray) -> np.ndarray:
         if self.standardize:
             moments = Moments(*self.moments_)
-            values = (values - moments.means) / moments.deviations
+            values = (values - moments.means) / divisors(moments)
         return unit_length(values) if self.metric == "cosine" else values
 
     def _placed_weights(self) -> np.ndarray:
@@ -355,7 +368,7 @@ class KohonenMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         if not (0 <= self.n_steps_ < 2**62 and 0 < self.schedule_length_ < 2**62):
             raise InputError("the schedule is out of range")
         moments = getattr(self, "moments_", None)
-        if bool(self.standardize) != (moments is not None and Moments(*moments).are_sound):
+        if bool(self.standardize) != (moments is not None and moments[0].min() >= 1):
             raise InputError("the columns' means and deviations are missing, or make no sense")
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,7 +1,8 @@
-"""The resonance loop of ART1 and fuzzy ART.
+"""The resonance loop of ART1, fuzzy ART and fuzzy ARTMAP.
 
 Trying categories by falling choice value until one passes the vigilance test is the same as taking
-the best of those that pass, so one sweep does. The models differ only in how they hold a template:
+the best of those that pass, so one sweep does. Match tracking sweeps again at a higher vigilance,
+which every category tried so far fails. A template is held in one of two ways:
 
 - ART1 packs its bits into words.
 - Fuzzy ART holds the box that a complement-coded template stands for, as each column's low and
@@ -23,12 +24,15 @@ from lattinet._kernels.lanes import WIDTH, Lanes, at_most, doubles, if_less, lea
 from lattinet._kernels.threads import batches, run
 from lattinet._kernels.units import count_ones, from_tiles, load, shared_bits, to_tiles
 
-_CELLS_A_CALL = 2**30  # Under a second, so that Ctrl-C and the progress bar get their turn.
+_ENTRIES_A_CALL = 2**30  # Under a second, so that Ctrl-C and the progress bar get their turn.
 # 0.55 * 100 rounds to just above 55. An overlap of 55 must pass.
 _LENIENCE = 1 - 1e-14
 # Slow learning nears its limit for ever. A move under this does not count as one.
 _SETTLED = 1e-9
+_TRACKING_STEP = 1e-10  # How far match tracking raises the vigilance past a wrong category's match.
 _COLUMNS_BETWEEN_CHECKS = 8  # A check for an early stop costs about as much as a column.
+
+NO_TARGETS = np.zeros(0, np.int64)
 
 Step = TypeVar("Step", bound=Callable[..., object])
 
@@ -42,7 +46,10 @@ class ResonanceRule(NamedTuple):
 
 
 class Categories:
-    """Templates laid out for the loop, with room to grow. `sizes` is each template's |t|."""
+    """Templates laid out for the loop, with room to grow.
+
+    `sizes` is each template's |t|, and `classes` its class if the rows have any.
+    """
 
     count: int
     tiles: np.ndarray
@@ -50,14 +57,24 @@ class Categories:
 
     def __init__(self, templates: np.ndarray, sizes: np.ndarray, rule: ResonanceRule) -> None:
         self.rule = ResonanceRule(rule.vigilance * _LENIENCE, float(rule.alpha), float(rule.beta))
+        self.classes = np.zeros(0, np.int64)
         self._lay_out(templates, sizes, 4 * WIDTH)
 
     @property
     def templates(self) -> np.ndarray:
         return from_tiles(self.tiles, self.count)
 
-    def learn(self, rows: np.ndarray, labels: np.ndarray, advance: Callable[[float], None]) -> bool:
-        """Present each row once, fill in `labels`, and say whether any template changed."""
+    def learn(
+        self,
+        rows: np.ndarray,
+        targets: np.ndarray,
+        labels: np.ndarray,
+        advance: Callable[[float], None],
+    ) -> bool:
+        """Present each row once, fill in `labels`, and say whether any template changed.
+
+        `targets` has each row's class, or is empty.
+        """
         done, changed = 0, False
         while done < len(rows):
             if self.count == len(self.tiles) * WIDTH:
@@ -65,9 +82,7 @@ class Categories:
                 ensure_room("The templates", 2 * self.count, self.tiles.shape[1], remedy)
                 self._lay_out(self.templates, self.sizes.ravel(), 2 * self.count)
             part = slice(done, done + self._rows_a_call())
-            n_rows, self.count, moved = _resonate(
-                rows[part], self.tiles, self.sizes, self.count, self.rule, True, labels[part]
-            )
+            n_rows, self.count, moved = self._sweep(rows[part], targets[part], True, labels[part])
             done, changed = done + n_rows, changed or moved
             advance(n_rows)
         return changed
@@ -77,28 +92,35 @@ class Categories:
         labels = np.empty(len(rows), np.int64)
 
         def work(part: slice) -> None:
-            _resonate(
-                rows[part], self.tiles, self.sizes, self.count, self.rule, False, labels[part]
-            )
+            self._sweep(rows[part], NO_TARGETS, False, labels[part])
 
         steps = len(rows) * self.tiles.size / WIDTH
         run(work, batches(len(rows), steps, n_jobs, self._rows_a_call()), n_jobs)
         return labels
 
+    def _sweep(
+        self, rows: np.ndarray, targets: np.ndarray, learn: bool, labels: np.ndarray
+    ) -> tuple[int, int, bool]:
+        layout = self.tiles, self.sizes, self.classes, self.count
+        return _resonate(rows, targets, *layout, self.rule, learn, labels)
+
     def _lay_out(self, templates: np.ndarray, sizes: np.ndarray, room: int) -> None:
         self.count = len(templates)
         self.tiles = to_tiles(templates, room=room)
         self.sizes = to_tiles(sizes[:, None], np.nan, room)
+        self.classes = np.resize(self.classes, self.sizes.size)
 
     def _rows_a_call(self) -> int:
-        return max(1, _CELLS_A_CALL // self.tiles.size)
+        return max(1, _ENTRIES_A_CALL // self.tiles.size)
 
 
 @compiled(_nrt=False)
 def _resonate(
     rows: np.ndarray,
+    targets: np.ndarray,
     tiles: np.ndarray,
     sizes: np.ndarray,
+    classes: np.ndarray,
     count: int,
     rule: ResonanceRule,
     learn: bool,
@@ -111,28 +133,43 @@ def _resonate(
         row = rows[index]
         norm = _norm(row)
         needed = vigilance * norm if norm else np.inf  # A row of no bits matches nothing.
-        best, winner = -1.0, -1
-        for tile in range((count + WIDTH - 1) // WIDTH):
-            denominators = load(sizes, tile, 0) + alpha
-            # The least overlap with which a category would both pass and lead.
-            useful = maximum(needed, denominators * (best * _LENIENCE))
-            overlaps = _overlaps(row, tiles, tile, useful)
-            if at_most(useful, overlaps):
-                choices = if_less(overlaps, needed, -1.0, overlaps / denominators)
-                choice = -least(0.0 - choices)
-                if choice > best:
-                    best, winner = choice, tile * WIDTH + trailing_zeros(at_most(choice, choices))
-        if learn:
+        while True:
+            winner, overlap = _search(row, tiles, sizes, count, needed, alpha)
+            is_wrong = winner >= 0 and len(targets) > 0 and classes[winner] != targets[index]
+            needed = overlap + _TRACKING_STEP * norm
+            if not is_wrong or needed > norm:  # No category, even a new one, could match better.
+                break
+        if learn and not is_wrong:
             is_new = winner < 0
             if is_new:
                 if count == len(tiles) * WIDTH:
                     return index, count, changed
                 winner, count = count, count + 1
+                classes[winner] = targets[index] if len(targets) else 0
             tile, lane = winner // WIDTH, winner % WIDTH
             sizes[tile, 0, lane], moved = _update(row, tiles[tile, :, lane], beta, is_new)
             changed |= moved | is_new
         labels[index] = winner
     return len(rows), count, changed
+
+
+@compiled(inline="always")
+def _search(
+    row: np.ndarray, tiles: np.ndarray, sizes: np.ndarray, count: int, needed: float, alpha: float
+) -> tuple[int, float]:
+    """Give the first choice of the categories with the `needed` overlap, and its overlap."""
+    best, winner = -np.inf, -1
+    for tile in range((count + WIDTH - 1) // WIDTH):
+        denominators = load(sizes, tile, 0) + alpha
+        # The least overlap with which a category would both pass and lead.
+        useful = maximum(needed, denominators * (best * _LENIENCE))
+        overlaps = _overlaps(row, tiles, tile, useful)
+        if at_most(useful, overlaps):
+            choices = if_less(overlaps, needed, -np.inf, overlaps / denominators)
+            choice = -least(0.0 - choices)
+            if choice > best:
+                best, winner = choice, tile * WIDTH + trailing_zeros(at_most(choice, choices))
+    return winner, best * (sizes[winner // WIDTH, 0, winner % WIDTH] + alpha)
 
 
 def _by_row_type(for_bits: Step, for_boxes: Step) -> Step:

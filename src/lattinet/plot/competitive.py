@@ -9,7 +9,15 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from lattinet._base.validation import Rows
-from lattinet.competitive import ART1, Counterpropagation, FuzzyART, Instar, KohonenMap, Outstar
+from lattinet.competitive import (
+    ART1,
+    Counterpropagation,
+    FuzzyART,
+    FuzzyARTMAP,
+    Instar,
+    KohonenMap,
+    Outstar,
+)
 from lattinet.errors import InputError
 from lattinet.plot._style import axes, label, new_figure
 from lattinet.plot.maps import (
@@ -20,7 +28,7 @@ from lattinet.plot.maps import (
     unit_clusters,
 )
 
-Layer = KohonenMap | Counterpropagation | ART1 | FuzzyART | Instar | Outstar
+Layer = KohonenMap | Counterpropagation | ART1 | FuzzyART | FuzzyARTMAP | Instar | Outstar
 
 # As many as stay legible in a figure of the usual size.
 _MOST_IMAGES, _MOST_TICKS, _ROWS_OF_PLANES = 100, 30, 4
@@ -63,7 +71,7 @@ def _patterns(model: Layer) -> tuple[np.ndarray, list[str], str]:
     """Give the patterns in the data's units, their columns' names, and what each belongs to."""
     if isinstance(model, Outstar):
         return model.weights_.T, model._output_names(len(model.weights_)), "Input"
-    if isinstance(model, FuzzyART):
+    if isinstance(model, FuzzyART | FuzzyARTMAP):
         return model.boxes_.mean(axis=2), model._input_names(), "Category (middle of its box)"
     if isinstance(model, KohonenMap | Counterpropagation):
         return model.weights_, model._input_names(), "Unit"
@@ -73,6 +81,8 @@ def _patterns(model: Layer) -> tuple[np.ndarray, list[str], str]:
 def _row_name(model: Layer, row: int) -> str:
     if isinstance(model, Outstar):
         return model._input_names()[row]
+    if isinstance(model, FuzzyARTMAP):
+        return model._category_name(row)
     return model._output_names(len(model.weights_))[row] if isinstance(model, Instar) else str(row)
 
 
