@@ -23,7 +23,7 @@ KINDS = {
     "classifier": Kind("tables", None, "LatticeClassifier", "Classify rows, and say why."),
     "regressor": Kind("tables", None, "LatticeRegressor", "Predict a number, and say why."),
     "detector": Kind("tables", "LatticeDetector", None, "Flag unusual rows, and say why."),
-    "imputer": Kind("tables", "LatticeImputer", None, "Fill gaps, and mend bad cells."),
+    "imputer": Kind("tables", "LatticeImputer", None, "Fill gaps, and correct bad values."),
     "memory": Kind(
         "memory",
         "AutoassociativeMemory",
@@ -55,6 +55,22 @@ KINDS = {
     "artmap": Kind("competitive", None, "FuzzyARTMAP", "Adaptive resonance that learns labels."),
 }
 
+# The names that the papers use, each with the KIND and the options that it stands for.
+PAPER_NAMES = {
+    "rmam": "memory --algebra difference",
+    "fmam": "memory --algebra ratio",
+    "lemam": "memory --algebra log",
+    "cmam": "memory --algebra complex",
+    "efmam": "empirical-kernel",
+    "fdshmm": "pairwise",
+    "rfp": "perceptron",
+    "fuzzy-mlp": "multilayer",
+    "fpnn": "linguistic",
+    "anfis": "takagi-sugeno --order 1",
+    "som": "kohonen",
+    "fuzzy-artmap": "artmap",
+}
+
 # Each public class, and the family that holds it.
 MODELS = {
     name: kind.family
@@ -62,6 +78,12 @@ MODELS = {
     for name in (kind.unsupervised, kind.supervised)
     if name is not None
 }
+
+
+def kind_arguments(name: str) -> list[str]:
+    """The arguments of `lattinet fit` that a KIND or a paper's name means, in any letter case."""
+    key = name.lower()
+    return PAPER_NAMES[key].split() if key in PAPER_NAMES else [key if key in KINDS else name]
 
 
 def model_class(name: str) -> "type[Model]":

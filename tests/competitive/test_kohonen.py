@@ -151,7 +151,7 @@ def test_the_seed_alone_decides_the_model(radius, monkeypatch):
             return model.fit(X).partial_fit(X[:99]).weights_
 
     expected = weights(0, 1)
-    monkeypatch.setattr(_online, "_CELLS_A_CALL", 10**7)
+    monkeypatch.setattr(_online, "_ENTRIES_A_CALL", 10**7)
     assert_array_equal(weights(0, 3), expected)
     assert not np.array_equal(weights(1, 1), expected)
 

@@ -46,7 +46,7 @@ def test_partial_fit_is_one_pass(star, monkeypatch):
     model = star(0.02)
     for part in [slice(0, 13), slice(13, 50)] * 2:
         model.partial_fit(X[part], Y[part])
-    monkeypatch.setattr(_pull, "_CELLS_A_CALL", 100)
+    monkeypatch.setattr(_pull, "_ENTRIES_A_CALL", 100)
     assert_allclose(model.weights_, star(0.02, 2).fit(X, Y).weights_)
     with pytest.raises(InputError, match="same targets"):
         model.partial_fit(X, Y[:, :2])

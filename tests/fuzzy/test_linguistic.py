@@ -234,7 +234,7 @@ def test_a_faulty_rule_is_refused(rules, message):
 
 
 def test_it_says_when_no_quadratic_honours_the_rules(monkeypatch):
-    monkeypatch.setattr(_pocket, "_MENDING_AT_LAST", 1e6)
+    monkeypatch.setattr(_pocket, "_ENFORCING_AT_LAST", 1e6)
     rules = [{"x0": (start, start + 0.5), "then": start % 2} for start in range(4)]
     with pytest.warns(ConvergenceWarning, match="It breaks: if x0 is"):
         model = fit([[0], [1]], [0, 1], rules)

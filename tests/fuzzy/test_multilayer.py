@@ -22,7 +22,7 @@ def fit(X, y, **options):
 
 
 def inputs(model, X):
-    return model._sets.memberships(model._read_cells(X))
+    return model._sets.memberships(model._read_rows(X))
 
 
 def test_the_inputs_are_the_papers_memberships():

@@ -29,7 +29,7 @@ def train_in_step(
     tolerance: float,
     n_jobs: int | None,
 ) -> list[float]:
-    """Stop after `patience` rounds in which the loss has not fallen by the share `tolerance`.
+    """Stop after `patience` rounds in which the loss has not fallen by the fraction `tolerance`.
 
     The sum over the folds is less noisy than each fold's own loss, so it chooses the round better,
     and flatters the held-out scores less. Give the loss before each round, and after the last.
@@ -39,7 +39,7 @@ def train_in_step(
         learner.advance()
         return learner.held_loss()
 
-    losses, mark = [sum(learner.held_loss() for learner in learners)], 0
+    losses, last_gain = [sum(learner.held_loss() for learner in learners)], 0
     with progress(label, None) as report:
         for done in range(most_rounds + 1):
             if done:
@@ -48,8 +48,8 @@ def train_in_step(
             if losses[-1] <= min(losses):
                 for learner in learners:
                     learner.keep()
-            if losses[-1] < losses[mark] * (1 - tolerance):
-                mark = done
-            if done - mark >= patience:
+            if losses[-1] < losses[last_gain] * (1 - tolerance):
+                last_gain = done
+            if done - last_gain >= patience:
                 break
     return losses

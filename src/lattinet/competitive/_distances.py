@@ -18,7 +18,7 @@ LARGEST_SQUARABLE = 1e60
 # times the variance of the typical other column: 5 times its deviation. Iris's widest has 2.3.
 _LOPSIDED = 25
 # A block of distances this large is still in the cache when it is reduced.
-CELLS_A_BLOCK = 2**18
+ENTRIES_A_BLOCK = 2**18
 
 
 class Points(NamedTuple):
@@ -63,12 +63,12 @@ class Points(NamedTuple):
             return self, slice(None)
         kept = ~np.isnan(self.values).all(axis=1)
         if not kept.any():
-            raise InputError("Every cell of X is missing. Give rows that have values.")
+            raise InputError("Every value of X is missing. Give rows that have values.")
         return Points(self.values[kept], True), kept
 
     def _batches(self, units: np.ndarray, n_jobs: int | None) -> list[slice]:
         n_rows = len(self.values)
-        return batches(n_rows, n_rows * units.size / 8, n_jobs, CELLS_A_BLOCK // len(units))
+        return batches(n_rows, n_rows * units.size / 8, n_jobs, ENTRIES_A_BLOCK // len(units))
 
 
 def require_squarable(table: Table, training: bool) -> None:

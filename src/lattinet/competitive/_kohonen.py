@@ -18,7 +18,7 @@ from lattinet._kernels.threads import spans
 from lattinet._text import count, number
 from lattinet.columns.scaling import Moments
 from lattinet.competitive._distances import (
-    CELLS_A_BLOCK,
+    ENTRIES_A_BLOCK,
     LARGEST_SQUARABLE,
     Points,
     divisors,
@@ -193,7 +193,7 @@ class KohonenMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         """Give the fraction of rows whose two nearest units do not touch, even at a corner."""
         points, _ = self._points(self._read(X)).without_empty_rows()
         n_apart = 0
-        for part in spans(len(points.values), max(1, CELLS_A_BLOCK // len(self.weights_))):
+        for part in spans(len(points.values), max(1, ENTRIES_A_BLOCK // len(self.weights_))):
             block = points._replace(values=points.values[part])
             squares = block.squares(self._units, self.n_jobs, self._packed)
             winners = squares.argmin(axis=1)

@@ -20,7 +20,7 @@ from lattinet._progress import progress
 from lattinet.competitive._distances import Points
 from lattinet.competitive._grid import Grid, GridLayout
 
-_CELLS_A_CALL = 2**30  # Under a second, so that Ctrl-C and the progress bar get their turn.
+_ENTRIES_A_CALL = 2**30  # Under a second, so that Ctrl-C and the progress bar get their turn.
 _STEPS_A_SHUFFLE = 2**16  # A small table's epochs are shuffled together, to save calls.
 # On fewer tiles than this, the balls cost more than they save.
 _LEAST_TILES_FOR_BALLS = 10
@@ -71,7 +71,7 @@ def train(
             n_epochs = -(-min(left, _STEPS_A_SHUFFLE) // len(rows))
             orders = np.arange(len(rows))[None].repeat(n_epochs, axis=0)
             order = (shuffler.permuted(orders, axis=1) if shuffler else orders).ravel()[:left]
-            for part in spans(len(order), max(1, _CELLS_A_CALL // tiles.size)):
+            for part in spans(len(order), max(1, _ENTRIES_A_CALL // tiles.size)):
                 _learn(rows, gaps, order[part], layer, grid.layout, plan, done)
                 done += part.stop - part.start
                 advance(part.stop - part.start)
@@ -118,14 +118,14 @@ def _learn(
                 near &= near - 1
                 across, down = load(places, tile, 0) - x, load(places, tile, 1) - y
                 closeness = maximum(reach - (across * across + down * down * squash), 0.0)
-                shares = closeness * closeness * (rate / (reach * reach))
+                rates = closeness * closeness * (rate / (reach * reach))
                 for column in range(len(row)):
                     if gaps is None or not np.isnan(row[column]):
                         weights = load(tiles, tile, column)
                         pull = (row[column] + _NEARLY_ZERO) - weights
-                        store(tiles, tile, column, weights + shares * pull)
+                        store(tiles, tile, column, weights + rates * pull)
                 if layer.spherical:
-                    _normalise(tiles, tile, shares, row)
+                    _normalise(tiles, tile, rates, row)
                 if use_balls:
                     _measure_ball(tiles, tile, balls)
 
@@ -175,12 +175,12 @@ def _squared_distances(row: np.ndarray, gaps: bool | None, tiles: np.ndarray, ti
 
 
 @compiled(_nrt=False, forceinline=True)
-def _normalise(tiles: np.ndarray, tile: int, shares: Lanes, row: np.ndarray) -> None:
+def _normalise(tiles: np.ndarray, tile: int, rates: Lanes, row: np.ndarray) -> None:
     """Put the units that moved back on the sphere. One that landed at its centre takes the row."""
     squares = doubles(0.0)
     for column in range(len(row)):
         squares = squares + load(tiles, tile, column) * load(tiles, tile, column)
-    scales = if_less(0.0, shares, 1.0 / sqrt(squares), 1.0)
+    scales = if_less(0.0, rates, 1.0 / sqrt(squares), 1.0)
     for column in range(len(row)):
         scaled = load(tiles, tile, column) * scales
         store(tiles, tile, column, if_less(squares, 1e-30, row[column], scaled))

@@ -174,10 +174,10 @@ def _approach(
         for other in neighbours[labels[row]]:
             if other != unit and targets[other] == row:
                 targets[other] = -1  # It must wait for the next round.
-        share = journeys[unit] / (journeys[unit] + _UNDERCUT * np.sqrt(squares[row]))
+        fraction = journeys[unit] / (journeys[unit] + _UNDERCUT * np.sqrt(squares[row]))
         for column in range(rows.shape[1]):
             if not np.isnan(rows[row, column]):
-                weights[unit, column] += share * (rows[row, column] - weights[unit, column])
+                weights[unit, column] += fraction * (rows[row, column] - weights[unit, column])
     return targets
 
 

@@ -1,6 +1,6 @@
 """The stars' training loop, which reads the rows once however many epochs are asked for.
 
-A step `w += share * (pattern - w)` is affine in w, and so is an epoch: `w = kept * w + gained`.
+An update `w += step * (pattern - w)` is affine in w, and so is an epoch: `w = kept * w + gained`.
 One pass finds `kept` and `gained`, and further epochs are a geometric series.
 """
 
@@ -12,7 +12,7 @@ from lattinet._kernels.compile import compiled
 from lattinet._kernels.threads import run, shares, spans
 from lattinet._progress import progress
 
-_CELLS_A_CALL = 2**30  # Under a second, so that Ctrl-C and the progress bar get their turn.
+_ENTRIES_A_CALL = 2**30  # Under a second, so that Ctrl-C and the progress bar get their turn.
 _BLOCK = 8  # Rows added for each load and store of a star. `_sweep` spells all eight out.
 # Factors under this are taken as zero, before they become subnormal and slow.
 _VANISHING = 1e-150
@@ -38,7 +38,7 @@ def pull(
         _sweep(gates[rows], patterns[rows], rate, part.start, factors, kept[part], gained[part])
 
     with progress("Training", len(gates)) as advance:
-        for rows in reversed(spans(len(gates), max(_BLOCK, _CELLS_A_CALL // stars.size))):
+        for rows in reversed(spans(len(gates), max(_BLOCK, _ENTRIES_A_CALL // stars.size))):
             run(partial(work, rows), parts, n_jobs)
             advance(rows.stop - rows.start)
     with np.errstate(all="ignore"):
@@ -62,15 +62,15 @@ def _sweep(
     kept: np.ndarray,
     gained: np.ndarray,
 ) -> None:
-    """Go from the last row back. A row's factor is its share, times what later rows keep of it."""
+    """Go from the last row back. A row's factor is its step, times what later rows keep of it."""
     for last in range(len(gates) - 1, -1, -_BLOCK):
         for back in range(_BLOCK):
             row_gates = gates[max(last - back, 0), first_star:]
             row_rate = rate if back <= last else 0.0
             for star in range(len(kept)):
-                share = row_rate * row_gates[star]
-                factors[back, star] = share * kept[star]
-                left = kept[star] * (1 - share)
+                step = row_rate * row_gates[star]
+                factors[back, star] = step * kept[star]
+                left = kept[star] * (1 - step)
                 kept[star] = 0.0 if abs(left) < _VANISHING else left
         p0, p1 = patterns[last], patterns[max(last - 1, 0)]
         p2, p3 = patterns[max(last - 2, 0)], patterns[max(last - 3, 0)]

@@ -67,9 +67,9 @@ class _Stars(MultiOutputMixin, RegressorMixin, Incremental):
         lines = [f"Trained at a rate of {number(self.learning_rate_, 3)}."]
         for gate, star in zip(gates[:_MOST_SHOWN], self._turned(self.weights_), strict=False):
             shown = np.sort(np.argsort(-np.abs(star), kind="stable")[:_MOST_SHOWN])
-            cells = ", ".join(f"{parts[part]} = {number(star[part], 4)}" for part in shown)
+            listed = ", ".join(f"{parts[part]} = {number(star[part], 4)}" for part in shown)
             rest = len(star) - len(shown)
-            lines.append(f"{gate} {verb} {cells}" + (f", and {rest:,} smaller." if rest else "."))
+            lines.append(f"{gate} {verb} {listed}" + (f", and {rest:,} smaller." if rest else "."))
         if len(gates) > _MOST_SHOWN:
             lines.append(f"And {count(len(gates) - _MOST_SHOWN, 'more star')}.")
         return lines

@@ -34,7 +34,7 @@ def multilayer() -> Report:
     gaps = np.random.default_rng(0).random(X.shape) < 0.25
     thirds = (3 * (X - X.min(axis=0)) / np.ptp(X, axis=0)).astype(int).clip(0, 2)
     forms = {"Numbers": X, "A quarter missing": np.where(gaps, np.nan, X), "Words": words[thirds]}
-    tests = [pa.table(list(cells[1::2].T), names) for cells in forms.values()]
+    tests = [pa.table(list(rows[1::2].T), names) for rows in forms.values()]
     crisp, graded = (
         FuzzyMultilayerPerceptron(targets=targets, random_state=0).fit(
             pa.table(list(X[::2].T), names), y[::2]

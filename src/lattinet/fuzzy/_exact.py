@@ -35,7 +35,7 @@ def orient(readings: list[Problem]) -> Problem:
 
 
 def _widen(problem: Problem, latch: bool) -> Solution:
-    """Add to the safe columns, one at a time, whichever mends the most rows net."""
+    """Add to the safe columns, one at a time, whichever lowers the errors most."""
     weights = problem.safe.astype(np.float64)
     starts = problem.starts if latch else np.arange(len(problem.bits) + 1)
     seen = np.empty(problem.bits.shape[1], np.uint64)

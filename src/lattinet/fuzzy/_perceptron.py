@@ -137,13 +137,14 @@ class RecurrentFuzzyPerceptron(ClassifierMixin, Model):
         sample_weight: ArrayLike | None = None,
         lengths: ArrayLike | None = None,
     ) -> float:
-        """Give the share of rows that `predict` gets right."""
+        """Give the fraction of rows that `predict` gets right."""
         from sklearn.metrics import accuracy_score  # It is slow to import.
 
         return accuracy_score(y, self.predict(X, lengths), sample_weight=sample_weight)
 
     @property
     def positive_label_(self) -> Label:
+        """The label that an output of 1 stands for."""
         return self.classes_.tolist()[self.positive_index_]
 
     def _describe(self) -> list[str]:

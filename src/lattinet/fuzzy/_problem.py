@@ -34,12 +34,12 @@ class Problem:
 
     @cached_property
     def safe(self) -> np.ndarray:
-        """Mark the columns that are under 0.5 in every negative row."""
+        """Flag the columns that are under 0.5 in every negative row."""
         negatives = self.bits.compress(~self.targets, axis=0)
         return ~from_bits(np.bitwise_or.reduce(negatives), self.table.values.shape[1])
 
     def mistakes(self, weights: np.ndarray, latch: bool) -> np.ndarray:
-        """Mark the rows that these weights get wrong."""
+        """Flag the rows that these weights get wrong."""
         return outputs(self.bits, self.starts, weights, latch) != self.targets
 
     def swapped(self) -> Self:

@@ -9,8 +9,8 @@ from lattinet._progress import progress
 from lattinet.fuzzy._bits import fires, pack, respond, to_bits
 from lattinet.fuzzy._problem import Problem
 
-_CELLS_A_CALL = 2**27  # Under a second, so that Ctrl-C and the progress bar get their turn.
-_HISTORY_CELLS = 2**17  # The history then adds about a megabyte to a model file.
+_ENTRIES_A_CALL = 2**27  # Under a second, so that Ctrl-C and the progress bar get their turn.
+_HISTORY_ENTRIES = 2**17  # The history then adds about a megabyte to a model file.
 _RUNNING, _SOLVED, _STUCK = range(3)
 
 # The places in the array of counts that the compiled loop keeps between calls.
@@ -29,7 +29,7 @@ class Run(NamedTuple):
     n_updates: int = 0
 
 
-class _Lesson(NamedTuple):
+class _Setup(NamedTuple):
     """A `Problem`'s arrays, and the rule to learn them by."""
 
     rows: np.ndarray
@@ -66,12 +66,12 @@ def train(
 ) -> Run:
     """Run epochs until the problem is solved, training repeats itself, or they are used up."""
     rows, order = problem.table.values, np.arange(len(problem.starts) - 1)
-    capacity = 2 * max(32, min(2048, _HISTORY_CELLS // len(start) // 2))
+    capacity = 2 * max(32, min(2048, _HISTORY_ENTRIES // len(start) // 2))
     history, steps = np.empty((capacity, len(start))), np.zeros(capacity, np.int64)
     history[0] = start
     counts = np.zeros(7, np.int64)
     counts[_BEST_SCORE], counts[_RECORDS], counts[_STRIDE] = np.iinfo(np.int64).max, 1, 1
-    lesson = _Lesson(
+    setup = _Setup(
         rows=rows,
         bits=problem.bits,
         targets=problem.targets,
@@ -92,14 +92,14 @@ def train(
         steps=steps,
     )
     # Shuffled orders are drawn ahead, so few at a time: the run may end before it needs them.
-    batch = max(1, 2**12 // len(order) if shuffler else _CELLS_A_CALL // (rows.size + 64))
+    batch = max(1, 2**12 // len(order) if shuffler else _ENTRIES_A_CALL // (rows.size + 64))
     status = _RUNNING
     with progress("Training", max_epochs) as advance:
         while status == _RUNNING and (n_epochs := min(batch, max_epochs - counts[_EPOCHS])):
             orders = order[None]
             if shuffler:
                 orders = shuffler.permuted(orders.repeat(n_epochs, axis=0), axis=1)
-            status = _run_epochs(lesson, learner, orders, n_epochs)
+            status = _run_epochs(setup, learner, orders, n_epochs)
             advance(n_epochs)
     history, steps = history[: counts[_RECORDS]], steps[: counts[_RECORDS]]
     if steps[-1] != counts[_LAST_UPDATE]:
@@ -117,20 +117,20 @@ def train(
 
 
 @compiled(_nrt=False)
-def _run_epochs(lesson: _Lesson, learner: _Learner, orders: np.ndarray, n_epochs: int) -> int:
-    targets, ordered, delta = lesson.targets, lesson.ordered, lesson.delta
+def _run_epochs(setup: _Setup, learner: _Learner, orders: np.ndarray, n_epochs: int) -> int:
+    targets, ordered, delta = setup.targets, setup.ordered, setup.delta
     weights, counts, answers = learner.weights, learner.counts, learner.answers
     for epoch in range(n_epochs + 1):
         # Judge the starting weights once, and then those at the end of each epoch.
         moved = True
         if epoch:
             state = counts[_STATE]
-            _run_epoch(lesson, learner, orders[(epoch - 1) % len(orders)])
+            _run_epoch(setup, learner, orders[(epoch - 1) % len(orders)])
             moved = _copy(weights, learner.before) or state != counts[_STATE]
         elif counts[_EPOCHS]:
             continue
         latch = weights[-1] >= 0.5
-        respond(lesson.bits, lesson.starts, learner.mask, latch, answers)
+        respond(setup.bits, setup.starts, learner.mask, latch, answers)
         n_errors, n_negatives = 0, 0
         for row in range(len(answers)):
             n_errors += answers[row] != targets[row]
@@ -142,15 +142,15 @@ def _run_epochs(lesson: _Lesson, learner: _Learner, orders: np.ndarray, n_epochs
             _copy(weights, learner.best)
         if score == 0:
             return _SOLVED
-        if not moved and (not lesson.shuffled or (delta and (ordered or not latch or score > 1))):
+        if not moved and (not setup.shuffled or (delta and (ordered or not latch or score > 1))):
             return _STUCK
     return _RUNNING
 
 
 @compiled(_nrt=False)
-def _run_epoch(lesson: _Lesson, learner: _Learner, order: np.ndarray) -> None:
-    rows, bits, targets, starts = lesson.rows, lesson.bits, lesson.targets, lesson.starts
-    ordered, delta, rate = lesson.ordered, lesson.delta, lesson.rate
+def _run_epoch(setup: _Setup, learner: _Learner, order: np.ndarray) -> None:
+    rows, bits, targets, starts = setup.rows, setup.bits, setup.targets, setup.starts
+    ordered, delta, rate = setup.ordered, setup.delta, setup.rate
     weights, mask, counts = learner.weights, learner.mask, learner.counts
     width, step, state = rows.shape[1], counts[_EPOCHS] * len(rows), counts[_STATE] != 0
     for sequence in order:

@@ -1,6 +1,6 @@
 """Whether a quadratic is positive over a whole box, by branch and bound.
 
-The least value may lie inside the box or on any face, and finding it is NP-hard. The perceptron
+The least value may lie inside the box or on its boundary, and finding it is NP-hard. The perceptron
 needs less: a proof that it is above zero, or any point at which it is not.
 """
 
@@ -74,10 +74,10 @@ def find_breach(search: Search, low: np.ndarray, high: np.ndarray) -> tuple[bool
         if value <= _CLEAR or n_pieces >= len(centres):
             _fill_products(search, centre, half, value > _CLEAR)
             return True, n_pieces
-        if downhill:  # g only falls this way, so its least value is on that face.
+        if downhill:  # g only falls this way, so its least value is at that end.
             centre[split], half[split] = centre[split] + downhill, 0.0
             continue
-        # Along a concave column the least value is on one of two faces. Others are halved.
+        # Along a concave column the least value is at one of its two ends. Others are halved.
         rest = half[split] / 2 if hessian[split, split] > 0 else 0.0
         step = half[split] - rest if shift[split] > 0 else rest - half[split]
         half[split], top = rest, top + 1

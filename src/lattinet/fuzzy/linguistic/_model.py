@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from lattinet._base import Array, Count, Labels, Model, Range, Seed, Value, read_labels
+from lattinet._base.state import require
 from lattinet._base.validation import Rows
 from lattinet._spelling import fold
 from lattinet._text import count, listing
@@ -20,7 +21,7 @@ from lattinet.fuzzy.linguistic._quadratics import score
 from lattinet.fuzzy.linguistic._rules import Rule, cut, draw_back, read_rules
 
 _MOST_COLUMNS = 200  # A class then has 20,000 weights, and a row takes as many steps.
-# The domain reaches this share of its width past the rows, about what a sample of ten misses.
+# The domain reaches this fraction of its width past the rows, about what a sample of ten misses.
 _ROOM = 0.1
 _FEW_ROWS = 3  # A rule may well be meant to overrule this many.
 _FURTHEST = 1e50  # In a column's scale. Products of such values, and their sums, stay finite.
@@ -74,14 +75,14 @@ class LinguisticPerceptron(ClassifierMixin, Model):
     _targets = "labels"
     _takes_rules = True
     _state: ClassVar = {
-        "weights_": Array("float64", ("classes", "terms", "terms")),
+        "weights_": Array("float64", ("classes", "terms", "terms"), finite=True),
         "classes_": Labels("classes"),
-        "centre_": Array("float64", ("inputs",)),
-        "scale_": Array("float64", ("inputs",)),
-        "domain_": Array("float64", (2, "inputs")),
+        "centre_": Array("float64", ("inputs",), finite=True),
+        "scale_": Array("float64", ("inputs",), finite=True),
+        "domain_": Array("float64", (2, "inputs"), finite=True),
         "rules_": Value(list),
-        "rule_corners_": Array("float64", ("rules", "inputs", 4)),
-        "rule_classes_": Array("int64", ("rules",)),
+        "rule_corners_": Array("float64", ("rules", "inputs", 4), finite=True),
+        "rule_classes_": Array("int64", ("rules",), indexes="classes"),
         "honoured_": Array("bool", ("rules",)),
         "n_errors_": Value(int),
         "n_epochs_": Value(int),
@@ -119,6 +120,7 @@ class LinguisticPerceptron(ClassifierMixin, Model):
 
     @property
     def converged_(self) -> bool:
+        """Whether every rule holds and every training row is right."""
         return bool(self.honoured_.all()) and not self.n_errors_
 
     def _describe(self) -> list[str]:
@@ -190,9 +192,9 @@ class LinguisticPerceptron(ClassifierMixin, Model):
         """Scale by the quartiles of the distinct values, which outliers and repeats do not sway."""
         ends = [column[np.isfinite(column)] for column in corners.swapaxes(0, 1)]
         distinct = [np.union1d(*both) for both in zip(rows.T, ends, strict=True)]
-        shares = np.linspace(0, 1, 5)
+        levels = np.linspace(0, 1, 5)
         least, lower, centre, upper, greatest = np.column_stack(
-            [np.interp(shares * (len(each) - 1), np.arange(len(each)), each) for each in distinct]
+            [np.interp(levels * (len(each) - 1), np.arange(len(each)), each) for each in distinct]
         )
         self.centre_ = centre
         self.scale_ = np.where(upper > lower, upper - lower, np.maximum(np.abs(centre), 1))
@@ -211,11 +213,8 @@ class LinguisticPerceptron(ClassifierMixin, Model):
         n_classes, n_terms, _ = self.weights_.shape
         if n_classes < 2 or n_terms != self.n_features_in_ + 1:
             raise InputError("the weights do not match the classes and the columns")
-        parts = self.weights_, self.centre_, self.scale_, self.domain_, self.rule_corners_
-        if not all(np.isfinite(part).all() for part in parts) or (self.scale_ <= 0).any():
-            raise InputError("the weights are not all finite, or the scales not all positive")
-        if len(self.rules_) != len(self.honoured_) or {*self.rule_classes_} - {*range(n_classes)}:
-            raise InputError("the rules do not match their classes")
+        require((self.scale_ > 0).all(), "scale_")
+        require(len(self.rules_) == len(self.honoured_), "rules_")
 
 
 def _with_one(rows: np.ndarray) -> np.ndarray:

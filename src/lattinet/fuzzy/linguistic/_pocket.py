@@ -15,12 +15,12 @@ from lattinet.fuzzy.linguistic._quadratics import learn_tile, mistakes, zero_wei
 # depend on the machine. A billion takes under a second.
 _STEP = 40
 _MOST_WORK, _WORK_A_CALL = 5e9, 2e8
-_MENDING_AN_EPOCH, _MENDING_AT_LAST = 2e6, 2e9
+_ENFORCING_AN_EPOCH, _ENFORCING_AT_LAST = 2e6, 2e9
 # On a large noisy table the pocket needs this many candidates, however hopeless separation is.
 _FEWEST_EPOCHS = 30
-# After the paper's step, of a box's level, come steps a little longer than would just mend it.
+# After the paper's step, of a box's level, come steps a little longer than would just make it hold.
 # Full steps would have to grow the weights for ever so long to fit between rules that nearly meet.
-_JUDGING, _STEPPING, _MENDING = range(3)
+_JUDGING, _STEPPING, _ENFORCING = range(3)
 _OVERSHOOT, _LEAST_RATE = 1.5, 1e-4
 # `pushed` is the sum of the updates' rates. `broken` and `wrong` are the pocket's faults.
 _TALLY = np.dtype([(name, float) for name in ("epochs", "pushed", "work", "broken", "wrong")])
@@ -36,7 +36,7 @@ class Boxes(NamedTuple):
 
 
 class PocketRun(NamedTuple):
-    """`broken` marks boxes. `is_final` is False if more epochs might have separated the set."""
+    """`broken` is by box. `is_final` is False if more epochs might have separated the set."""
 
     weights: np.ndarray
     broken: np.ndarray
@@ -89,7 +89,7 @@ def train(
             is_final = _run_epochs(learner, boxes, search, tally, margin, float(last_epoch))
             advance(tally.epochs - before)
     if tally.broken or tally.wrong:
-        _mend(mean, learner, boxes, search, tally, _MENDING_AT_LAST)
+        _enforce_rules(mean, learner, boxes, search, tally, _ENFORCING_AT_LAST)
         _offer(mean, learner, boxes, search, tally)
     _present_boxes(pocket, boxes, search, tally, learner.broken, _JUDGING)
     return PocketRun(pocket[:, :width, :width].copy(), learner.broken, int(tally.epochs), is_final)
@@ -108,7 +108,7 @@ def _run_epochs(
     while tally.epochs < last_epoch and tally.work < pause:
         _present_rows(learner, tally)
         if _present_boxes(weights, boxes, search, tally, learner.broken, _STEPPING):
-            _mend(weights, learner, boxes, search, tally, _MENDING_AN_EPOCH)
+            _enforce_rules(weights, learner, boxes, search, tally, _ENFORCING_AN_EPOCH)
         tally.epochs += 1
         _offer(weights, learner, boxes, search, tally)
         # On noisy rows the mean is far steadier than the last weights.
@@ -132,10 +132,12 @@ def _present_rows(learner: _Learner, tally: np.record) -> None:
         n_updates = learn_tile(weights, tiles, tile, learner.scores, learner.room)
         tally.pushed += n_updates
         tally.work += (1 + n_updates) * _work_a_tile(learner)
-        share = 1 / (tally.epochs * len(tiles) + tile + 1)
+        fraction = 1 / (tally.epochs * len(tiles) + tile + 1)
         for group in range(n_groups // 2 if len(weights) == 2 else 0, n_groups):
             store(
-                mean, group, load(mean, group) + (load(weights, group) - load(mean, group)) * share
+                mean,
+                group,
+                load(mean, group) + (load(weights, group) - load(mean, group)) * fraction,
             )
 
 
@@ -153,7 +155,7 @@ def _present_boxes(
     broken: np.ndarray,
     mode: int,
 ) -> float:
-    """Mark the boxes in which a rival class may draw level, and give the sum of their levels."""
+    """Flag the boxes in which a rival class may draw level, and give the sum of their levels."""
     n_classes, width, levels = len(weights), len(search.hessian), 0.0
     for box in range(len(broken)):
         own, level, broken[box] = boxes.codes[box], boxes.levels[box], False
@@ -191,7 +193,7 @@ def _step_along(
         for j in range(i, width):
             square += products[i, j] ** 2
             lead += (weights[own, i, j] - weights[rival, i, j]) * products[i, j]
-    if mode == _MENDING:
+    if mode == _ENFORCING:
         rate = _OVERSHOOT * -lead * length / square / (1 + (n_classes > 2)) + _LEAST_RATE
     for code, step in ((own, rate / length), (rival, -rate / length)):
         for i in range(width if code or n_classes > 2 else 0):
@@ -201,7 +203,7 @@ def _step_along(
 
 
 @compiled(_nrt=False)
-def _mend(
+def _enforce_rules(
     weights: np.ndarray,
     learner: _Learner,
     boxes: Boxes,
@@ -212,7 +214,7 @@ def _mend(
     """Rules outrank rows, so present them alone until they hold."""
     enough = tally.work + most_work
     while tally.work < enough:
-        if not _present_boxes(weights, boxes, search, tally, learner.broken, _MENDING):
+        if not _present_boxes(weights, boxes, search, tally, learner.broken, _ENFORCING):
             return
 
 

@@ -22,7 +22,7 @@ THEN = "then"
 
 _LEVELS = (1.0, 0.75, 0.5)  # A rule holds wherever it is more true than false.
 _MOST_RULES = 200  # Each pair of rules is checked for a clash.
-# In shares of the column's range. Each word is at least half true over one third of it.
+# In fractions of the column's range. Each word is at least half true over one third of it.
 _LOW, _HIGH = (-np.inf, -np.inf, 1 / 6, 1 / 2), (1 / 2, 5 / 6, np.inf, np.inf)
 _WORDS = {"low": _LOW, "medium": (1 / 6, 1 / 2, 1 / 2, 5 / 6), "high": _HIGH}
 _WORDS |= {"small": _LOW, "large": _HIGH}
@@ -37,7 +37,7 @@ _FORMS = "Write it like '2 to 5', '> 2.5', '<= 5', 'about 3' or 'high', with no 
 class Rule(NamedTuple):
     """`corners` is columns by 4. A column with no condition has infinite ones.
 
-    `strict` marks the corners that lie outside the rule, as 3 does for "> 3".
+    `strict` flags the corners that lie outside the rule, as 3 does for "> 3".
     """
 
     corners: np.ndarray
@@ -67,36 +67,36 @@ def read_rules(given: Rows | None, names: list[str], target: str, rows: np.ndarr
     if len(given) > _MOST_RULES:
         raise InputError(f"There are {len(given):,} rules, and the limit is {_MOST_RULES}.")
     ranges = np.column_stack([rows.min(axis=0), rows.max(axis=0)])
-    return [_read_rule(row, cells, names, target, ranges) for row, cells in enumerate(given)]
+    return [_read_rule(row, fields, names, target, ranges) for row, fields in enumerate(given)]
 
 
 def _read_rule(
-    row: int, cells: Mapping[str | int, object], names: list[str], target: str, ranges: np.ndarray
+    row: int, fields: Mapping[str | int, object], names: list[str], target: str, ranges: np.ndarray
 ) -> Rule:
     corners = np.tile([-np.inf, -np.inf, np.inf, np.inf], (len(names), 1))
     strict, label, clauses = np.zeros(corners.shape, bool), None, {}
-    for key, given in cells.items():
-        cell = given.tolist() if isinstance(given, np.ndarray) else given
-        if is_absent(cell) or (isinstance(cell, str) and not trim(cell)):
+    for key, given in fields.items():
+        condition = given.tolist() if isinstance(given, np.ndarray) else given
+        if is_absent(condition) or (isinstance(condition, str) and not trim(condition)):
             continue
         column = _find_column(key, names)
         try:
             if column is None and fold(str(key)) in (THEN, fold(target)):
                 if label is not None:
                     raise InputError("the rule has a class already. Keep one.")
-                label = cell if isinstance(cell, int | float) else trim(str(cell))
+                label = condition if isinstance(condition, int | float) else trim(str(condition))
                 continue
             if column is None:
                 raise InputError(f"the model has no such column. It has {listing(names, 12)}.")
             if column in clauses:
                 raise InputError("the rule has a condition on this column already. Keep one.")
-            corners[column] = _trapezoid(cell, *ranges[column])
+            corners[column] = _trapezoid(condition, *ranges[column])
         except InputError as error:
             raise CellError(row, key, str(error), "rules") from None
         if (ends := np.isfinite(corners[column])).any():
-            strict[column] = ends & bool(re.match("[<>][^=]", trim(str(cell))))
+            strict[column] = ends & bool(re.match("[<>][^=]", trim(str(condition))))
             clauses[column] = (
-                f"{names[column]} is {_wording(cell, corners[column], strict[column])}"
+                f"{names[column]} is {_wording(condition, corners[column], strict[column])}"
             )
     if label is None or not clauses:
         problem = f"a rule needs a condition on some column, and its class under {THEN!r}."
@@ -111,8 +111,8 @@ def _find_column(key: str | int, names: list[str]) -> int | None:
     return names.index(key) if key in names else alike[0] if len(alike) == 1 else None
 
 
-def _trapezoid(cell: object, least: float, greatest: float) -> np.ndarray:
-    parts = _parse(cell, least, greatest) if isinstance(cell, str) else cell
+def _trapezoid(condition: object, least: float, greatest: float) -> np.ndarray:
+    parts = _parse(condition, least, greatest) if isinstance(condition, str) else condition
     parts = list(parts) if isinstance(parts, tuple | list) else [parts]
     if len(parts) == 2:
         parts = [
@@ -120,39 +120,39 @@ def _trapezoid(cell: object, least: float, greatest: float) -> np.ndarray:
             np.inf if parts[1] is None else parts[1],
         ]
     if not 1 <= len(parts) <= 4 or not all(isinstance(x, Real) and x == x for x in parts):
-        raise InputError(f"{cell!r:.40} is not a condition. {_FORMS}")
+        raise InputError(f"{condition!r:.40} is not a condition. {_FORMS}")
     corners = np.array(parts, float)[np.linspace(0, len(parts) - 1, 4).round().astype(int)]
     if (corners[:-1] > corners[1:]).any() or corners[1] == np.inf or corners[2] == -np.inf:
-        raise InputError(f"{cell!r:.40} is an empty range. Put its lower end first.")
+        raise InputError(f"{condition!r:.40} is an empty range. Put its lower end first.")
     if (np.abs(corners[np.isfinite(corners)]) > 1e300).any():
-        raise InputError(f"{cell!r:.40} is past the limit of 1e300. Leave that end open.")
+        raise InputError(f"{condition!r:.40} is past the limit of 1e300. Leave that end open.")
     return corners
 
 
-def _parse(cell: str, least: float, greatest: float) -> list[float] | None:
-    text, extent = trim(cell).lower().replace("\u2212", "-"), greatest - least
+def _parse(condition: str, least: float, greatest: float) -> list[float] | None:
+    text, extent = trim(condition).lower().replace("\u2212", "-"), greatest - least
     if text in _WORDS:
         if not extent:
             raise InputError(
                 f"the rows all have one value, so {text!r} means nothing. Give a range."
             )
-        return [least + extent * share for share in _WORDS[text]]
+        return [least + extent * fraction for fraction in _WORDS[text]]
     if found := re.fullmatch(rf"{_NUMBER}\s*(?:to|-|\u2013|\.\.)\s*{_NUMBER}", text):
         return [float(found[1]), float(found[2])]
     if not (found := re.fullmatch(rf"(about|[<>]=?|[≤≥=]|)\s*{_NUMBER}", text)):
         return None
     sign, value = found[1][:1], float(found[2])
     if sign == "a":
-        return [value + extent * share for share in _ABOUT]
+        return [value + extent * fraction for fraction in _ABOUT]
     return [-np.inf if sign in ("<", "≤") else value, np.inf if sign in (">", "≥") else value]
 
 
-def _wording(cell: object, corners: np.ndarray, strict: np.ndarray) -> str:
+def _wording(condition: object, corners: np.ndarray, strict: np.ndarray) -> str:
     a, b, c, d = corners
     if strict.any():
         return f"over {number(a)}" if strict[0] else f"under {number(d)}"
-    if isinstance(cell, str) and (a, c) != (b, d):
-        return trim(cell).lower()
+    if isinstance(condition, str) and (a, c) != (b, d):
+        return trim(condition).lower()
     core = number(b) if b == c else f"{number(b)} to {number(c)}"
     if b == -np.inf or c == np.inf:
         core = f"{number(b)} or more" if b > -np.inf else f"{number(c)} or less"

@@ -12,6 +12,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 
 from lattinet._base import Array, Count, Labels, Range, Seed, Value, derived, read_labels
+from lattinet._base.state import require
 from lattinet._base.validation import Rows
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.threads import spans
@@ -29,19 +30,19 @@ from lattinet.fuzzy.multilayer._sets import (
     spelled_words,
 )
 
-_CELLS_A_BLOCK = 2**16  # The memberships of a block of rows stay in the cache.
+_ENTRIES_A_BLOCK = 2**16  # The memberships of a block of rows stay in the cache.
 _ROWS_FOR_IMPORTANCES = 500  # Of each class. More would not change their order.
-# No number has the memberships of a word or a gap, so a few rows are learned again in words. That
+# No number has the memberships of a word, so a few rows are learned again in words. That
 # lifts the accuracy on rows of words by 8 points. Many more would lower it on numbers.
-_WORDED_SHARE, _FEWEST_WORDED = 0.03, 30
-# A rule grows until it has this share of the support. A bare majority would drop half of an AND.
+_WORDED_FRACTION, _FEWEST_WORDED = 0.03, 30
+# A rule grows until it has this fraction of the support. A bare majority would drop half of an AND.
 _ENOUGH, _MOST_CLAUSES = 0.75, 5
 
 
 class FuzzyMultilayerPerceptron(ClassifierMixin, TableModel):
     """A network on each column's memberships of low, medium and high, with a rule for each answer.
 
-    A cell may be a number, a gap, or one of those three words. Categories are crisp sets. One layer
+    A value may be a number, a gap, or one of those words. Categories are crisp sets. One layer
     of tanh units follows, which scikit-learn trains by L-BFGS.
 
     Parameters
@@ -65,7 +66,7 @@ class FuzzyMultilayerPerceptron(ClassifierMixin, TableModel):
     bends_ : array of shape (n_features,)
         1, unless a column is so skewed that its sets are moved towards its median.
     feature_importances_ : array of shape (n_features,)
-        Each column's share of what decides the training rows.
+        Each column's fraction of what decides the training rows.
     classes_, n_iter_
 
     References
@@ -88,13 +89,13 @@ class FuzzyMultilayerPerceptron(ClassifierMixin, TableModel):
     _state: ClassVar = TableModel._state | {
         "classes_": Labels("classes"),
         "ranges_": Array("float64", ("features", 2)),
-        "bends_": Array("float64", ("features",)),
-        "hidden_weights_": Array("float64", ("sets", "hidden")),
-        "hidden_biases_": Array("float64", ("hidden",)),
-        "output_weights_": Array("float64", ("hidden", "classes")),
-        "output_biases_": Array("float64", ("classes",)),
-        "class_means_": Array("float64", ("classes", "sets")),
-        "feature_importances_": Array("float64", ("inputs",)),
+        "bends_": Array("float64", ("features",), finite=True),
+        "hidden_weights_": Array("float64", ("sets", "hidden"), finite=True),
+        "hidden_biases_": Array("float64", ("hidden",), finite=True),
+        "output_weights_": Array("float64", ("hidden", "classes"), finite=True),
+        "output_biases_": Array("float64", ("classes",), finite=True),
+        "class_means_": Array("float64", ("classes", "sets"), finite=True),
+        "feature_importances_": Array("float64", ("inputs",), finite=True),
         "n_iter_": Value(int),
     }
 
@@ -119,8 +120,8 @@ class FuzzyMultilayerPerceptron(ClassifierMixin, TableModel):
         return self.classes_[best]
 
     def predict_proba(self, X: Rows) -> np.ndarray:
-        """Give each class's probability. With graded targets, that is its share of membership."""
-        return self._shares(self._logits(X))
+        """Give each class's probability. With graded targets, the memberships are normalised."""
+        return self._probabilities(self._logits(X))
 
     def memberships(self, X: Rows) -> np.ndarray:
         """Give each row's membership of each class. Graded ones need not add up to 1."""
@@ -128,14 +129,14 @@ class FuzzyMultilayerPerceptron(ClassifierMixin, TableModel):
 
     def explain(self, X: Rows) -> list[Justification]:
         """Give a rule in words for each row. It is true of that row, and need not be of others."""
-        blocks, labels = self._blocks(self._read_cells(X)), self.classes_.tolist()
+        blocks, labels = self._blocks(self._read_rows(X)), self.classes_.tolist()
         records: list[Justification] = []
-        for cells, inputs in blocks:
-            shares, pairs, support = self._trace(inputs)
+        for given, inputs in blocks:
+            chances, pairs, support = self._trace(inputs)
             for row, (label, rival) in enumerate(pairs.tolist()):
-                clauses = self._clauses(cells.values[row], inputs[row], support[row])
+                clauses = self._clauses(given.values[row], inputs[row], support[row])
                 reason = " and ".join(f"{each.column} is {each.word}" for each in clauses)
-                chance = float(shares[row, label])
+                chance = float(chances[row, label])
                 records.append(
                     Justification(
                         len(records), labels[label], chance, labels[rival], reason, clauses
@@ -155,7 +156,7 @@ class FuzzyMultilayerPerceptron(ClassifierMixin, TableModel):
         return tuple(clauses)
 
     def _trace(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Give the classes' shares, the best two, and each feature's support for the best.
+        """Give the classes' probabilities, the best two, and each feature's support for the best.
 
         The support is against the runner-up's mean row, so it says what sets this row apart.
         """
@@ -164,7 +165,7 @@ class FuzzyMultilayerPerceptron(ClassifierMixin, TableModel):
         paths = self._network.trace(inputs, self.class_means_[pairs[:, 1]], pairs)
         support = np.zeros((len(inputs), len(self.ranges_)))
         np.add.at(support.T, self._sets.owners, paths.T)
-        return self._shares(logits), pairs, support
+        return self._probabilities(logits), pairs, support
 
     def _describe(self) -> list[str]:
         order, names = np.argsort(-self.feature_importances_, kind="stable"), self._input_names()
@@ -178,10 +179,10 @@ class FuzzyMultilayerPerceptron(ClassifierMixin, TableModel):
         ]
 
     def _fit(self, X: Rows, y: Rows, *, reset: bool) -> None:
-        cells = self._read_cells(X, reset=True)
-        self.classes_, codes = read_labels(y, len(cells.values))
+        given = self._read_rows(X, reset=True)
+        self.classes_, codes = read_labels(y, len(given.values))
         self._name_targets(y)
-        lows, highs, self.bends_ = np.column_stack([measure(column) for column in cells.values.T])
+        lows, highs, self.bends_ = np.column_stack([measure(column) for column in given.values.T])
         self.ranges_ = np.column_stack([lows, highs])
         n_sets = len(self._sets.owners)
         if len(self.classes_) < 2:
@@ -190,11 +191,13 @@ class FuzzyMultilayerPerceptron(ClassifierMixin, TableModel):
             raise InputError("X has no numbers, and no category that occurs twice. Give more rows.")
         remedy = "Drop the columns with many categories, or use LatticeClassifier."
         ensure_room("The memberships", len(codes), 2 * max(n_sets, self.n_hidden), remedy)
-        inputs = np.vstack([block for _, block in self._blocks(cells)])
+        inputs = np.vstack([block for _, block in self._blocks(given)])
         rng = check_random_state(self.random_state)
-        again = rng.permutation(len(codes))[: max(_FEWEST_WORDED, int(_WORDED_SHARE * len(codes)))]
+        again = rng.permutation(len(codes))[
+            : max(_FEWEST_WORDED, int(_WORDED_FRACTION * len(codes)))
+        ]
         network, self.n_iter_ = train(
-            np.vstack([inputs, self._sets.in_words(inputs[again], rng)]),
+            np.vstack([inputs, self._sets.in_words(inputs[again])]),
             np.append(codes, codes[again]),
             graded=self.targets == "graded",
             n_hidden=self.n_hidden,
@@ -212,7 +215,7 @@ class FuzzyMultilayerPerceptron(ClassifierMixin, TableModel):
         weights = np.bincount(self._encoder.sources, np.abs(self._trace(inputs[sample])[2]).sum(0))
         self.feature_importances_ = weights / (weights.sum() or 1)
 
-    def _read_cells(self, X: Rows, *, reset: bool = False) -> WordedRows:
+    def _read_rows(self, X: Rows, *, reset: bool = False) -> WordedRows:
         """Encode rows, in which a column of numbers may hold `WORDS`."""
         if not reset:
             self._encoder.places(X)  # A lenient reading would pass over an absent column.
@@ -245,15 +248,15 @@ class FuzzyMultilayerPerceptron(ClassifierMixin, TableModel):
                 problem = f"Column {name!r} had no numbers in the fit, so they count as gaps."
                 warnings.warn(problem, stacklevel=5)
 
-    def _blocks(self, cells: WordedRows) -> Iterator[tuple[WordedRows, np.ndarray]]:
-        for part in spans(len(cells.values), _CELLS_A_BLOCK // len(self._sets.owners) + 1):
-            yield cells.take(part), self._sets.memberships(cells.take(part))
+    def _blocks(self, given: WordedRows) -> Iterator[tuple[WordedRows, np.ndarray]]:
+        for part in spans(len(given.values), _ENTRIES_A_BLOCK // len(self._sets.owners) + 1):
+            yield given.take(part), self._sets.memberships(given.take(part))
 
     def _logits(self, X: Rows) -> np.ndarray:
-        blocks = self._blocks(self._read_cells(X))
+        blocks = self._blocks(self._read_rows(X))
         return np.vstack([self._network.logits(inputs) for _, inputs in blocks])
 
-    def _shares(self, logits: np.ndarray) -> np.ndarray:
+    def _probabilities(self, logits: np.ndarray) -> np.ndarray:
         return softmax(log_expit(logits) if self.targets == "graded" else logits, axis=1)
 
     @derived
@@ -271,8 +274,5 @@ class FuzzyMultilayerPerceptron(ClassifierMixin, TableModel):
         n_sets = len(self._sets.owners)
         if len(self.ranges_) != len(self.encoding_) or not 0 < n_sets == len(self.hidden_weights_):
             raise InputError("the weights do not match the columns")
-        if not (self.bends_ > 0).all():
-            raise InputError("the bends are not all positive")
-        parts = *self._network, self.bends_, self.class_means_, self.feature_importances_
-        if len(self.classes_) < 2 or not all(np.isfinite(part).all() for part in parts):
-            raise InputError("there is one class, or the weights are not all finite")
+        require((self.bends_ > 0).all(), "bends_")
+        require(len(self.classes_) > 1, "classes_")

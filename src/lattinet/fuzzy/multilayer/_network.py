@@ -18,7 +18,7 @@ _LEAST_CLASS = 30
 # A graded membership is 1/2 at this many deviations from the class's mean, and falls by this power.
 _HALFWAY, _STEEPNESS = 2, 4
 _LEAD = 3  # Of a row's own class, in logits. A wide class would otherwise claim a tight one's rows.
-_LEAST_DEVIATION = 0.1  # Or one set that never varies in a class would bar every other row.
+_LEAST_DEVIATION = 0.1  # Or one set that never varies in a class would exclude every other row.
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Network(NamedTuple):
     def trace(
         self, memberships: np.ndarray, baselines: np.ndarray, pairs: np.ndarray
     ) -> np.ndarray:
-        """Share among the inputs what the first of each pair of classes gains on the second.
+        """Attribute to the inputs what the first of each pair of classes gains on the second.
 
         The gain is from a baseline row to the row. It goes back through each hidden unit by how
         far the unit moved, and on to each input by how far that pushed the unit, so it adds up.

@@ -16,12 +16,11 @@ WORDS = ("low", "medium", "high")
 NO_WORD = -1
 
 _TIME_WORDS = ("early", "midway", "late")
-# In shares of the column's range. Low and high have medium's radius over an overlap factor of
+# In fractions of the column's range. Low and high have medium's radius over an overlap factor of
 # 0.8, and lie half of their radius to either side of it.
 _CENTRES, _RADII = np.array([0.1875, 0.5, 0.8125]), np.array([0.625, 0.5, 0.625])
 # The memberships that each word stands for, and last those of a gap.
 _MEANINGS = np.array([[0.95, 0.6, 0.02], [0.7, 0.95, 0.7], [0.02, 0.6, 0.95], [0.5, 0.5, 0.5]])
-_AS_GAPS = 0.2  # Few enough that most of a row is left to tell its class by.
 _TAIL = 0.01  # The most, of a column's distinct values at each end, that can count as outliers.
 # A range is bent until the median lies this far from either end. Amounts that span orders of
 # magnitude would otherwise nearly all be low, with memberships that hardly differ.
@@ -29,7 +28,7 @@ _LEAST_MEDIAN = 0.25
 
 
 class WordedRows(NamedTuple):
-    """Encoded rows, with NaN for gaps and for words, and each cell's index in `WORDS`."""
+    """Encoded rows, with NaN for gaps and for words, and each value's index in `WORDS`."""
 
     values: np.ndarray
     words: np.ndarray
@@ -55,26 +54,25 @@ class Sets:
         self.owners, self.starts = np.arange(len(sizes)).repeat(sizes), sizes.cumsum() - sizes
         self.graded = np.array([each.kind != "category" for each in features])
 
-    def memberships(self, cells: WordedRows) -> np.ndarray:
+    def memberships(self, given: WordedRows) -> np.ndarray:
         """Give rows by sets. A category that is missing or new belongs to none of its sets."""
-        values, (lows, highs) = cells.values[:, self.graded], self.ranges[self.graded].T
+        values, (lows, highs) = given.values[:, self.graded], self.ranges[self.graded].T
         constant = highs == lows  # Its one value is medium.
         places = (values.clip(lows, highs) - lows + constant / 2) / (highs - lows + constant)
         degrees = triples(bent(places, self.bends[self.graded]))
         unknown = np.isnan(degrees[..., 0])
-        degrees[unknown] = _MEANINGS[cells.words[:, self.graded][unknown]]
+        degrees[unknown] = _MEANINGS[given.words[:, self.graded][unknown]]
         memberships = np.zeros((len(values), len(self.owners)))
         memberships[:, self.graded[self.owners]] = degrees.reshape(len(values), -1)
-        rows, features = np.nonzero((cells.values >= 0) & ~self.graded)
-        memberships[rows, self.starts[features] + cells.values[rows, features].astype(int)] = 1
+        rows, features = np.nonzero((given.values >= 0) & ~self.graded)
+        memberships[rows, self.starts[features] + given.values[rows, features].astype(int)] = 1
         return memberships
 
-    def in_words(self, memberships: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
-        """Give the same rows with each number as its word or, now and then, as a gap."""
+    def in_words(self, memberships: np.ndarray) -> np.ndarray:
+        """Give the same rows with each number as its word."""
         columns, worded = self.graded[self.owners], memberships.copy()
         degrees = memberships[:, columns].reshape(len(memberships), -1, len(WORDS))
-        gaps = (np.ptp(degrees, axis=2) == 0) | (rng.random_sample(degrees.shape[:2]) < _AS_GAPS)
-        words = np.where(gaps, NO_WORD, degrees.argmax(axis=2))
+        words = np.where(np.ptp(degrees, axis=2) == 0, NO_WORD, degrees.argmax(axis=2))
         worded[:, columns] = _MEANINGS[words].reshape(len(memberships), -1)
         return worded
 
