@@ -14,10 +14,7 @@ from lattinet.tables.repair._learner import Learner, TrainingSet
 from lattinet.tables.repair._numbers import TINY, CellScores, mixture_weight, others
 
 _MOST_CLASSES = 20  # Boosting slows with each class, so the rarer categories are one class.
-# Damage always gives another value, but a near-constant column seldom has one to give. So its rare
-# values are suspected only as if this fraction of its rows differed.
-_LEAST_VARIETY = 0.2
-_WORTH_TRYING = 0.2  # Among many categories, a less likely one would only be another error.
+_DIFFERING = 0.6  # The fraction of pairs of rows that differ in a typical column of categories.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,17 +87,7 @@ class CategoryModel:
 
     @classmethod
     def fit(cls, training: TrainingSet, cells: np.ndarray, n_levels: int) -> Self:
-        codes, order = cells.astype(np.intp), common_levels(cells)
-        choices = [cls._fit(training, codes, order[:_MOST_CLASSES], n_levels)]
-        if choices[0][0].rare:  # It may do better still with all of the categories.
-            choices.append(cls._fit(training, codes, order[:1], n_levels))
-        return max(choices, key=lambda choice: choice[1])[0]
-
-    @classmethod
-    def _fit(
-        cls, training: TrainingSet, codes: np.ndarray, common: np.ndarray, n_levels: int
-    ) -> tuple[Self, float]:
-        """Give a model with a class for each of the `common`, and its held-out log likelihood."""
+        codes, common = cells.astype(np.intp), common_levels(cells, _MOST_CLASSES)
         n_classes, counts = max(len(common), 2), np.bincount(codes, minlength=n_levels)
         classes = np.full(n_levels, n_classes - 1)
         classes[common[:-1]] = np.arange(len(common) - 1)
@@ -115,7 +102,7 @@ class CategoryModel:
         errors = model._likeliest(training.rows, probabilities) != codes
         skill = 1 - errors.sum() / ((len(codes) - counts.max()) or 1)
         weight = mixture_weight(own, model.frequencies[codes])
-        return replace(model, weight=weight, skill=float(skill)), np.log(own + TINY).sum()
+        return replace(model, weight=weight, skill=float(skill))
 
     @property
     def frequencies(self) -> np.ndarray:
@@ -132,23 +119,11 @@ class CategoryModel:
             self.weight * self._probabilities(rows, probabilities, codes)
             + (1 - self.weight) * frequencies[codes]
         )
-        # The row had some other value, and got this one from a row that differed from it.
-        scarcity = 1 / (
-            1 - np.bincount(self.classes, frequencies, probabilities.shape[1]) + _LEAST_VARIETY
-        )
-        damaged = frequencies[codes] * np.maximum(
-            probabilities @ scarcity - own * scarcity[self.classes[codes]], 0
-        )
-        if self.rare:
-            damaged *= (
-                self._probabilities(
-                    rows, probabilities, self._likeliest(rows, probabilities, cells)
-                )
-                > _WORTH_TRYING
-            )
+        # The row had some other value, and was given that of a row which differed from it.
+        damaged = (1 - own) * frequencies[codes] / _DIFFERING
         # Categories have no order, so all that their rows make far rarer count as one side.
         return CellScores(
-            np.log(own), np.log((damaged + TINY) / own), own < frequencies[codes] / 10
+            np.log(own), np.log((damaged.clip(0) + TINY) / own), own < frequencies[codes] / 10
         )
 
     def _probabilities(

@@ -13,7 +13,6 @@ from lattinet.columns.scaling import Moments
 _DECIMAL_STEPS = 10.0 ** np.arange(3, -9, -1)
 _TIME_STEPS = np.array([86_400.0, 3600, 60, 1])
 _ON_GRID = 0.95  # A few wrong values must not change a column's decimals.
-_RARE_DIGITS = 0.005
 _NEGATIVE = 0.01  # How much of its tail crosses zero, in a column that has kept above it.
 _EXTREME = 50  # Past the outer knot, in what for normal values would be standard deviations.
 _KNOT_SCORES = np.arange(-3.6, 3.7, 0.2)  # Knots lie evenly in normal scores, so tails get many.
@@ -63,9 +62,6 @@ class Marginal:
         steps = _TIME_STEPS if is_time else _DECIMAL_STEPS[3 * (len(values) < 20) :]
         fits = ((step, counts @ _is_on_grid(values, step) / counts.sum()) for step in steps)
         step, on_grid = next((fit for fit in fits if fit[1] >= _ON_GRID), (0, 1))
-        # With `trim`, a few values with extra decimals count as errors. Many are how it is written.
-        off_grid = 1 - on_grid
-        off_grid *= not trim or off_grid > max(_RARE_DIGITS, 4 / counts.sum())
         _, (mean,), (spread,) = Moments.of(values[:, None], counts)
         spread = spread or abs(mean) or 1.0
         knots, cumulative = _knots(values, counts, _width(values, step, spread), trim)
@@ -76,7 +72,7 @@ class Marginal:
             if len(values) <= _FEW_VALUES and counts.sum() > 5 * len(values)
             else values[:0],
             step=float(step),
-            off_grid=off_grid + 1 / (counts.sum() + 1),
+            off_grid=1 - on_grid + 1 / (counts.sum() + 1),
             low=float(values[0]),
             high=float(values[-1]),
             mean=float(mean),
@@ -112,11 +108,6 @@ class Marginal:
         """Whether values lie within a standard deviation of the range, and keep its sign."""
         low = self.low - self.spread if self.low < 0 else max(self.low - self.spread, 0)
         return (cells >= low - self.step / 2) & (cells <= self.high + self.spread)
-
-    def is_novel(self, cells: np.ndarray) -> np.ndarray:
-        """Whether values lie outside the range, or have decimals that the column lacks."""
-        finer = ~self.is_on_grid(cells) & (self.off_grid < _RARE_DIGITS)
-        return (cells < self.low) | (cells > self.high) | finer
 
     def is_extreme(self, cells: np.ndarray) -> np.ndarray:
         """Whether values lie farther out than even a heavy tail reaches."""

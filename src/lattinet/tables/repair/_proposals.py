@@ -25,6 +25,7 @@ _MOST_SUSPECTS = 3  # In one row.
 # The first correction may be inexact, and leave its neighbours looking odd. So a second one needs
 # odds of 3,000.
 _FURTHER_EVIDENCE = 8.0
+_FEW_NEW = 0.25  # Where more of the fitted values occurred once, a batch of new ones is no change.
 _MARGIN = 2  # A majority must be more than half by this many rows, so that a few prove nothing.
 
 
@@ -130,18 +131,21 @@ class Proposer:
         self._add_spellings(found)
         proved = prove_slips(self.table.sums, found.values, self.table.design.marginals)
         found.add(proved.nonzero(), SLIP, SURE)
-        sides, misfits = np.zeros_like(found.kinds), np.zeros_like(empty)
+        sides = np.zeros_like(found.kinds)
 
         def judge(rows: slice) -> None:
-            sides[rows], misfits[rows] = self._add_suspects(found, rows)
+            sides[rows] = self._add_suspects(found, rows)
 
         _by_blocks("Judging", judge, found.values, self.n_jobs)
-        misfits |= found.kinds > SPELLING
+        misfits = found.kinds > SPELLING
         for index, rows in encoded.words.items():
             misfits[rows, index] = True
         for index in np.flatnonzero(self.table.judged).tolist():
-            if self.columns[index].kind == "category" and self.columns[index].rare_share < 0.25:
-                misfits[:, index] |= encoded.values[:, index] == UNSEEN
+            cells, marginal = encoded.values[:, index], self.table.design.marginals[index]
+            if marginal:
+                misfits[:, index] |= (cells < marginal.low) | (cells > marginal.high)
+            elif self.columns[index].rare_share < _FEW_NEW:
+                misfits[:, index] |= cells == UNSEEN
         misfits[:, found.changed] = False
         # A column that is only shifted from its prediction may be the neighbour of a misfit.
         shifted = _mostly(sides > 0, empty) | _mostly(sides < 0, empty)
@@ -159,14 +163,14 @@ class Proposer:
                 found.values[rows, index] = meant[rows]
                 found.add((rows, index), SPELLING, evidence[rows])
 
-    def _add_suspects(self, found: Proposals, block: slice) -> tuple[np.ndarray, np.ndarray]:
-        """Correct a cell of each suspect row, and repeat. Give the first `sides` and `novel`."""
+    def _add_suspects(self, found: Proposals, block: slice) -> np.ndarray:
+        """Correct a cell of each suspect row, and repeat. Give the cells' `sides` at the start."""
         rows, least = np.arange(*block.indices(len(found.values))), self.least
-        folds, first = self.table.folds_of(found.encoded.values[block]), None
+        folds, sides = self.table.folds_of(found.encoded.values[block]), []
         for _ in range(_MOST_SUSPECTS):
             values = found.values[rows]
             judged = assess(self.table, values, folds)
-            first = first or (judged.sides, judged.novel)
+            sides.append(judged.sides)
             judged.exclude(found.kinds[rows] != UNCHANGED)
             suspect = np.flatnonzero(judged.row_evidence() > least)
             new = find_suspects(self.table, values, judged, suspect)
@@ -175,8 +179,7 @@ class Proposer:
             found.add((rows, new.columns), new.kinds, new.evidence)
             if not len(rows):
                 break
-        assert first
-        return first
+        return sides[0]
 
     def _add_gaps(self, found: Proposals, empty: np.ndarray, accept: bool) -> None:
         """Predict the empty cells and the words among numbers."""

@@ -17,8 +17,8 @@ _SUSPECTS = 3
 # Any member could restore a sum. With nothing else to go by, it is the total that is wrong.
 _TOTAL_ODDS = 20
 # A guess in place of a column that a model relies on may be far out. A number's model then gives
-# this weight to its plain frequencies, and only a fault that is gross even so can count.
-_DOUBT, _BEYOND_DOUBT = 0.3, 5.0
+# this weight to its plain frequencies, and a category is not judged.
+_DOUBT = 0.3
 _GAIN_WEIGHT = 0.5  # The other cells' gains count half, since their models overlap.
 
 
@@ -31,7 +31,6 @@ class Assessment(NamedTuple):
     factors: np.ndarray  # What would undo its likeliest slip, or 0.
     exact: np.ndarray  # What a broken sum says that it is, or NaN.
     sides: np.ndarray  # As in a `CellScores`.
-    novel: np.ndarray  # Whether it is outside the fitted range, or has more decimals.
 
     def exclude(self, cells: np.ndarray) -> None:
         """Suspect none of these cells."""
@@ -63,9 +62,7 @@ def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
         factors=np.zeros(shape),
         exact=np.full(shape, np.nan),
         sides=np.zeros(shape, np.int8),
-        novel=np.zeros(shape, bool),
     )
-    novel = found.novel
     for index in np.flatnonzero(table.judged).tolist():
         cells = values[:, index]
         model = table.models[index]
@@ -74,16 +71,12 @@ def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
         at = np.flatnonzero(cells == cells if marginal else (cells >= 0) & ~guessed)
         chosen = table.given(index, rows, at)
         if isinstance(model, NumberModel) and marginal:
-            novel[at, index] = marginal.is_novel(cells[at])
             doubt = _DOUBT * guessed[at]
             scored, found.factors[at, index] = model.assess(chosen, cells[at], doubt, marginal)
         else:
             assert isinstance(model, CategoryModel)
             scored = model.assess(chosen, cells[at])
         found.likelihood[at, index], found.evidence[at, index], found.sides[at, index] = scored
-        found.evidence[guessed & (found.evidence[:, index] < _BEYOND_DOUBT), index] = np.log(TINY)
-    # The models know nothing of a row with a novel value, so only that value is suspect.
-    found.exclude(novel.any(axis=1, keepdims=True) & ~novel)
     for relation in table.sums:
         _assess_sum(table, relation, values, found)
     return found

@@ -11,7 +11,7 @@ from lattinet._holdout import deal_folds, group_rows, hash_rows
 from lattinet._kernels import threads
 from lattinet._progress import progress
 from lattinet.columns import Feature
-from lattinet.tables.guard.batches import advancing_columns
+from lattinet.columns.clocks import advancing_columns
 from lattinet.tables.learners.part import N_FOLDS
 from lattinet.tables.repair._categories import CategoryModel
 from lattinet.tables.repair._design import Design, DesignRows
