@@ -76,6 +76,7 @@ def test_the_gaps_of_one_row_agree(imputer):
     np.testing.assert_allclose(filled.total, filled.fare + filled.tip + filled.tolls)
 
 
+@pytest.mark.filterwarnings("error:Column")
 @pytest.mark.parametrize("column", ["total", "fare", "tip", "tolls"])
 def test_a_sum_gives_a_gap_its_exact_value(imputer, column):
     X = FRESH[:200].assign(**{column: np.nan})
@@ -188,7 +189,7 @@ def test_what_is_only_new_is_left_alone():
     batch = X[1100:].assign(
         time=X.time + 10**7, grade="B-", port="PRY", room="room 13", town="Rome"
     )
-    assert not LatticeImputer(random_state=0).fit(X[:1100]).explain(batch)
+    assert not LatticeImputer(random_state=0).fit(X[:1100]).explain(pd.concat([X[900:1100], batch]))
 
 
 @pytest.mark.parametrize(

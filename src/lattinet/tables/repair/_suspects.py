@@ -77,6 +77,7 @@ def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
             assert isinstance(model, CategoryModel)
             scored = model.assess(chosen, cells[at])
         found.likelihood[at, index], found.evidence[at, index], found.sides[at, index] = scored
+        found.sides[guessed, index] = 0
     for relation in table.sums:
         _assess_sum(table, relation, values, found)
     return found
