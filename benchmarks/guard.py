@@ -1,4 +1,4 @@
-"""Whether `check` tells ruined batches from clean ones, beside a schema and significance tests."""
+"""Whether `check` tells faulty batches from clean ones, beside a schema and significance tests."""
 
 import tempfile
 import warnings
@@ -13,7 +13,7 @@ from scipy import stats
 
 from benchmarks.commands import lattinet
 from benchmarks.harness import duration, print_table, race
-from benchmarks.ruins import FEEDS, feed, ruined
+from benchmarks.faults import FEEDS, faulty, feed
 from benchmarks.tables import load_tables, text_columns
 from lattinet import LatticeDetector
 
@@ -73,7 +73,7 @@ def verdicts(tables, seeds, judges):
             fitted = [judge(history) for judge in judges]
             for start in range(0, min(len(rest) - BATCH + 1, 6 * BATCH), BATCH):
                 found["clean"].append([bool(each(rest[start : start + BATCH])) for each in fitted])
-            for name, batch, culprits in ruined(history, rest[:BATCH], rng):
+            for name, batch, culprits in faulty(history, rest[:BATCH], rng):
                 faults = [each(batch) for each in fitted]
                 # A fault of the whole batch has no column to name, so any failure counts.
                 found[name].append([bool(f if None in culprits else f & culprits) for f in faults])
@@ -135,7 +135,7 @@ def main(data):
     clean = found.pop("clean")
     found["**all**"] = [row for rows in found.values() for row in rows]
     rows = [[name, *shares(rows)] for name, rows in found.items()]
-    print_table("Ruined batches that fail, with the right column named", header, rows)
+    print_table("Faulty batches that fail, with the right column named", header, rows)
     rows = [[name, *shares(list(drifting(name, 25, judges)))] for name in FEEDS]
     print_table("Clean batches that fail", header, [["real tables", *shares(clean)], *rows])
     print_table("Checking 500 rows", ["Table", "Columns", *JUDGES], map(speed, tables[::4]))

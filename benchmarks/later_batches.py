@@ -15,11 +15,11 @@ HISTORY_SHARE, N_BATCHES = 0.7, 12
 # The checks were developed on these and on generated feeds, and not on the others.
 TUNED_ON = ("airport-weather", "births", "hotel", "page-views")
 UNITS = {
-    "Fahrenheit": lambda cells: 1.8 * cells + 32,
-    "kilometres": lambda cells: 1.609 * cells,
-    "kilograms": lambda cells: 0.4536 * cells,
-    "cents": lambda cells: 100 * cells,
-    "thousands": lambda cells: cells / 1000,
+    "Fahrenheit": lambda values: 1.8 * values + 32,
+    "kilometres": lambda values: 1.609 * values,
+    "kilograms": lambda values: 0.4536 * values,
+    "cents": lambda values: 100 * values,
+    "thousands": lambda values: values / 1000,
 }
 TRIALS = ("clean", "unit", "unit, in part", "stale", "rows lost")
 
@@ -72,8 +72,10 @@ def trials(X, rng):
         yield "clean", batch
         for convert in UNITS.values():
             name = rng.choice(measured.columns)
-            low, high, cells = measured[name].min(), measured[name].max(), batch[name].dropna()
-            before, after = (1 - each.between(low, high).mean() for each in (cells, convert(cells)))
+            low, high, values = measured[name].min(), measured[name].max(), batch[name].dropna()
+            before, after = (
+                1 - each.between(low, high).mean() for each in (values, convert(values))
+            )
             if before < 0.1 < after:
                 changed = batch.assign(**{name: convert(batch[name])})
                 yield "unit" if after > 0.5 else "unit, in part", changed
@@ -97,7 +99,7 @@ def failures(feeds):
 
 
 def table(title, feeds):
-    def cells(failed):
+    def counts(failed):
         return [f"{sum(failed[name])} of {len(failed[name])}" for name in TRIALS]
 
     def rows():
@@ -106,7 +108,7 @@ def table(title, feeds):
             failed = failures(each)
             for trial in TRIALS:
                 total[trial] += failed[trial]
-            yield [name, *cells(failed)]
+            yield [name, *counts(failed)]
         yield ["**All**", *(f"{np.mean(total[name]):.1%}" for name in TRIALS)]
 
     print_table(f"Batches that fail: {title}", ["Feed", *TRIALS], rows())

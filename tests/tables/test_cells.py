@@ -96,8 +96,8 @@ def test_a_label_that_one_column_decides_is_learned_as_by_a_tree(shape, n_rows):
 def test_a_column_that_the_sample_misses_still_decides(seed):
     rng = np.random.default_rng(seed)
     X, y = rng.normal(size=(60_000, 4)), np.arange(60_000) % 10_000 == 0
-    X[:, 3] = -rng.uniform(10, 50, len(y)) * y
-    fresh = np.c_[rng.normal(size=(50, 3)), np.full(50, -30)]
+    X[:, 3] = -rng.uniform(1e-5, 5e-5, len(y)) * y
+    fresh = np.c_[rng.normal(size=(50, 3)), np.full(50, -3e-5)]
     assert cells(seed=seed).fit(X, y).predict(fresh).all()
 
 
@@ -108,6 +108,24 @@ def test_a_rare_class_beside_common_ones():
     X[:, 1] += 10 * (y == 2)
     X, fresh, y, truth = halves(X, y)
     assert (cells().fit(X, y).predict(fresh[truth == 2]) == 2).mean() > 0.9
+
+
+def test_a_class_that_the_sample_misses_is_still_learned():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(80_000, 40))
+    y = np.where(np.arange(len(X)) < 12, 2, X[:, 1] > 0)
+    X[:12, 0] += 7
+    fresh = rng.normal(size=(100, 40)) + 7 * np.eye(40)[0]
+    assert (cells().fit(X, y).predict(fresh) == 2).mean() > 0.3
+
+
+def test_counts_that_are_seldom_above_zero_are_told_apart():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30_000, 4))
+    X[:, 0] = np.where(np.arange(len(X)) < 80, rng.choice([1, 2, 3, 4], len(X)), 0)
+    fresh = rng.normal(size=(200, 4))
+    fresh[:, 0] = rng.choice([1, 2, 3, 4], len(fresh))
+    assert cells().fit(X, X[:, 0] % 2).score(fresh, fresh[:, 0] % 2) == 1
 
 
 def test_rare_values_of_one_column_are_told_apart():

@@ -153,6 +153,30 @@ def test_time_may_move_on(name):
     assert check(X[:1000], X[1000:]).passed
 
 
+def test_a_falling_level_may_cross_zero():
+    heat = 21 - np.arange(1200) / 50 + np.random.default_rng(0).uniform(-0.5, 0.5, 1200)
+    assert check(heat[:1000, None], heat[1000:, None]).passed
+
+
+def test_a_category_may_go_on_gaining():
+    rng = np.random.default_rng(0)
+    is_new = rng.random(5500) < 0.1 + np.arange(5500) / 7000
+    X = pd.DataFrame({"app": np.where(is_new, "new", "old"), "paid": rng.normal(size=5500)})
+    X["rating"] = np.where(is_new, rng.normal(size=5500), np.nan)
+    detector = LatticeDetector(random_state=0).fit(X[:5000])
+    assert detector.check(X[5000:]).passed
+    # The gaps drift with the mix, but the new app has never had one.
+    lost = X[5000:].assign(rating=X.rating.mask(X.index % 4 == 0))
+    assert faults(detector.check(lost))[0] == ("rating", "misplaced gaps")
+
+
+def test_a_drift_too_slow_for_short_stretches_to_show():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(12_000, 8)) + np.arange(12_000)[:, None] / 16_000
+    detector = LatticeDetector(random_state=0).fit(X[:8000])
+    assert all(detector.check(X[at : at + 180]) for at in range(10_000, 12_000, 200))
+
+
 def test_a_short_series_may_go_on_rising():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(1, 0.5, (106, 3)).cumsum(axis=0) + 100, columns=["a", "b", "c"])

@@ -286,6 +286,14 @@ def test_one_wild_training_cell_does_not_hide_its_column():
     assert alarms(LatticeDetector(random_state=0).fit(X), [[0, 8, 0]]) == 1
 
 
+def test_one_wild_training_value_does_not_undo_a_relation():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 12))
+    X[:, 1] = rng.normal(X[:, 0], 0.05)
+    X[3, 0], X[2000:, 1] = 999_999, rng.permutation(X[2000:, 1])
+    assert alarms(LatticeDetector(random_state=0).fit(X[:2000]), X[2000:]) > 150
+
+
 def test_reasons_give_broken_bounds_in_the_users_units():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(related(rng, 1500) * 50 + 2000, columns=list("abcdefgh"))

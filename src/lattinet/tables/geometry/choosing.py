@@ -30,7 +30,6 @@ _MOST_LEVELS = 128  # Of one column. Further indicators would seldom be drawn fo
 # Rows that earn a category an indicator. Without labels it takes more, because a detector that
 # marked very rare categories would find them odder than new ones.
 _FEWEST_LABELLED, _FEWEST_UNLABELLED = 2, 5
-_INDICATOR_SCALE = 0.25  # The least. A rare category must not outweigh everything else.
 _LONG_TAIL = 5.0  # Robust standard deviations from the median, which normal data hardly reach.
 _WINSOR = 0.002  # The share at each end that has no say in a scale, so that a wild cell has none.
 _DECILES_APART = 2.56  # Standard deviations from a normal distribution's 10% to its 90%.
@@ -96,12 +95,11 @@ def choose_coordinates(
             inputs.append(Input(column, MISSING))
     knots = [_knots(ordered[at], features[at]) for at, kind, *_ in inputs if kind == RANKED]
     scaling = Scaling.from_inputs(inputs or [Input(0, MISSING)], knots)
-    linear, indicators = scaling.kinds == LINEAR, scaling.kinds >= MISSING
+    linear = scaling.kinds == LINEAR
     if not linear.all():
         scaling = scaling.standardized(sample)
     scaling.offsets[linear] = summary.means[scaling.columns[linear]]
     scaling.scales[linear] = summary.deviations[scaling.columns[linear]]
-    scaling.scales[indicators] = scaling.scales[indicators].clip(_INDICATOR_SCALE)
     scaling.scales[~(scaling.scales > 0)] = 1
     points = scaling.of(sample[:MOST_ROWS], LIMIT)
     return Coordinates(scaling, relate(points, scaling.columns))

@@ -50,13 +50,11 @@ def run_checks(summary: Summary) -> Iterator[BatchFinding]:
 def _repeats(profile: Profile, summary: Summary) -> Iterator[BatchFinding]:
     """Repeated rows, or else repeated identifiers."""
     n_known, n_tallied = profile.sizes.tolist()
-    # Some rows also come to look alike when a column that told them apart is lost.
-    lost = (summary.counts[:, GAPS] == summary.n_rows) & (profile.counts[:, GAPS] < n_tallied)
     for repeats in profile.repeats:
         counter, is_key = summary.repeats[repeats.column], repeats.column is not None
         n_repeats, total = counter.n_repeats(), max(counter.n_added, 1)
         usual, share = repeats.allowed(total, n_known), n_repeats / total
-        if share <= max(usual, 0.9 * (lost.any() and not is_key)):
+        if share <= usual:
             continue
         is_unique = is_key and not repeats.shares.any()
         if has_changed(n_repeats, total, usual, n_tallied, 0) or (
@@ -147,8 +145,7 @@ class _Column:
     def _new(self) -> BatchFinding | None:
         new, usual = self.summary.new[self.index], self.profile.new_shares[self.index]
         share = new.count / self.total
-        known = self.known / 4 if usual or self.column.rare_share else self.known
-        if share > usual and has_changed(new.count, self.total, usual, known, 0):
+        if share > usual and has_changed(new.count, self.total, usual, self.known / 4, 0):
             expected = f"{percent(usual)} new categories" if usual else "known categories"
             found = f"{percent(share)} new, such as {listing(map(quoted, new.examples))}"
             return self._finding("new categories", expected, found, share - usual)
@@ -157,11 +154,10 @@ class _Column:
     def _stuck(self) -> BatchFinding | None:
         ((value, n_rows),) = self.summary.leaders[self.index].most_common(1)
         top, share = self.profile.top_shares[self.index], n_rows / self.total
-        # A value that changes slowly can rightly fill a batch, and so can a drifting category.
-        # A category that has only grown is a shift.
+        if self.column.kind == "category" and share < 1:
+            return None  # A category that has only grown is a shift.
+        # A value that changes slowly can rightly fill a batch.
         usual, allowed = max(top, self.usual[REPEATS]), self.allowed[REPEATS]
-        if self.column.kind == "category":
-            allowed = max(allowed, self.allowed[POINTS]) if share == 1 else np.pi
         if share > usual and has_changed(n_rows, self.total, usual, self.known, allowed):
             expected = f"no value in over {percent(top)} of rows"
             found = f"the value {self._show(value)} in {percent(share)}"

@@ -92,7 +92,7 @@ class Profile:
         whole = ~are_categories & (counts[:, FRACTIONS] == 0)
         if sample.shape[1] < len(values):
             whole[whole] = [not (values[:, at] % 1 > 0).any() for at in np.flatnonzero(whole)]
-        drifting = drifts[0, :, POINTS] > 0
+        drifting = drifts[..., POINTS].any(axis=0)
         if len(values) < _SHORT:
             drifting |= has_trend(sample)
         drifting &= ~are_categories & ~advancing
@@ -226,8 +226,7 @@ def _drifts(blocks: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         drifts[scale, :, 1:] = drift(counts[:, 1:], (totals - counts[:, GAPS])[:, None])
     # A column that drifts will reach its tails or its rare categories, which have not yet shown it.
     drifts[..., POINTS:] = drifts[..., POINTS:].max(axis=2, keepdims=True)
-    # Long stretches can show a slow drift that is lost in the noise of short ones.
-    return np.maximum.accumulate(drifts[::-1])[::-1].copy()
+    return drifts
 
 
 def _gap_pairs(

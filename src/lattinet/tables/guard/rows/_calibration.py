@@ -15,8 +15,6 @@ from lattinet.columns.scaling import LINEAR, Scaling
 from lattinet.tables.geometry.faces import LOG_UNIT
 from lattinet.tables.geometry.relations import MOST_ROWS, relate
 
-# With this many rows that occur twice for each that occurs once, a fresh row would often match.
-_RECURRING = 0.25
 _MOST_INFLUENCE = 0.6  # Of a row on a variance. A column's only case would scale without limit.
 _SHOULDER = 0.85  # The quantile above which the scores' tail is about exponential.
 _MULTIPLIER, _FOLD = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)  # Fibonacci hashing.
@@ -53,10 +51,8 @@ class Recurrence(NamedTuple):
         return cls(hashes, np.bincount(kinds[distinct])[kinds], distinct)
 
     def remember(self, scores: np.ndarray) -> HeldOutScores:
-        """Keep the scores of the rows that do not recur, unless fresh rows would match them."""
+        """Keep the scores of the rows that occur in only one group."""
         once = np.flatnonzero(self.counts == 1)
-        if (self.counts == 2).sum() > _RECURRING * len(once):
-            once = once[:0]
         # The first of some twins stands for them all.
         hashes, firsts = np.unique(self.hashes[once], return_index=True)
         return HeldOutScores(hashes, scores[once[firsts]])

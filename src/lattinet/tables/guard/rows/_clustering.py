@@ -33,7 +33,6 @@ _WIDTH_PENALTY = 1 / 30  # Of a box's total width, so that a row prefers a tight
 # logarithm from magnifying the differences between rows that are all well inside.
 _FINE_FLOOR, _COARSE_FLOOR = 0.1, 0.33
 _ANOMALY_PENALTY = 0.03  # For each interquartile range by which the box's own rows are odd.
-_SMALLNESS_PENALTY = 0.033  # For each factor of e by which a coarse box is under the largest.
 _TYPICAL = -0.75  # Rows this far under the median rating, in interquartile ranges, are not odd.
 _COARSE_MEMBERS = 16  # Their ratings are averaged again over a box's rows, so few will do.
 _COARSE_FEWEST = 11  # Rows in a coarse box. Under about 4% of a member's, it may be all anomalies.
@@ -60,7 +59,7 @@ class _Clusters(NamedTuple):
     seen: np.ndarray
     owners: np.ndarray
 
-    def penalised(self, penalties: np.ndarray, kept: np.ndarray) -> Members:
+    def penalised(self, penalties: np.ndarray | float, kept: np.ndarray) -> Members:
         """Give the members, with only the `kept` boxes."""
         penalties = CLUSTER_STEPS * FACES * penalties + _WIDTH_PENALTY * widths(self.bounds)
         return Members(
@@ -99,8 +98,7 @@ def _rough_anomaly_scores(training: ClusteringRows) -> np.ndarray:
     """Rate the rows by large boxes only, which a clump of anomalies cannot fill."""
     coarse = _cluster(training, _COARSE_MEMBERS, _COARSE)
     largest = coarse.sizes.max(axis=1, keepdims=True)
-    penalties = _COARSE_FLOOR + _SMALLNESS_PENALTY * np.log(largest / coarse.sizes.clip(1))
-    members = coarse.penalised(penalties, coarse.sizes >= largest.clip(max=_COARSE_FEWEST))
+    members = coarse.penalised(_COARSE_FLOOR, coarse.sizes >= largest.clip(max=_COARSE_FEWEST))
     ratings = np.exp(log_residuals(members, training.coordinates) / LOG_UNIT).mean(axis=0)
     low, median, high = np.quantile(ratings, [0.25, 0.5, 0.75])
     # Where most rows are alike, the quartiles meet, and any other row would be endlessly odd.

@@ -124,7 +124,6 @@ def enclose_columns(
     return envelope, envelope._replace(
         lows=np.where(shrinks, found.inner_lows, lows),
         highs=np.where(shrinks, found.inner_highs, highs),
-        scales=np.where(lone & ~bounded & ~advancing, usual, scales),
     )
 
 

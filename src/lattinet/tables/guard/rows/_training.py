@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from lattinet._holdout import deal_folds, group_rows
 from lattinet.tables.geometry.choosing import choose_coordinates
@@ -30,7 +29,7 @@ _FOLDS = 200  # Each member picks its own among them, and with many, no two memb
 # Relations add to the scores of only this share of normal rows, so that they leave the members'
 # ranking alone.
 _RELATED_SHARE = 0.0125
-_THREE_SIGMA = 0.99865  # They always forgive Student's t at this level: 3 spreads, given many rows.
+_LEAST_LIMIT = 3.0  # In spreads. A residual up to this is always normal.
 
 
 class Trained(NamedTuple):
@@ -77,8 +76,7 @@ def train(
     recurrence = Recurrence.of(coordinates, groups)
     means, centres = held_out_logs(np.hstack(logs), seen, groups, recurrence.counts == 1)
     residuals = held_out_residuals(coordinates, fitted.scaling.columns, folds)
-    least = stdtrit(max(size - 2, 1), _THREE_SIGMA)
-    limit = float(max(np.quantile(residuals, 1 - _RELATED_SHARE), least))
+    limit = float(max(np.quantile(residuals, 1 - _RELATED_SHARE), _LEAST_LIMIT))
     scores = means + inner.worst(sample) + relation_scores(residuals / limit)
     scorer = Scorer(
         coordinates=fitted,

@@ -31,22 +31,22 @@ def fractional(history):
     return [c for c in measurements(history) if (history[c] % 1 > 0).mean() > 0.5]
 
 
-def _some(cells, rng, share, value):
-    chosen = cells.notna() & (rng.random(len(cells)) < share)
-    return (cells.astype(object) if isinstance(value, str) else cells).mask(chosen, value)
+def _some(values, rng, share, value):
+    chosen = values.notna() & (rng.random(len(values)) < share)
+    return (values.astype(object) if isinstance(value, str) else values).mask(chosen, value)
 
 
-def _one_word(cells, rng):
-    return cells.astype(object).mask(cells.index == rng.choice(cells.dropna().index), "error")
+def _one_word(values, rng):
+    return values.astype(object).mask(values.index == rng.choice(values.dropna().index), "error")
 
 
-def _frozen(cells, rng):
-    return cells.mask(np.arange(len(cells)) > 0.6 * len(cells), rng.choice(cells.dropna()))
+def _frozen(values, rng):
+    return values.mask(np.arange(len(values)) > 0.6 * len(values), rng.choice(values.dropna()))
 
 
-def _exchanged(cells, rng):
-    ranked = cells.value_counts().index
-    return cells.replace({ranked[0]: ranked[-1], ranked[-1]: ranked[0]})
+def _exchanged(values, rng):
+    ranked = values.value_counts().index
+    return values.replace({ranked[0]: ranked[-1], ranked[-1]: ranked[0]})
 
 
 def _uneven(history):
@@ -54,42 +54,42 @@ def _uneven(history):
     return [c for c, each in shares.items() if each.iloc[0] > each.iloc[-1] + 0.25]
 
 
-# A name, the columns that it can befall, and what it does to their cells.
-RUINS = {
-    "empty column": (varied, lambda cells, rng: np.nan),
+# A name, the columns that it can befall, and what it does to their values.
+FAULTS = {
+    "empty column": (varied, lambda values, rng: np.nan),
     "a fifth missing": (
         lambda history: [c for c in history if history[c].isna().mean() < 0.3],
-        lambda cells, rng: cells.mask(rng.random(len(cells)) < 0.2),
+        lambda values, rng: values.mask(rng.random(len(values)) < 0.2),
     ),
-    "stuck": (varied, lambda cells, rng: rng.choice(cells.dropna())),
+    "stuck": (varied, lambda values, rng: rng.choice(values.dropna())),
     "frozen for the last 40%": (measurements, _frozen),
-    "5% are -1": (positive, lambda cells, rng: _some(cells, rng, 0.05, -1)),
-    "2% are 999,999,999": (measurements, lambda cells, rng: _some(cells, rng, 0.02, 999_999_999)),
-    "a fifth are 0": (positive, lambda cells, rng: _some(cells, rng, 0.2, 0)),
-    "negated": (positive, lambda cells, rng: -cells),
-    "times 1.609": (positive, lambda cells, rng: cells * 1.609),
-    "times 100": (measurements, lambda cells, rng: cells * 100),
-    "shifted by half a deviation": (measurements, lambda cells, rng: cells + _half(cells)),
-    "clipped at the median": (measurements, lambda cells, rng: cells.clip(upper=cells.median())),
-    "fractions in a count": (whole, lambda cells, rng: cells + 0.25),
-    "decimals lost": (fractional, lambda cells, rng: cells.round()),
-    "a tenth are a new category": (categories, lambda cells, rng: _some(cells, rng, 0.1, "x9?")),
+    "5% are -1": (positive, lambda values, rng: _some(values, rng, 0.05, -1)),
+    "2% are 999,999,999": (measurements, lambda values, rng: _some(values, rng, 0.02, 999_999_999)),
+    "a fifth are 0": (positive, lambda values, rng: _some(values, rng, 0.2, 0)),
+    "negated": (positive, lambda values, rng: -values),
+    "times 1.609": (positive, lambda values, rng: values * 1.609),
+    "times 100": (measurements, lambda values, rng: values * 100),
+    "shifted by half a deviation": (measurements, lambda values, rng: values + _half(values)),
+    "clipped at the median": (measurements, lambda values, rng: values.clip(upper=values.median())),
+    "fractions in a count": (whole, lambda values, rng: values + 0.25),
+    "decimals lost": (fractional, lambda values, rng: values.round()),
+    "a tenth are a new category": (categories, lambda values, rng: _some(values, rng, 0.1, "x9?")),
     "two categories exchanged": (_uneven, _exchanged),
     "one word among numbers": (measurements, _one_word),
 }
 
 
-def _half(cells):
+def _half(values):
     """Half a standard deviation, which leaves whole numbers whole."""
-    return cells.std() / 2 if (cells % 1).any() else np.ceil(cells.std() / 2)
+    return values.std() / 2 if (values % 1).any() else np.ceil(values.std() / 2)
 
 
-def ruined(history, batch, rng):
-    """Yield each ruin that this table allows: its name, the batch, and the columns to blame."""
-    for name, (eligible, ruin) in RUINS.items():
+def faulty(history, batch, rng):
+    """Yield each fault that this table allows: its name, the batch, and the columns to blame."""
+    for name, (eligible, spoil) in FAULTS.items():
         if columns := eligible(history):
             column = rng.choice(columns)
-            yield name, batch.assign(**{column: ruin(batch[column], rng)}), {column}
+            yield name, batch.assign(**{column: spoil(batch[column], rng)}), {column}
     if len(columns := measurements(history)) > 1:
         a, b = rng.choice(columns, 2, replace=False)
         yield "two columns swapped", batch.assign(**{a: batch[b], b: batch[a]}), {a, b}
