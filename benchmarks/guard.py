@@ -12,8 +12,8 @@ import pandera.pandas as pandera
 from scipy import stats
 
 from benchmarks.commands import lattinet
-from benchmarks.harness import duration, print_table, race
 from benchmarks.faults import FEEDS, faulty, feed
+from benchmarks.harness import duration, print_table, race
 from benchmarks.tables import load_tables, text_columns
 from lattinet import LatticeDetector
 

@@ -23,8 +23,8 @@ def summed_residual(levels, boxes, penalties):
 
 def region(levels, nodes, node):
     """The boxes that a row meets."""
-    while nodes.faces[node] != -1:
-        node = nodes.lefts[node] + (levels[nodes.faces[node]] > nodes.cuts[node])
+    while nodes.projections[node] != -1:
+        node = nodes.lefts[node] + (levels[nodes.projections[node]] > nodes.cuts[node])
     return range(nodes.starts[node], nodes.stops[node])
 
 

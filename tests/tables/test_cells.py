@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from lattinet import InputError, LatticeClassifier
 from lattinet._holdout import deal_folds, group_rows
 from lattinet.columns import Encoder
-from lattinet.tables.geometry.faces import project
+from lattinet.tables.geometry.projections import project
 from lattinet.tables.learners.boxes import BoxEnsemble
 from lattinet.tables.learners.part import Task
 from tests.tables.spoiling import spoiled
@@ -189,12 +189,12 @@ def test_labels_of_noise_give_even_odds():
 
 
 @pytest.mark.parametrize("jitter", [0, 0.02])
-def test_twins_do_not_make_it_overconfident(jitter):
+def test_duplicates_do_not_make_it_overconfident(jitter):
     rng = np.random.default_rng(0)
     (X, y), (fresh, truth) = noisy(rng, 500), noisy(rng, 2000)
-    twins = np.tile(X, (8, 1)) + jitter * rng.normal(size=(4000, 8)), np.tile(y, 8)
+    duplicates = np.tile(X, (8, 1)) + jitter * rng.normal(size=(4000, 8)), np.tile(y, 8)
     once, repeated = (
-        log_loss(truth, cells(24).fit(*rows).predict_proba(fresh)) for rows in ((X, y), twins)
+        log_loss(truth, cells(24).fit(*rows).predict_proba(fresh)) for rows in ((X, y), duplicates)
     )
     assert repeated < once + 0.03
 
@@ -268,7 +268,7 @@ def test_tiny_classes_and_repeated_rows():
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("nodes_faces_", 0), ("nodes_stops_", 10**6), ("classes_", 3), ("roots_", -1)],
+    [("nodes_projections_", 0), ("nodes_stops_", 10**6), ("classes_", 3), ("roots_", -1)],
 )
 def test_an_unsafe_state_is_refused(name, value):
     state = cells(2).fit(*load_iris(return_X_y=True))._export_state()

@@ -8,18 +8,18 @@ from scipy.stats import betabinom
 from sklearn.datasets import make_classification
 
 from lattinet import LatticeClassifier
-from lattinet._kernels.boxes import FACES
+from lattinet._kernels.boxes import FACES as PROJECTIONS
 from lattinet.columns.scaling import LEVEL, RANKED, SQUASHED, Input, Scaling
 from lattinet.tables.geometry.coordinates import Coordinates
-from lattinet.tables.geometry.faces import (
+from lattinet.tables.geometry.projections import (
     LOG_UNIT,
     LOGS,
     MIDDLE,
     TOP,
     by_rows,
     enclose,
-    face_deviations,
     project,
+    projection_deviations,
 )
 from lattinet.tables.geometry.relations import relate, unrelated
 from lattinet.tables.guard.rows._alarms import Alarm
@@ -36,28 +36,30 @@ seeds = st.integers(0, 2**32 - 1)
 def test_projection_rounds_and_saturates():
     rng = np.random.default_rng(0)
     coordinates = (rng.integers(-400, 400, (5, 1100)) / 4).astype(np.float32)
-    terms = rng.integers(5, size=(FACES, 3), dtype=np.int32)
-    weights = rng.integers(-200, 200, (FACES, 3)).astype(np.float32)
-    faces = list(zip(terms, weights, strict=True))
-    expected = [[oracle.level(row, *face) for row in coordinates.T] for face in faces]
+    terms = rng.integers(5, size=(PROJECTIONS, 3), dtype=np.int32)
+    weights = rng.integers(-200, 200, (PROJECTIONS, 3)).astype(np.float32)
+    projections = list(zip(terms, weights, strict=True))
+    expected = [
+        [oracle.level(row, *projection) for row in coordinates.T] for projection in projections
+    ]
     assert project(coordinates, terms, weights).tolist() == expected
     assert np.ptp(expected) == TOP
 
 
-def test_turning_and_measuring_face_values():
-    values = np.random.default_rng(0).integers(TOP + 1, size=(FACES, 512), dtype=np.int16)
+def test_turning_and_measuring_projection_values():
+    values = np.random.default_rng(0).integers(TOP + 1, size=(PROJECTIONS, 512), dtype=np.int16)
     assert np.array_equal(by_rows(values, np.array([5, 0, 511])), values.T[[5, 0, 511]])
-    assert face_deviations(values) == pytest.approx(values.std(axis=1))
+    assert projection_deviations(values) == pytest.approx(values.std(axis=1))
 
 
 @given(seeds, st.sampled_from([1, 63, 64, 65]), st.sampled_from([5, 900, TOP]))
 def test_summed_residuals(seed, n_rows, top):
     rng = np.random.default_rng(seed)
-    stored = rng.integers(top, size=(9, FACES), dtype=np.int16)
+    stored = rng.integers(top, size=(9, PROJECTIONS), dtype=np.int16)
     bounds = enclose(stored, np.arange(9, dtype=np.int32) // 3, 3)
-    groups = stored.reshape(3, 3, FACES)
+    groups = stored.reshape(3, 3, PROJECTIONS)
     assert np.array_equal(bounds, np.stack([groups.min(axis=1), groups.max(axis=1)], axis=1))
-    values = rng.integers(top, size=(FACES, n_rows), dtype=np.int16)
+    values = rng.integers(top, size=(PROJECTIONS, n_rows), dtype=np.int16)
     penalties = rng.integers(1, top, size=3, dtype=np.int16)
     boxes = bounds.tolist(), penalties.tolist()
     expected = [oracle.summed_residual(row, *boxes) for row in values.T.tolist()]
@@ -68,11 +70,11 @@ def test_summed_residuals(seed, n_rows, top):
 @given(seeds, st.integers(1, 200), st.integers(1, 5), st.sampled_from([1, 2, 1000]))
 def test_every_row_descends_to_its_own_box(seed, n_rows, n_classes, top):
     rng = np.random.default_rng(seed)
-    values = rng.integers(top, size=(n_rows, FACES), dtype=np.int16)
+    values = rng.integers(top, size=(n_rows, PROJECTIONS), dtype=np.int16)
     labels = rng.integers(n_classes, size=n_rows, dtype=np.int32)
     sample, draws = (
         Sample(values.copy(), labels.copy(), np.arange(n_rows)),
-        rng.random((50, FACES + 2)),
+        rng.random((50, PROJECTIONS + 2)),
     )
     tree = split(sample, np.ones(n_classes), 1, 16, draws)
     assert sorted(sample.rows) == list(range(n_rows))
@@ -89,20 +91,23 @@ def test_every_row_descends_to_its_own_box(seed, n_rows, n_classes, top):
 @given(seeds)
 def test_a_cut_is_the_best_of_those_drawn(seed):
     rng = np.random.default_rng(seed)
-    values = rng.integers(TOP, size=(60, FACES), dtype=np.int16)
+    values = rng.integers(TOP, size=(60, PROJECTIONS), dtype=np.int16)
     labels = np.append([0, 1], rng.integers(3, size=58)).astype(np.int32)
-    draws = np.append(rng.random(FACES), [0, 0])[None]  # The cuts lie between the first two rows.
+    draws = np.append(rng.random(PROJECTIONS), [0, 0])[
+        None
+    ]  # The cuts lie between the first two rows.
     low, high = np.sort(values[:2], axis=0).astype(int)
-    cuts = low + (draws[0, :FACES] * (high - low)).astype(int)
+    cuts = low + (draws[0, :PROJECTIONS] * (high - low)).astype(int)
     gains = [
-        oracle.gini_gain(values[:, f].tolist(), labels.tolist(), cuts[f]) for f in range(FACES)
+        oracle.gini_gain(values[:, f].tolist(), labels.tolist(), cuts[f])
+        for f in range(PROJECTIONS)
     ]
     tree = split(Sample(values, labels, np.arange(60)), np.full(3, 2.0), 59, 1, draws)
-    face = tree.nodes.faces[0]
-    assert gains[face] == pytest.approx(max(gains))
-    assert tree.gains[face] == pytest.approx(2 * max(gains))
-    assert tree.nodes.cuts[0] == cuts[face]
-    assert tree.reaches[face] == abs(cuts[face] - MIDDLE)
+    projection = tree.nodes.projections[0]
+    assert gains[projection] == pytest.approx(max(gains))
+    assert tree.gains[projection] == pytest.approx(2 * max(gains))
+    assert tree.nodes.cuts[0] == cuts[projection]
+    assert tree.reaches[projection] == abs(cuts[projection] - MIDDLE)
 
 
 @pytest.mark.parametrize("n_rows", [200, 6000])
@@ -110,13 +115,15 @@ def test_votes(n_rows):
     X, y = make_classification(n_rows, 8, n_informative=6, n_classes=4, random_state=0)
     part = LatticeClassifier(2, parts=("cells",), random_state=0).fit(X, y)._cells
     members, forest, coordinates = part.members, part.forest, part.coordinates.of(X[:70] * 1.5)
-    assert (forest.nodes.faces != REGION).any() == (n_rows > 200)
+    assert (forest.nodes.projections != REGION).any() == (n_rows > 200)
     boxes = members.bounds.tolist(), members.penalties.tolist(), forest.classes.tolist()
     for index, member in enumerate(members.each()):
         values = project(coordinates, member.terms, member.weights)
         root = forest.roots[index]
         if n_rows > 200:  # On the cut itself, and one step past it.
-            values[forest.nodes.faces[root], :20] = forest.nodes.cuts[root] + np.arange(20) % 2
+            values[forest.nodes.projections[root], :20] = (
+                forest.nodes.cuts[root] + np.arange(20) % 2
+            )
         expected = [
             oracle.vote(levels, oracle.region(levels, forest.nodes, root), *boxes, 4)
             for levels in values.T.tolist()
@@ -155,7 +162,7 @@ def test_relations_are_ridge_regressions_on_the_true_predictors(width):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_clusters_follow_lloyds_rule(seed):
-    points = np.random.default_rng(seed).normal(size=(FACES, 70)).astype(np.float32)
+    points = np.random.default_rng(seed).normal(size=(PROJECTIONS, 70)).astype(np.float32)
     assert _k_means(points, 6).tolist() == oracle.k_means(points.T.tolist(), 6, 3)
 
 

@@ -13,7 +13,7 @@ from lattinet._base.validation import Rows
 from lattinet.columns.scaling import SQUASHED
 from lattinet.errors import InputError
 from lattinet.plot._style import axes, label, new_figure
-from lattinet.tables.geometry.faces import MIDDLE
+from lattinet.tables.geometry.projections import MIDDLE
 
 if TYPE_CHECKING:
     from lattinet.tables.guard.rows._model import LatticeDetector
@@ -44,14 +44,14 @@ def member_cells(
     part, classes = _boxed_part(model), getattr(model, "classes_", None)
     if part is None:
         raise InputError('The model has no cells to draw. Fit it with "cells" among its parts.')
-    faces = _column_faces(model, part)
-    member, shown = _choose(model, faces, columns)
+    projections = _column_projections(model, part)
+    member, shown = _choose(model, projections, columns)
     boxes = np.arange(len(part.members.bounds))[part.members.boxes(member)]
     codes = np.zeros(len(boxes), int)
     if forest := getattr(part, "forest", None):
         boxes = boxes[np.argsort(-forest.sizes[boxes], kind="stable")[:_MOST_BOXES]]
         codes = forest.classes[boxes]
-    across, up = (_extents(part, member, faces[member, column], boxes) for column in shown)
+    across, up = (_extents(part, member, projections[member, column], boxes) for column in shown)
     corners = list(np.stack([across[:, [0, 1, 1, 0]], up[:, [0, 0, 1, 1]]], axis=2))
     ax = axes(ax)
     ax.add_collection(PolyCollection(corners, facecolors=_colours(codes), alpha=0.12))
@@ -73,7 +73,9 @@ def member_cells(
 def has_boxes(model: Boxed) -> bool:
     """Whether `member_cells` has anything to draw."""
     part = _boxed_part(model)
-    return part is not None and bool(((_column_faces(model, part) >= 0).sum(axis=1) >= 2).any())
+    return part is not None and bool(
+        ((_column_projections(model, part) >= 0).sum(axis=1) >= 2).any()
+    )
 
 
 def blame_map(detector: "LatticeDetector", X: Rows, *, ax: Axes | None = None) -> Axes:
@@ -120,22 +122,22 @@ def _boxed_part(model: Boxed) -> "BoxEnsemble | Scorer | None":
     return getattr(model, "_cells" if hasattr(model, "classes_") else "_scorer")
 
 
-def _column_faces(model: Boxed, part: "BoxEnsemble | Scorer") -> np.ndarray:
-    """Give members by columns: a face that is just that column of numbers, or -1."""
+def _column_projections(model: Boxed, part: "BoxEnsemble | Scorer") -> np.ndarray:
+    """Give members by columns: a projection that is just that column of numbers, or -1."""
     features, leads = model._encoder.features, part.members.terms[..., 0]
     is_number = np.array([feature.kind == "number" for feature in features])
     plain = is_number[part.coordinates.scaling.columns] & (
         part.coordinates.scaling.kinds <= SQUASHED
     )
     alone = plain[leads] & ~part.members.weights[..., 1:].any(axis=2)
-    members, faces = np.nonzero(alone)
+    members, projections = np.nonzero(alone)
     found = np.full((len(leads), model.n_features_in_), -1)
-    found[members, part.coordinates.scaling.columns[leads[alone]]] = faces
+    found[members, part.coordinates.scaling.columns[leads[alone]]] = projections
     return found
 
 
 def _choose(
-    model: Boxed, faces: np.ndarray, columns: tuple[str, str] | None
+    model: Boxed, projections: np.ndarray, columns: tuple[str, str] | None
 ) -> tuple[int, list[int]]:
     """Give a member, and two columns that it bounds."""
     names = model._input_names()
@@ -145,7 +147,7 @@ def _choose(
         merits = np.array([{columns[0]: 2, columns[1]: 1}.get(name, 0) for name in names])
     else:
         raise InputError(f"columns is {columns!r}. Give the names of two of the model's columns.")
-    offered = np.where(faces >= 0, merits, 0)
+    offered = np.where(projections >= 0, merits, 0)
     best = np.argsort(-offered, axis=1, kind="stable")[:, :2]
     pairs = np.take_along_axis(offered, best, axis=1)
     if len(names) < 2 or not pairs.all(axis=1).any():
@@ -154,11 +156,16 @@ def _choose(
     return member, best[member].tolist()
 
 
-def _extents(part: "BoxEnsemble | Scorer", member: int, face: int, boxes: np.ndarray) -> np.ndarray:
-    """Give boxes by ends, in the units of the one column that the face reads."""
+def _extents(
+    part: "BoxEnsemble | Scorer", member: int, projection: int, boxes: np.ndarray
+) -> np.ndarray:
+    """Give boxes by ends, in the units of the one column that the projection reads."""
     members, scaling = part.members, part.coordinates.scaling
-    place, weight = members.terms[member, face, 0], float(members.weights[member, face, 0])
-    ends = (members.bounds[boxes, :, face] - MIDDLE) / weight
+    place, weight = (
+        members.terms[member, projection, 0],
+        float(members.weights[member, projection, 0]),
+    )
+    ends = (members.bounds[boxes, :, projection] - MIDDLE) / weight
     ends = scaling.offsets[place] + scaling.scales[place] * ends
     if scaling.kinds[place] != SQUASHED:
         return ends

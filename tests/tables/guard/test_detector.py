@@ -99,7 +99,7 @@ def test_wild_training_rows_cannot_switch_the_alarm_off():
 
 @pytest.mark.parametrize(("copies", "jitter"), [(2, 0), (10, 0), (40, 0), (10, 0.05)])
 @pytest.mark.parametrize("shape", [np.positive, np.exp])
-def test_twins_keep_the_alarm_rate(copies, jitter, shape):
+def test_duplicates_keep_the_alarm_rate(copies, jitter, shape):
     rng = np.random.default_rng(0)
     X = np.tile(shape(rng.normal(size=(800, 20))), (copies, 1))
     detector = LatticeDetector(random_state=0).fit(X + jitter * rng.normal(size=X.shape))

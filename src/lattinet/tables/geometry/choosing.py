@@ -26,22 +26,22 @@ from lattinet.columns.scaling import (
 from lattinet.tables.geometry.coordinates import LIMIT, Coordinates
 from lattinet.tables.geometry.relations import MOST_ROWS, relate
 
-_MOST_LEVELS = 128  # Of one column. Further indicators would seldom be drawn for a face.
+_MOST_LEVELS = 128  # Of one column. Further indicators would seldom be drawn for a projection.
 # Rows that earn a category an indicator. Without labels it takes more, because a detector that
-# marked very rare categories would find them odder than new ones.
+# had indicators for very rare categories would find them odder than new ones.
 _FEWEST_LABELLED, _FEWEST_UNLABELLED = 2, 5
 _LONG_TAIL = 5.0  # Robust standard deviations from the median, which normal data hardly reach.
-_WINSOR = 0.002  # The share at each end that has no say in a scale, so that a wild cell has none.
+_WINSOR = 0.002  # The share at each end that has no say in a scale, so that a wild value has none.
 _DECILES_APART = 2.56  # Standard deviations from a normal distribution's 10% to its 90%.
 # Two neighbouring values are crowded if they lie this much closer than evenly spread ones would.
 # A twentieth of normal values are. Past a quarter, as beside a code of -999999 or over many orders
 # of magnitude, 16 bits could not tell them apart, and a classifier also takes the column's ranks.
 _CROWDED, _CROWDED_SHARE = 1 / 16, 0.25
-_FEW_LONE = 2  # More columns than this with a single case make a table sparse.
+_FEW_LONE = 2  # A table is sparse if more columns than this are constant but for one row.
 
 
 class _Summary(NamedTuple):
-    """For each column. `spreads` are robust deviations, and `lone` marks one case at most."""
+    """For each column. `spreads` are robust deviations, and a `lone` column varies in one row."""
 
     medians: np.ndarray
     spreads: np.ndarray
@@ -60,8 +60,8 @@ def choose_coordinates(
 ) -> Coordinates:
     """Fit coordinates to `values`, of which `sample` is some rows in random order.
 
-    Constant and `skipped` columns get none. Only a classifier squashes long tails and marks gaps
-    among numbers: to a detector, the tails are the point.
+    Constant and `skipped` columns get none. Only a classifier squashes long tails and indicates
+    gaps among numbers: a detector must keep the tails, since the anomalies lie there.
     """
     lows, highs = np.array([(feature.low, feature.high) for feature in features]).T
     ordered = sample.T.copy()
@@ -74,12 +74,12 @@ def choose_coordinates(
     wanted = np.ones(len(features), bool) if skipped is None else ~skipped
     varies = wanted & (lows < highs)
     if not supervised and (varies & summary.lone).sum() > _FEW_LONE:
-        varies &= ~summary.lone  # One case gives no scale that would suit the next.
+        varies &= ~summary.lone  # One value gives no scale that would suit the next.
 
-    marks_gaps = supervised | np.array([feature.kind == "category" for feature in features])
-    if marks_gaps.any():
+    indicates_gaps = supervised | np.array([feature.kind == "category" for feature in features])
+    if indicates_gaps.any():
         n_gaps = np.count_nonzero(np.isnan(values), axis=0)
-        marks_gaps &= (n_gaps >= 2) & (n_gaps <= len(values) - 2)
+        indicates_gaps &= (n_gaps >= 2) & (n_gaps <= len(values) - 2)
 
     fewest = _FEWEST_LABELLED if supervised else _FEWEST_UNLABELLED
     inputs = []
@@ -91,7 +91,7 @@ def choose_coordinates(
             centre, knee = summary.medians[column], knees[column] or 1
             inputs.append(Input(column, SQUASHED if squashed[column] else LINEAR, 0, centre, knee))
             inputs += [Input(column, RANKED)] if ranked[column] else []
-        if marks_gaps[column]:
+        if indicates_gaps[column]:
             inputs.append(Input(column, MISSING))
     knots = [_knots(ordered[at], features[at]) for at, kind, *_ in inputs if kind == RANKED]
     scaling = Scaling.from_inputs(inputs or [Input(0, MISSING)], knots)

@@ -7,9 +7,10 @@ from typing import Annotated, NamedTuple, TypeVar
 import numpy as np
 
 from lattinet._base.state import Array, require, within
-from lattinet._kernels.boxes import FACES, TILE
+from lattinet._kernels.boxes import FACES as PROJECTIONS
+from lattinet._kernels.boxes import TILE
 from lattinet._kernels.threads import batches, run_with_progress
-from lattinet.tables.geometry.faces import TOP
+from lattinet.tables.geometry.projections import TOP
 
 Result = TypeVar("Result")
 Record = TypeVar("Record", bound=NamedTuple)
@@ -25,15 +26,15 @@ class Member(NamedTuple):
 
 
 class Members(NamedTuple):
-    """Each member's faces, and all their boxes. A member's boxes end at its entry in `stops`.
+    """Each member's projections, and all their boxes. A member's boxes end at its entry in `stops`.
 
     A box's penalty is added to every row's residual in it.
     """
 
-    terms: Annotated[np.ndarray, Array("int32", ("members", FACES, "terms"))]
-    weights: Annotated[np.ndarray, Array("float32", ("members", FACES, "terms"))]
+    terms: Annotated[np.ndarray, Array("int32", ("members", PROJECTIONS, "terms"))]
+    weights: Annotated[np.ndarray, Array("float32", ("members", PROJECTIONS, "terms"))]
     stops: Annotated[np.ndarray, Array("int32", ("members",))]
-    bounds: Annotated[np.ndarray, Array("int16", ("boxes", 2, FACES))]
+    bounds: Annotated[np.ndarray, Array("int16", ("boxes", 2, PROJECTIONS))]
     penalties: Annotated[np.ndarray, Array("int16", ("boxes",))]
 
     def boxes(self, member: int) -> slice:

@@ -37,9 +37,9 @@ class Relations(NamedTuple):
         return self.residuals(coordinates)[1].max(axis=0, initial=0).astype(np.float64)
 
     def faults(self, coordinates: np.ndarray) -> np.ndarray:
-        """Give the root of the squared residual that would go if each coordinate alone were mended.
+        """Give the root of the squared residual that correcting each coordinate would remove.
 
-        One bad value upsets every relation that it is in, and only mending it eases them all.
+        One bad value breaks every relation that it is in, and only correcting it restores them all.
         """
         size, places = len(coordinates), np.indices(self.predictors.shape)[0]
         slopes = sparse.csr_array(
@@ -61,7 +61,7 @@ def relate(coordinates: np.ndarray, columns: np.ndarray) -> Relations:
     for start in range(0, len(coordinates), _NEIGHBOURHOOD):
         block = coordinates[start : start + _NEIGHBOURHOOD, :MOST_ROWS]
         size, n_rows = block.shape
-        # Shrinking a wild row as a whole tames it, and keeps it true to any exact relation.
+        # Scale an extreme row down as a whole, which limits its leverage and keeps any relation.
         block = block * (_LEVERAGE / np.abs(block).max(axis=0).clip(_LEVERAGE))
         # The best of `size` useless predictors would leave about this share of the variance.
         luck = np.exp(-(2 * np.log(size) + 4) / n_rows)

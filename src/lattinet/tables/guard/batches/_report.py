@@ -36,7 +36,16 @@ _WIDTHS = 20, 14, 29, 31  # With the gaps between them, a line of 100.
 class BatchFinding(Record):
     """A fault of one `column`, or of the whole batch if that is None.
 
-    `share` is the share of the batch's rows that it touches, as far as the counts can tell.
+    Attributes
+    ----------
+    column : str or None
+        The column's name.
+    kind : str
+        Such as "gaps", "unit" or "stale". `check` can be told to ignore a kind.
+    expected, found : str
+        What the history showed and what the batch has, in words.
+    share : float
+        The share of the batch's rows that it touches, as far as the counts can tell.
     """
 
     column: str | None
@@ -81,6 +90,8 @@ class BatchReport:
         The flagged rows that are odd only by a drift which the history also showed.
     limit : int
         The most flagged rows, apart from those, that pass.
+    limit_rule : str
+        Where that limit comes from, in words.
     comparisons : tuple of Comparison
         Each column's distribution, before and after.
     ignored : tuple of BatchFinding

@@ -1,8 +1,8 @@
 """Scoring the training rows as if they were fresh.
 
-Most members have seen a training row, or its twin, so they would find it normal however odd it is.
-Its held-out score comes from the other members. That sets the alarm, and is kept under a hash of
-the row, so that checking the very rows that were fitted finds the odd ones among them.
+Most members have seen a training row, or its duplicate, so they would find it normal however odd it
+is. Its held-out score comes from the other members. That sets the alarm, and is kept under a hash
+of the row, so that checking the very rows that were fitted finds the odd ones among them.
 """
 
 from typing import Annotated, NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 from lattinet._base.state import Array
 from lattinet._kernels.compile import compiled
 from lattinet.columns.scaling import LINEAR, Scaling
-from lattinet.tables.geometry.faces import LOG_UNIT
+from lattinet.tables.geometry.projections import LOG_UNIT
 from lattinet.tables.geometry.relations import MOST_ROWS, relate
 
 _MOST_INFLUENCE = 0.6  # Of a row on a variance. A column's only case would scale without limit.
@@ -34,7 +34,7 @@ class HeldOutScores(NamedTuple):
 class Recurrence(NamedTuple):
     """Each row's hash, and the number of groups that have such a row.
 
-    `distinct` lists the rows, with one for each set of exact twins.
+    `distinct` lists the rows, with one for each set of exact duplicates.
     """
 
     hashes: np.ndarray
@@ -53,7 +53,7 @@ class Recurrence(NamedTuple):
     def remember(self, scores: np.ndarray) -> HeldOutScores:
         """Keep the scores of the rows that occur in only one group."""
         once = np.flatnonzero(self.counts == 1)
-        # The first of some twins stands for them all.
+        # The first of some duplicates stands for them all.
         hashes, firsts = np.unique(self.hashes[once], return_index=True)
         return HeldOutScores(hashes, scores[once[firsts]])
 

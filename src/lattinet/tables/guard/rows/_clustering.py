@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lattinet._kernels.boxes import FACES
+from lattinet._kernels.boxes import FACES as PROJECTIONS
 from lattinet._kernels.compile import compiled
 from lattinet._kernels.threads import run
-from lattinet.tables.geometry.faces import (
+from lattinet.tables.geometry.members import Members
+from lattinet.tables.geometry.projections import (
     LOG_UNIT,
     MIDDLE,
     TOP,
@@ -17,19 +18,21 @@ from lattinet.tables.geometry.faces import (
     project_rows,
     widths,
 )
-from lattinet.tables.geometry.members import Members
 from lattinet.tables.guard.rows._residuals import log_residuals
 
 CLUSTER_STEPS = 128  # To a standard deviation. Coarse, since 32 excesses must add up in 16 bits.
 
-_SINGLES, _PAIRS = 14, 6  # Of a member's faces. The rest have three terms, to see correlations.
+_SINGLES, _PAIRS = (
+    14,
+    6,
+)  # Of a member's projections. The rest have three terms, to see correlations.
 _SEEN_SHARE = 0.7  # Of the folds, for each member. The other rows calibrate it.
 _ROUNDS = 3  # Of k-means. Rough clusters do as well, since the members are averaged.
-_FACES_AT_ONCE = 4  # Unrolled, so that a row's distance is loaded and stored less often.
+_PROJECTIONS_AT_ONCE = 4  # Unrolled, so that a row's distance is loaded and stored less often.
 _LEAST_THREADED = 256  # On fewer rows, a member's time goes in Python, under the GIL.
 
 _WIDTH_PENALTY = 1 / 30  # Of a box's total width, so that a row prefers a tight box.
-# Further penalties, each as an excess in standard deviations on every face. A floor keeps the
+# Further penalties, each as an excess in standard deviations on every projection. A floor keeps the
 # logarithm from magnifying the differences between rows that are all well inside.
 _FINE_FLOOR, _COARSE_FLOOR = 0.1, 0.33
 _ANOMALY_PENALTY = 0.03  # For each interquartile range by which the box's own rows are odd.
@@ -61,7 +64,7 @@ class _Clusters(NamedTuple):
 
     def penalised(self, penalties: np.ndarray | float, kept: np.ndarray) -> Members:
         """Give the members, with only the `kept` boxes."""
-        penalties = CLUSTER_STEPS * FACES * penalties + _WIDTH_PENALTY * widths(self.bounds)
+        penalties = CLUSTER_STEPS * PROJECTIONS * penalties + _WIDTH_PENALTY * widths(self.bounds)
         return Members(
             terms=self.terms,
             weights=self.weights,
@@ -72,7 +75,7 @@ class _Clusters(NamedTuple):
 
 
 class ClusteringRows(NamedTuple):
-    """The rows' `coordinates` and `folds`, and each coordinate's chance to be in a face."""
+    """The rows' `coordinates` and `folds`, and each coordinate's chance to be in a projection."""
 
     coordinates: np.ndarray
     chances: np.ndarray
@@ -101,13 +104,13 @@ def _rough_anomaly_scores(training: ClusteringRows) -> np.ndarray:
     members = coarse.penalised(_COARSE_FLOOR, coarse.sizes >= largest.clip(max=_COARSE_FEWEST))
     ratings = np.exp(log_residuals(members, training.coordinates) / LOG_UNIT).mean(axis=0)
     low, median, high = np.quantile(ratings, [0.25, 0.5, 0.75])
-    # Where most rows are alike, the quartiles meet, and any other row would be endlessly odd.
+    # Where most rows are alike, the quartiles meet, and any other row would rate infinity.
     return ((ratings - median) / max(high - low, CLUSTER_STEPS) - _TYPICAL).clip(0)
 
 
 def _cluster(training: ClusteringRows, n_members: int, grain: _Grain) -> _Clusters:
     rng, folds = training.rng, training.folds
-    terms, weights = _signed_faces(rng, training.chances, n_members)
+    terms, weights = _signed_projections(rng, training.chances, n_members)
     n_seen = min(grain.seen_rows, max(1, math.floor(len(folds) * _SEEN_SHARE)))
     n_boxes = min(_MOST_BOXES, max(1, round(n_seen / grain.box_rows)))
     n_folds = folds.max() + 1
@@ -131,12 +134,12 @@ def _cluster(training: ClusteringRows, n_members: int, grain: _Grain) -> _Cluste
     return _Clusters(terms, weights, bounds, sizes, seen, owners)
 
 
-def _signed_faces(
+def _signed_projections(
     rng: np.random.Generator, chances: np.ndarray, n_members: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw single coordinates, and sums and differences of two or three, all of one length."""
-    draws = [even_draws(rng, chances, n_members * FACES) for _ in range(3)]
-    terms = np.stack(draws, axis=1).reshape(n_members, FACES, 3)
+    draws = [even_draws(rng, chances, n_members * PROJECTIONS) for _ in range(3)]
+    terms = np.stack(draws, axis=1).reshape(n_members, PROJECTIONS, 3)
     weights = rng.choice([-1.0, 1.0], terms.shape)
     singles = min(_SINGLES, len(chances))
     weights[..., 0] = 1
@@ -149,9 +152,9 @@ def _signed_faces(
 
 @compiled
 def _k_means(points: np.ndarray, n_boxes: int) -> np.ndarray:
-    """Cluster `points`, faces by rows, by a few rounds of Lloyd's rule from the first rows."""
+    """Cluster `points`, projections by rows, by Lloyd's rule, starting from the first rows."""
     n_rows = points.shape[1]
-    sums, sizes = np.empty((n_boxes, FACES), np.float32), np.empty(n_boxes, np.float32)
+    sums, sizes = np.empty((n_boxes, PROJECTIONS), np.float32), np.empty(n_boxes, np.float32)
     least, distances = np.empty(n_rows, np.float32), np.empty(n_rows, np.float32)
     owners = np.empty(n_rows, np.int32)
     for row in range(n_rows):
@@ -159,26 +162,26 @@ def _k_means(points: np.ndarray, n_boxes: int) -> np.ndarray:
     for _ in range(_ROUNDS):
         for box in range(n_boxes):
             sizes[box] = 0
-            for face in range(FACES):
-                sums[box, face] = 0
+            for projection in range(PROJECTIONS):
+                sums[box, projection] = 0
         for row in range(n_rows):
             least[row] = np.inf
             if owners[row] >= 0:
                 sizes[owners[row]] += 1
-                for face in range(FACES):
-                    sums[owners[row], face] += points[face, row]
+                for projection in range(PROJECTIONS):
+                    sums[owners[row], projection] += points[projection, row]
         for box in range(n_boxes):
             if sizes[box] == 0:
                 continue
             for row in range(n_rows):
                 distances[row] = 0
-            for face in range(FACES):
-                sums[box, face] /= sizes[box]
-            for first in range(0, FACES, _FACES_AT_ONCE):
+            for projection in range(PROJECTIONS):
+                sums[box, projection] /= sizes[box]
+            for first in range(0, PROJECTIONS, _PROJECTIONS_AT_ONCE):
                 for row in range(n_rows):
                     total = distances[row]
-                    for face in range(_FACES_AT_ONCE):
-                        apart = points[first + face, row] - sums[box, first + face]
+                    for projection in range(_PROJECTIONS_AT_ONCE):
+                        apart = points[first + projection, row] - sums[box, first + projection]
                         total += apart * apart
                     distances[row] = total
             for row in range(n_rows):

@@ -1,7 +1,7 @@
 """A detector's widest box: all the training rows, bounded on each column alone.
 
 A member sees only some columns, and an average dilutes what few members see. The envelope makes
-sure that one wild cell counts, however many columns there are and however seldom one is used.
+sure that one extreme value counts, however many columns there are and however seldom one is used.
 """
 
 from typing import Annotated, NamedTuple
@@ -16,7 +16,7 @@ from lattinet.columns.scaling import LINEAR, Scaling
 from lattinet.tables.guard.batches import History
 
 WORD = np.inf  # Stands for a word among numbers. The encoder lets no real infinity through.
-# The score of a cell that is unheard of. A member's log residual can rise by about 4 at most.
+# The score of a value that never occurred. A member's log residual can rise by about 4 at most.
 BREACH = 10.0
 # The score for each factor of e beyond the range. It is twice this where no member adds its own.
 FAR = 0.5
@@ -45,17 +45,17 @@ class Envelope(NamedTuple):
     closed: Annotated[np.ndarray, Array("bool", ("inputs",))]
 
     def surprises(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Give the rows and the columns of the cells outside the envelope, and each one's score."""
+        """Give the rows, the columns and the scores of the values outside the envelope."""
         lows, highs = self.lows, self.highs + self.leeway
         slack = np.where(self.scales > 0, self.scales, np.where(self.closed, 0, np.inf))
         outside = _outside(values, lows - slack, highs + slack)
         rows, columns = np.divmod(np.flatnonzero(outside), values.shape[1])
-        cells, scales = values[rows, columns], self.scales[columns]
-        beyond = np.maximum(lows[columns] - cells, cells - highs[columns])
+        found, scales = values[rows, columns], self.scales[columns]
+        beyond = np.maximum(lows[columns] - found, found - highs[columns])
         with np.errstate(all="ignore"):
             far = self.slopes[columns] * (np.log(beyond) - np.log(scales))
-        scores = np.where((scales > 0) & (cells != WORD), far, BREACH)
-        return rows, columns, np.where(np.isnan(cells), BREACH * self.complete[columns], scores)
+        scores = np.where((scales > 0) & (found != WORD), far, BREACH)
+        return rows, columns, np.where(np.isnan(found), BREACH * self.complete[columns], scores)
 
     def worst(self, values: np.ndarray) -> np.ndarray:
         """Give each row's largest surprise."""
@@ -83,7 +83,7 @@ def enclose_columns(
     copies, allowance = n_rows / (groups.max() + 1), _UNHEARD_SHARE * rate * n_rows
 
     def unheard_of(cases: np.ndarray, among: np.ndarray) -> np.ndarray:
-        # Columns with one case show how often a normal row is the first in its column (the
+        # Columns with one such row show how often a normal row is the first in its column (the
         # Good-Turing estimate). If that would spend much of the alarm rate, it is no surprise.
         n_lone = ((cases > 0) & (cases <= copies))[among].sum()
         return among & (cases <= allowance / width) & (n_lone <= max(1, allowance / copies))
@@ -147,7 +147,7 @@ def _novel_rows(history: History, every_group: np.ndarray, text: np.ndarray) -> 
 
 @compiled
 def _outside(values: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
-    """Mark the cells that are missing, or not between their column's bounds."""
+    """Mark the values that are missing, or not between their column's bounds."""
     outside = np.empty(values.shape, np.bool_)
     for row in range(len(values)):
         for column in range(values.shape[1]):

@@ -17,7 +17,7 @@ from lattinet._base import Array, Command, Jobs, Range, Seed, Value, derived, re
 from lattinet._base.state import Field
 from lattinet._base.validation import Rows
 from lattinet._holdout import read_groups
-from lattinet._kernels.boxes import FACES
+from lattinet._kernels.boxes import FACES as PROJECTIONS
 from lattinet._text import count, number
 from lattinet.columns import Encoded, TableModel
 from lattinet.errors import InputError
@@ -44,9 +44,10 @@ class LatticeDetector(OutlierMixin, Guard):
     """Flags unusual rows at a known false-alarm rate, and says which bound each one breaks.
 
     Each member clusters a few hundred rows into boxes, and remembers each box's least and greatest
-    value on 32 faces: columns, and sums and differences of two or three. A row's residual is ::
+    value on 32 projections: columns, and sums and differences of two or three. A row's residual
+    is ::
 
-        min over boxes of (penalty + sum over faces of max(low - value, value - high, 0))
+        min over boxes of (penalty + sum over projections of max(low - value, value - high, 0))
 
     and its score is minus the mean of the residuals' logarithms. A box's penalty grows with its
     width and with how odd its own rows are, so the training rows need not all be normal. The
@@ -54,11 +55,13 @@ class LatticeDetector(OutlierMixin, Guard):
     related columns suggest.
 
     The alarm is calibrated on training rows, each scored only by the members that saw neither it
-    nor its twins or neighbours in time. They keep those scores, so `fit_predict` flags the oddest.
+    nor its duplicates or neighbours in time. They keep those scores, so `fit_predict` flags the
+    oddest.
 
-    A data frame's text columns are categories. A missing cell is estimated from the rest of its
+    A data frame's text columns are categories. A missing value is estimated from the rest of its
     row, but a gap or a new category is itself an alarm in a column that has never had one, and so
-    is a word among numbers. Dates, epoch seconds and counters may move on.
+    is a word among numbers. Dates, epoch seconds and counters may move on. `check` judges a
+    whole batch.
 
     Parameters
     ----------
@@ -84,7 +87,7 @@ class LatticeDetector(OutlierMixin, Guard):
     References
     ----------
     A box is the memory W of Ritter, Sussner and Díaz de León, "Morphological associative
-    memories" (1998), kept on a few faces. The ensemble is our own.
+    memories" (1998), kept on a few projections. The ensemble is our own.
 
     Examples
     --------
@@ -159,7 +162,7 @@ class LatticeDetector(OutlierMixin, Guard):
         return self._alarm.p_values(self.score_samples(X))
 
     def blame(self, X: Rows) -> np.ndarray:
-        """Give rows by columns: each cell's part in making its row unusual. None is negative."""
+        """Give rows by columns: each value's part in making its row unusual. None is negative."""
         return self._blame(self._values(self._encode_rows(X)))
 
     def explain(self, X: Rows) -> list[Finding]:
@@ -187,9 +190,9 @@ class LatticeDetector(OutlierMixin, Guard):
 
     def _describe(self) -> list[str]:
         stops = self._scorer.members.stops
-        cells = count(int(np.diff(stops, prepend=0).max()), "cell")
+        boxes = count(int(np.diff(stops, prepend=0).max()), "box", "boxes")
         return [
-            f"{count(len(stops), 'member')} of up to {cells} on {FACES} faces, "
+            f"{count(len(stops), 'member')} of up to {boxes} on {PROJECTIONS} projections, "
             f"from {count(self.n_rows_, 'row')}.",
             f"Flags {number(100 * self.false_alarm_rate)}% of normal rows. A clean batch of 1,000 "
             f"raises up to {count(self.alarm_limit(1000), 'alarm')}."

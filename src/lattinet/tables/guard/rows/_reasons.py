@@ -8,17 +8,18 @@ from lattinet._text import listing
 from lattinet.columns import Feature
 from lattinet.columns.scaling import LINEAR
 from lattinet.tables._explanations import Bound
-from lattinet.tables.geometry.faces import excesses, project_rows
+from lattinet.tables.geometry.projections import excesses, project_rows
 from lattinet.tables.guard.rows._envelope import WORD, Envelope
 from lattinet.tables.guard.rows._scoring import Block, Scorer, relation_scores
 from lattinet.tables.guard.rows._wording import JudgedRow, Wording, rounded, span
 
-_OFFERS = 12  # Enough for a steady middle one.
-_BLAMED_WEIGHT = np.float32(
-    1 / 16
-)  # The blamed faces count a little, for when there are no others.
-# A broken bound of a box: the face's number of terms, by how much it is broken, and where it is.
-_OFFER = np.dtype([(name, int) for name in ("n_terms", "excess", "member", "face", "low", "high")])
+_OFFERS = 12  # The members that each propose a broken bound. Enough for a steady median.
+# In finding the nearest box, the blamed column counts a little, in case there are no others.
+_BLAMED_WEIGHT = np.float32(1 / 16)
+# A broken bound of a box: its number of terms, by how much it is broken, and where it is.
+_OFFER = np.dtype(
+    [(name, int) for name in ("n_terms", "excess", "member", "projection", "low", "high")]
+)
 
 
 class Reason(NamedTuple):
@@ -33,18 +34,18 @@ def reasons(
     """Give each row's reason, from the term of the score that blames its column, or None."""
     blame, features = scorer.blame(block), wording.features
     blamed = blame.total().argmax(axis=1)
-    cells, offers = (np.arange(len(rows)), blamed), _broken_bounds(scorer, block, blamed)
-    by_relation = relation_scores(blame.residuals[cells]) > blame.gains[cells]
+    entries, offers = (np.arange(len(rows)), blamed), _broken_bounds(scorer, block, blamed)
+    by_relation = relation_scores(blame.residuals[entries]) > blame.gains[entries]
 
     def reason(index: int, row: JudgedRow) -> Reason | None:
         feature, offer = features[blamed[index]], offers[index]
         if blame.surprises[index, feature.source] > 0:
             return _outside_envelope(scorer.envelope, row, feature)
         if offer["n_terms"] and not by_relation[index]:
-            at = offer["member"], offer["face"]
-            face = wording.face(scorer.members.terms[at], scorer.members.weights[at])
-            bound = wording.bound(face, row, (int(offer["low"]), int(offer["high"])))
-            return Reason(feature.name, wording.contrast(face, bound, row), bound)
+            at = offer["member"], offer["projection"]
+            projection = wording.projection(scorer.members.terms[at], scorer.members.weights[at])
+            bound = wording.bound(projection, row, (int(offer["low"]), int(offer["high"])))
+            return Reason(feature.name, wording.contrast(projection, bound, row), bound)
         if blame.residuals[index].max() <= 1:
             return None
         if not by_relation[index]:
@@ -124,12 +125,12 @@ def _broken_bounds(scorer: Scorer, block: Block, blamed: np.ndarray) -> np.ndarr
         residuals = np.einsum("rbf,rf->rb", outside.astype(np.float32), counted)
         boxes = (residuals + member.penalties).argmin(axis=1)
         broken = outside[each, boxes] * (touching & ~gaps[rows][:, used].any(axis=2))
-        faces = (broken / n_terms).argmax(axis=1)
+        projections = (broken / n_terms).argmax(axis=1)
 
         offer = np.empty(len(rows), _OFFER)
-        offer["n_terms"], offer["excess"] = n_terms[faces], broken[each, faces]
-        offer["member"], offer["face"] = index, faces
-        offer["low"], offer["high"] = member.bounds[boxes, :, faces].T
+        offer["n_terms"], offer["excess"] = n_terms[projections], broken[each, projections]
+        offer["member"], offer["projection"] = index, projections
+        offer["low"], offer["high"] = member.bounds[boxes, :, projections].T
         made = offer["excess"] > 1  # One step may be rounding.
         offers[rows[made], n_offers[rows[made]]] = offer[made]
         n_offers[rows[made]] += 1

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from lattinet._kernels.boxes import FACES, TILE, nearer_by_sum
+from lattinet._kernels.boxes import FACES as PROJECTIONS
+from lattinet._kernels.boxes import TILE, nearer_by_sum
 from lattinet._kernels.compile import compiled
-from lattinet.tables.geometry.faces import LOGS, TOP, project
 from lattinet.tables.geometry.members import Members
+from lattinet.tables.geometry.projections import LOGS, TOP, project
 
 
 def log_residuals(members: Members, coordinates: np.ndarray) -> np.ndarray:
@@ -24,13 +25,13 @@ def least_logs(
     """Give the logarithm of each row's least residual among the boxes."""
     n_rows = values.shape[1]
     out = np.empty(n_rows, np.int32)
-    tile, least = np.empty((FACES, TILE), np.int16), np.empty((1, TILE), np.int16)
+    tile, least = np.empty((PROJECTIONS, TILE), np.int16), np.empty((1, TILE), np.int16)
     for first in range(0, n_rows, TILE):
         size = min(TILE, n_rows - first)
-        for face in range(FACES):
-            source = values[face, first:]
+        for projection in range(PROJECTIONS):
+            source = values[projection, first:]
             for lane in range(size):
-                tile[face, lane] = source[lane]
+                tile[projection, lane] = source[lane]
         for lane in range(TILE):
             least[0, lane] = TOP
         for box in range(len(bounds)):

@@ -12,8 +12,8 @@ import numpy as np
 from lattinet._base.state import Array, require
 from lattinet.columns import Feature
 from lattinet.tables.geometry.coordinates import Coordinates
-from lattinet.tables.geometry.faces import LOG_UNIT, LOGS, TOP, project
 from lattinet.tables.geometry.members import Members
+from lattinet.tables.geometry.projections import LOG_UNIT, LOGS, TOP, project
 from lattinet.tables.guard.rows._calibration import HeldOutScores
 from lattinet.tables.guard.rows._envelope import Envelope
 from lattinet.tables.guard.rows._residuals import least_logs, log_residuals

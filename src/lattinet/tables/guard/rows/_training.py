@@ -58,7 +58,7 @@ def train(
     scaling = sample[:_SAMPLE_ROWS]
     fitted = choose_coordinates(values, features, scaling, supervised=False, skipped=advancing)
     coordinates = fitted.of(sample)
-    # Every column gets the same share of faces, however many categories it has.
+    # Every column gets the same share of projections, however many categories it has.
     chances = 1 / np.bincount(fitted.scaling.columns)[fitted.scaling.columns]
     members, seen = cluster_members(
         ClusteringRows(coordinates, chances, folds, rng, n_jobs), n_members
@@ -93,7 +93,8 @@ def train(
 def _groups(history: History, rows: np.ndarray) -> np.ndarray:
     """Group all the rows, unless the sampled `rows` show that it would change nothing.
 
-    Twins too few for the sample to meet matter only in making an identifier look like a category.
+    Duplicates too rare for the sample to show matter only where they make an identifier look like a
+    category.
     """
     values, features = history.values, history.columns
     if history.groups is not None:

@@ -1,4 +1,4 @@
-"""Faces and their bounds, in the user's column names and units."""
+"""Projections and their bounds, in the user's column names and units."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from lattinet._text import number
 from lattinet.columns import Feature, Texts
 from lattinet.columns.scaling import LEVEL, LINEAR, MISSING, Scaling
 from lattinet.tables._explanations import Bound
-from lattinet.tables.geometry.faces import MIDDLE
+from lattinet.tables.geometry.projections import MIDDLE
 
 
 class JudgedRow(NamedTuple):
@@ -28,10 +28,10 @@ class JudgedRow(NamedTuple):
         return f"{feature.name} is {_text(value, feature)}"
 
 
-class Face(NamedTuple):
-    """A face as an expression: the sum of `factors` times the unscaled coordinates `places`.
+class Projection(NamedTuple):
+    """A projection as an expression: the sum of `factors` times the unscaled coordinates `places`.
 
-    Where the face's value is v, the expression's is `origin + step * (v - MIDDLE)`.
+    Where the projection's value is v, the expression's is `origin + step * (v - MIDDLE)`.
     """
 
     name: str
@@ -43,39 +43,37 @@ class Face(NamedTuple):
 
 
 class Wording:
-    """Words faces for one fitted detector, and remembers them."""
+    """Words projections for one fitted detector, and remembers them."""
 
     def __init__(self, features: Sequence[Feature], scaling: Scaling) -> None:
         self.features, self.scaling = features, scaling
-        self._faces: dict[bytes, Face] = {}
+        self._projections: dict[bytes, Projection] = {}
 
-    def face(self, terms: np.ndarray, weights: np.ndarray) -> Face:
+    def projection(self, terms: np.ndarray, weights: np.ndarray) -> Projection:
         key = terms.tobytes() + weights.tobytes()
-        if key not in self._faces:
-            self._faces[key] = self._word(terms[weights != 0], weights[weights != 0])
-        return self._faces[key]
+        if key not in self._projections:
+            self._projections[key] = self._word(terms[weights != 0], weights[weights != 0])
+        return self._projections[key]
 
-    def bound(self, face: Face, row: JudgedRow, ends: Sequence[int]) -> Bound:
-        """Give a row's value on a face, beside a box's two `ends` there."""
-        terms = zip(face.factors, face.places, strict=True)
-        value, step = (
-            sum(factor * self._term(place, row) for factor, place in terms),
-            abs(face.step),
-        )
-        if len(face.places) > 1:
+    def bound(self, projection: Projection, row: JudgedRow, ends: Sequence[int]) -> Bound:
+        """Give a row's value on a projection, beside a box's two `ends` there."""
+        terms = zip(projection.factors, projection.places, strict=True)
+        value = sum(factor * self._term(place, row) for factor, place in terms)
+        step = abs(projection.step)
+        if len(projection.places) > 1:
             value = rounded(value, min(step / 10, 1))
-        low, high = sorted(face.origin + face.step * (end - MIDDLE) for end in ends)
+        low, high = sorted(projection.origin + projection.step * (end - MIDDLE) for end in ends)
         low, high = _low(low, step, value), 0.0 - _low(-high, step, -value)
-        return Bound(face.name, face.columns, value, low, high)
+        return Bound(projection.name, projection.columns, value, low, high)
 
-    def contrast(self, face: Face, bound: Bound, row: JudgedRow) -> str:
-        """Say what a row has on a face, and what a box's rows have."""
-        if len(face.places) > 1:
-            fact, extent = f"{face.name} is {_text(bound.value)}", span(bound.low, bound.high)
+    def contrast(self, projection: Projection, bound: Bound, row: JudgedRow) -> str:
+        """Say what a row has on a projection, and what a box's rows have."""
+        if len(projection.places) > 1:
+            fact, extent = f"{projection.name} is {_text(bound.value)}", span(bound.low, bound.high)
         else:
             fact, extent = (
-                row.fact(self._feature(face.places[0])),
-                self._extent(face.places[0], bound),
+                row.fact(self._feature(projection.places[0])),
+                self._extent(projection.places[0], bound),
             )
         return f"{fact}; similar rows have {extent}"
 
@@ -94,7 +92,7 @@ class Wording:
             return repr(feature.levels[1 - self.scaling.codes[place]])
         return f"something other than {self._level(place)}"
 
-    def _word(self, places: np.ndarray, weights: np.ndarray) -> Face:
+    def _word(self, places: np.ndarray, weights: np.ndarray) -> Projection:
         scales, first = self.scaling.scales, places[0]
         columns = tuple(dict.fromkeys(self._feature(place).name for place in places))
         # The factors are rounded before use, so that the expression as printed gives the value.
@@ -106,7 +104,7 @@ class Wording:
             name += f" {'-' if factor < 0 else '+'} {times}{self._name(place)}"
         origin = float(factors @ self.scaling.offsets[places])
         step = float(scales[first]) / float(weights[0])
-        return Face(name, columns, places.tolist(), factors, origin, step)
+        return Projection(name, columns, places.tolist(), factors, origin, step)
 
     def _feature(self, place: int) -> Feature:
         return self.features[self.scaling.columns[place]]

@@ -1,4 +1,4 @@
-"""Training the members: weigh the coordinates, draw faces, and grow a tree of boxes on them."""
+"""Training the members: weigh the coordinates, draw projections, and grow a tree of boxes."""
 
 import math
 from collections.abc import Callable
@@ -7,36 +7,38 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from lattinet._base.state import Array
-from lattinet._kernels.boxes import FACES
+from lattinet._kernels.boxes import FACES as PROJECTIONS
 from lattinet._kernels.threads import run
 from lattinet._progress import progress
-from lattinet.tables.geometry.faces import (
+from lattinet.tables.geometry.members import Members, concatenated
+from lattinet.tables.geometry.projections import (
     MIDDLE,
     by_rows,
     enclose,
     even_draws,
-    face_deviations,
     project,
+    projection_deviations,
     widths,
 )
-from lattinet.tables.geometry.members import Members, concatenated
-from lattinet.tables.learners.boxes._faces import separating_faces
+from lattinet.tables.learners.boxes._directions import separating_projections
 from lattinet.tables.learners.boxes._splitting import REGION, Nodes, Sample, split
 from lattinet.tables.learners.part import Task
 
-CUT_STEPS = 512  # To a standard deviation, on a face of average emphasis. 32 fit on each side.
-SAMPLE_ROWS = 8192  # Enough to rank the coordinates, and to aim the faces.
+CUT_STEPS = (
+    512  # To a standard deviation, on a projection of average emphasis. 32 fit on each side.
+)
+SAMPLE_ROWS = 8192  # Enough to rank the coordinates, and to aim the projections.
 
 _CLASS_ROWS = 64  # The sample is topped up to this many rows of each class, where they exist.
-_SCALING_ROWS = 512  # These give a face's standard deviation to a few percent.
-_THINNEST = 0.05  # A face whose terms cancel further than this is mostly rounding.
+_SCALING_ROWS = 512  # These give a projection's standard deviation to a few percent.
+_THINNEST = 0.05  # A projection whose terms cancel further than this is mostly rounding.
 _REGION_ROWS = 2048  # Smaller regions are faster, and hide more of a row's near boxes from it.
 _WIDTH_PENALTY = (
     0.1  # Of a box's mean width, so that of two boxes that hold a row the tighter wins.
 )
 _MINORITY_PENALTY = 0.2  # In standard deviations, for a class outnumbered in a mixed leaf.
 _LEAST_RELEVANCE = 0.02  # Of the mean. A coordinate that the rough trees missed keeps a chance.
-_LEAST_EMPHASIS = 0.1  # Of the mean gain. A face that made no cut still bounds the boxes.
+_LEAST_EMPHASIS = 0.1  # Of the mean gain. A projection that made no cut still bounds the boxes.
 _LEAST_THREADED = 400  # On fewer rows, a member's time goes in Python, under the GIL.
 _DRAWS, _DRAWS_APART = 1024, 97  # Trees share a table of random numbers, and start a prime apart.
 
@@ -72,10 +74,10 @@ def grow_members(
     worth = _worth(labels)
     picked = _sample_rows(rng, labels)
     sample = coordinates.take(picked, axis=1)
-    draws = rng.random((_DRAWS, FACES + 2))
-    # The root spreads the faces over more coordinates than the very best.
+    draws = rng.random((_DRAWS, PROJECTIONS + 2))
+    # The root spreads the projections over more coordinates than the very best.
     chances = np.sqrt(_relevance(rng, sample, labels[picked], draws, n_jobs))
-    terms, directions = separating_faces(rng, sample, labels[picked], chances, n_members)
+    terms, directions = separating_projections(rng, sample, labels[picked], chances, n_members)
     sample = np.ascontiguousarray(sample[:, :_SCALING_ROWS])
     farthest = np.maximum(coordinates.max(axis=1), -coordinates.min(axis=1))
 
@@ -100,7 +102,9 @@ def grow_members(
             weights=weights,
             nodes=_stretched(tree.nodes, emphasis),
             bounds=bounds,
-            penalties=(_WIDTH_PENALTY / FACES * widths(bounds) + outnumbered).astype(np.int16),
+            penalties=(_WIDTH_PENALTY / PROJECTIONS * widths(bounds) + outnumbered).astype(
+                np.int16
+            ),
             classes=tree.classes,
             sizes=tree.sizes,
         )
@@ -127,10 +131,12 @@ def _relevance(
     draws: np.ndarray,
     n_jobs: int | None,
 ) -> np.ndarray:
-    """Each coordinate's Gini gain in a few rough trees, so that noise columns get few faces."""
+    """Each coordinate's Gini gain in a few rough trees, so that noise is seldom drawn."""
     n_trees = max(8, len(sample) // 8)  # Each coordinate is in four trees or more.
-    terms = even_draws(rng, np.ones(len(sample)), n_trees * FACES).reshape(n_trees, FACES, 1)
-    weights = np.full((FACES, 1), CUT_STEPS, np.float32)
+    terms = even_draws(rng, np.ones(len(sample)), n_trees * PROJECTIONS).reshape(
+        n_trees, PROJECTIONS, 1
+    )
+    weights = np.full((PROJECTIONS, 1), CUT_STEPS, np.float32)
     n_rows, worth = len(labels), _worth(labels)
     leaf_rows = max(10, n_rows // 100)  # Deeper cuts mostly fit noise.
 
@@ -158,31 +164,31 @@ def _turns(draws: np.ndarray, tree: int) -> np.ndarray:
 def _standardised(
     sample: np.ndarray, farthest: np.ndarray, terms: np.ndarray, directions: np.ndarray
 ) -> np.ndarray:
-    """Scale faces to `CUT_STEPS` a standard deviation.
+    """Scale projections to `CUT_STEPS` a standard deviation.
 
-    A face on one coordinate gets fewer if its `farthest` row would saturate, so that a column's
-    rare values can always be told apart.
+    A projection on one coordinate gets fewer if its `farthest` row would saturate, so that a
+    column's rare values can always be told apart.
     """
     weights = (directions * CUT_STEPS).astype(np.float32)
-    deviations = face_deviations(project(sample, terms, weights)) / CUT_STEPS
+    deviations = projection_deviations(project(sample, terms, weights)) / CUT_STEPS
     needed = farthest[terms[:, 0]] * CUT_STEPS / (MIDDLE - 2) * ~weights[:, 1:].any(axis=1)
     return (weights / np.maximum(deviations, needed).clip(_THINNEST)[:, None]).astype(np.float32)
 
 
 def _emphasis(gains: np.ndarray, reaches: np.ndarray, n_rows: int) -> np.ndarray:
-    """How much to stretch each face, so that the bounds which parted the classes count for more."""
-    # The gains are noisy up to 1,000 rows, and are taken at face value from 10,000.
+    """How much to stretch each projection, so that those which part the classes count for more."""
+    # The gains are noisy up to 1,000 rows, and are taken at projection value from 10,000.
     trust = min(max(math.log10(n_rows) / 2 - 1, 0.5), 1)
-    emphasis = (gains * (FACES / (gains.sum() or 1)) + _LEAST_EMPHASIS) ** trust
+    emphasis = (gains * (PROJECTIONS / (gains.sum() or 1)) + _LEAST_EMPHASIS) ** trust
     # A cut that was stretched to where values saturate would no longer part the rows.
-    return np.minimum(emphasis * (FACES / emphasis.sum()), (MIDDLE - 2) / (reaches + 1))
+    return np.minimum(emphasis * (PROJECTIONS / emphasis.sum()), (MIDDLE - 2) / (reaches + 1))
 
 
 def _stretched(nodes: Nodes, emphasis: np.ndarray) -> Nodes:
-    """Move the cuts with their faces. A cut lies half a step above its value."""
+    """Move the cuts with their projections. A cut lies half a step above its value."""
     if len(nodes.cuts) > 1:
-        moved = np.rint(MIDDLE + (nodes.cuts + 0.5 - MIDDLE) * emphasis[nodes.faces])
-        nodes.cuts[:] = np.where(nodes.faces == REGION, 0, moved)
+        moved = np.rint(MIDDLE + (nodes.cuts + 0.5 - MIDDLE) * emphasis[nodes.projections])
+        nodes.cuts[:] = np.where(nodes.projections == REGION, 0, moved)
     return nodes
 
 
@@ -191,7 +197,7 @@ def _join(terms: np.ndarray, grown: list[_Grown]) -> tuple[Members, Forest]:
     roots, stops = np.empty((2, len(grown)), np.int32)
     n_nodes = n_boxes = 0
     for member, each in enumerate(grown):
-        nodes, is_region = each.nodes, each.nodes.faces == REGION
+        nodes, is_region = each.nodes, each.nodes.projections == REGION
         nodes.lefts[~is_region] += n_nodes
         nodes.starts[is_region] += n_boxes
         nodes.stops[is_region] += n_boxes

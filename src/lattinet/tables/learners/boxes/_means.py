@@ -12,7 +12,7 @@ from lattinet.tables.geometry.relations import unrelated
 from lattinet.tables.learners.categories import Levels, mean_terms, slots_of
 from lattinet.tables.learners.part import Task
 
-_MANY_LEVELS = 16  # A face has room for this many indicators.
+_MANY_LEVELS = 16  # A projection has room for this many indicators.
 
 
 class TargetMeans(NamedTuple):

@@ -8,15 +8,15 @@ import numpy as np
 
 from lattinet._base.state import Array, require, within
 from lattinet._holdout import deal_folds
-from lattinet._kernels.boxes import FACES
+from lattinet._kernels.boxes import FACES as PROJECTIONS
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.threads import run, spans
 from lattinet._text import count
 from lattinet.columns import Feature
 from lattinet.tables.geometry.choosing import choose_coordinates
 from lattinet.tables.geometry.coordinates import Coordinates
-from lattinet.tables.geometry.faces import LOG_UNIT, LOGS, project
 from lattinet.tables.geometry.members import Members, by_blocks
+from lattinet.tables.geometry.projections import LOG_UNIT, LOGS, project
 from lattinet.tables.learners.boxes._growing import SAMPLE_ROWS, Forest, grow_members
 from lattinet.tables.learners.boxes._means import TargetMeans
 from lattinet.tables.learners.boxes._splitting import REGION
@@ -41,7 +41,7 @@ class BoxEnsemble(NamedTuple):
 
     A row's residual for a class is the max-plus product ::
 
-        min over the class's boxes of (penalty + max over faces of max(low - value, value - high))
+        min over its boxes of (penalty + max over projections of max(low - value, value - high))
 
     A member's vote is how far the logarithm of that lies under that of 20 times the least. The
     logits are `offsets` plus `sharpness` times the mean vote.
@@ -108,23 +108,24 @@ class BoxEnsemble(NamedTuple):
 
         return np.concatenate(by_blocks("Voting", logits, len(values), _BLOCK_ROWS, n_jobs))
 
-    def member_scores(self, member: int, face_values: np.ndarray) -> np.ndarray:
-        """Give one member's logits from its values, faces by rows. `scores` is their mean."""
-        totals = np.zeros((face_values.shape[1], len(self.offsets)), np.int64)
-        vote(face_values, self.members, self.forest, member, LOGS, totals)
+    def member_scores(self, member: int, projection_values: np.ndarray) -> np.ndarray:
+        """Give one member's logits from its values, projections by rows. `scores` is their mean."""
+        totals = np.zeros((projection_values.shape[1], len(self.offsets)), np.int64)
+        vote(projection_values, self.members, self.forest, member, LOGS, totals)
         return self.sharpness / LOG_UNIT * totals + self.offsets
 
     def describe(self) -> str:
         members, boxes = len(self.members.terms), len(self.members.bounds)
         return (
-            f"{count(members, 'member')} with {count(boxes, 'cell')} in all, on {FACES} faces each"
+            f"{count(members, 'member')} with {count(boxes, 'cell')} in all, "
+            f"on {PROJECTIONS} projections each"
         )
 
     def check(self, features: Sequence[Feature], n_outputs: int) -> None:
         """Refuse a loaded part that would send a compiled loop out of bounds."""
         self.coordinates.check(features)
         self.members.check(len(self.coordinates.scaling.kinds))
-        forest, nodes, n_nodes = self.forest, self.forest.nodes, len(self.forest.nodes.faces)
+        forest, nodes, n_nodes = self.forest, self.forest.nodes, len(self.forest.nodes.projections)
         require(len(forest.roots) == len(self.members.stops), "cells_forest_roots_")
         require(len(forest.classes) == len(self.members.bounds), "cells_forest_classes_")
         require(len(self.offsets) == n_outputs, "cells_offsets_")
@@ -135,8 +136,8 @@ class BoxEnsemble(NamedTuple):
         is_fork = (nodes.lefts > np.arange(n_nodes)) & (nodes.lefts < n_nodes - 1)
         is_region = (nodes.starts >= 0) & (nodes.starts < nodes.stops)
         is_region &= nodes.stops <= len(forest.classes)
-        sound = np.where(nodes.faces == REGION, is_region, is_fork).all()
-        require(sound and within(nodes.faces, REGION, FACES), "cells_forest_nodes_")
+        sound = np.where(nodes.projections == REGION, is_region, is_fork).all()
+        require(sound and within(nodes.projections, REGION, PROJECTIONS), "cells_forest_nodes_")
 
     def _votes(self, placed: np.ndarray, among: range) -> np.ndarray:
         """Give rows by classes: the mean vote of some members, on coordinates by rows."""

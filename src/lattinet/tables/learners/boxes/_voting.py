@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from lattinet._kernels.boxes import FACES, TILE, nearer_by_worst
+from lattinet._kernels.boxes import FACES as PROJECTIONS
+from lattinet._kernels.boxes import TILE, nearer_by_worst
 from lattinet._kernels.compile import compiled
-from lattinet.tables.geometry.faces import LOG_UNIT, TOP
 from lattinet.tables.geometry.members import Members
+from lattinet.tables.geometry.projections import LOG_UNIT, TOP
 from lattinet.tables.learners.boxes._growing import CUT_STEPS, Forest
 from lattinet.tables.learners.boxes._splitting import REGION
 
@@ -25,7 +26,7 @@ def vote(
 ) -> None:
     """Send each row down to its region, and add the member's vote there to `totals`.
 
-    `values` are the member's, faces by rows. `totals` is rows by classes, in `LOG_UNIT`s.
+    `values` are the member's, projections by rows. `totals` is rows by classes, in `LOG_UNIT`s.
     """
     nodes, classes = forest.nodes, forest.classes
     bounds, penalties = members.bounds, members.penalties
@@ -33,7 +34,7 @@ def vote(
     order = np.empty(n_rows, np.int64)
     for row in range(n_rows):
         order[row] = row
-    tile, least = np.zeros((FACES, TILE), np.int16), np.empty((n_classes, TILE), np.int16)
+    tile, least = np.zeros((PROJECTIONS, TILE), np.int16), np.empty((n_classes, TILE), np.int16)
     met, present = np.zeros(n_classes, np.int16), np.empty(n_classes, np.int64)
     # The stack holds only nodes that have rows, so it is never deeper than there are rows.
     starts, stops, pending = np.empty((3, n_rows + 1), np.int64)
@@ -42,13 +43,13 @@ def vote(
     while depth:
         depth -= 1
         start, stop, node = starts[depth], stops[depth], pending[depth]
-        face, cut, left = nodes.faces[node], nodes.cuts[node], nodes.lefts[node]
-        if face != REGION:
+        projection, cut, left = nodes.projections[node], nodes.cuts[node], nodes.lefts[node]
+        if projection != REGION:
             middle = start
             for place in range(start, stop):
                 row = order[place]
                 order[place], order[middle] = order[middle], row
-                middle += values[face, row] <= cut
+                middle += values[projection, row] <= cut
             starts[depth], stops[depth], pending[depth] = start, middle, left
             depth += start < middle
             starts[depth], stops[depth], pending[depth] = middle, stop, left + 1
@@ -58,8 +59,8 @@ def vote(
             size, n_present = min(TILE, stop - first), 0
             for lane in range(size):
                 row = order[first + lane]
-                for face in range(FACES):
-                    tile[face, lane] = values[face, row]
+                for projection in range(PROJECTIONS):
+                    tile[projection, lane] = values[projection, row]
             for box in range(nodes.starts[node], nodes.stops[node]):
                 label = classes[box]
                 if not met[label]:

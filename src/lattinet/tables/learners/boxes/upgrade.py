@@ -6,7 +6,7 @@ from scipy.special import ndtri
 from lattinet._base.state import take
 from lattinet.columns import UNSEEN
 from lattinet.columns.scaling import LEVEL, LINEAR, MISSING, SQUASHED
-from lattinet.tables.geometry.faces import MIDDLE, TOP
+from lattinet.tables.geometry.projections import MIDDLE, TOP
 from lattinet.tables.geometry.upgrade import geometry_from_1, geometry_from_2
 from lattinet.tables.learners.boxes._part import BoxEnsemble
 from lattinet.tables.learners.boxes._splitting import REGION, Nodes
@@ -25,6 +25,7 @@ def cells_from_1(state: dict) -> dict:
         "offsets_": np.zeros(len(state["classes_"])),
     }
     cells |= {f"forest_nodes_{name}_": value for name, value in nodes._asdict().items()}
+    cells["forest_nodes_faces_"] = cells.pop("forest_nodes_projections_")
     return state | {f"cells_{name}": value for name, value in cells.items()}
 
 
@@ -32,6 +33,7 @@ def cells_from_2(state: dict) -> dict:
     """Move the cells out of a version 2 state, as `build` takes a `BoxEnsemble`."""
     cells = take(state, "cells_")
     nodes = take(cells, "forest_nodes_")
+    nodes["projections"] = nodes.pop("faces")
     nested = geometry_from_2(cells) | {"forest": take(cells, "forest_") | {"nodes": nodes}}
     return cells | nested
 
@@ -56,24 +58,28 @@ def guess_quantiles(cells: BoxEnsemble, column: int, n_quantiles: int) -> np.nda
 
 
 def _extremes(cells: BoxEnsemble, place: int) -> tuple[float, float]:
-    """A coordinate's extremes, from the boxes of any face that is that coordinate alone."""
+    """A coordinate's extremes, from the boxes of any projection that is that coordinate alone."""
     members = cells.members
     alone = (members.terms[..., 0] == place) & ~members.weights[..., 1:].any(axis=2)
-    for member, face in np.argwhere(alone)[:1]:
-        levels = members.bounds[members.boxes(member), :, face].astype(float)
-        ends = (levels - MIDDLE) / members.weights[member, face, 0]
+    for member, projection in np.argwhere(alone)[:1]:
+        levels = members.bounds[members.boxes(member), :, projection].astype(float)
+        ends = (levels - MIDDLE) / members.weights[member, projection, 0]
         return ends.min(), ends.max()
     return -np.inf, np.inf
 
 
 def _nodes(table: np.ndarray) -> Nodes:
-    """Read rows of (face, cut, left, right), or (REGION, 0, start, stop). Forks get ranges too."""
-    faces, cuts, lefts, stops = table.T.copy()
+    """Read rows of (projection, cut, left, right) or (REGION, 0, start, stop). Give all ranges."""
+    projections, cuts, lefts, stops = table.T.copy()
     starts = lefts.copy()
-    for fork in np.flatnonzero(faces != REGION)[::-1]:
+    for fork in np.flatnonzero(projections != REGION)[::-1]:
         starts[fork], stops[fork] = starts[lefts[fork]], stops[lefts[fork] + 1]
     return Nodes(
-        faces=faces, cuts=cuts, lefts=lefts * (faces != REGION), starts=starts, stops=stops
+        projections=projections,
+        cuts=cuts,
+        lefts=lefts * (projections != REGION),
+        starts=starts,
+        stops=stops,
     )
 
 
@@ -81,16 +87,20 @@ def _correct_clipped_cuts(nodes: Nodes, bounds: np.ndarray, penalties: np.ndarra
     """Version 1 clipped cuts to where values saturate, and then sent all such rows to one side.
 
     Where the cut lay is lost, so a saturated row now meets the boxes of both sides, and the other
-    faces decide. The far boxes only look narrow, so they take the penalty of the near ones.
+    projections decide. The far boxes only look narrow, so they take the penalty of the near ones.
     """
-    for fork in np.flatnonzero((nodes.faces != REGION) & np.isin(nodes.cuts, (0, TOP)))[::-1]:
-        face, end, side = nodes.faces[fork], nodes.cuts[fork], int(nodes.cuts[fork] == TOP)
+    for fork in np.flatnonzero((nodes.projections != REGION) & np.isin(nodes.cuts, (0, TOP)))[::-1]:
+        projection, end, side = (
+            nodes.projections[fork],
+            nodes.cuts[fork],
+            int(nodes.cuts[fork] == TOP),
+        )
         far, near = nodes.lefts[fork] + side, nodes.lefts[fork] + 1 - side
         far_boxes, rivals = (np.arange(nodes.starts[at], nodes.stops[at]) for at in (far, near))
-        rivals = rivals[bounds[rivals, side, face] == end]
+        rivals = rivals[bounds[rivals, side, projection] == end]
         if len(rivals):
             least = penalties[rivals].max()
             penalties[far_boxes] = penalties[far_boxes].clip(least)
-            nodes.faces[far], nodes.starts[far] = REGION, nodes.starts[fork]
+            nodes.projections[far], nodes.starts[far] = REGION, nodes.starts[fork]
             nodes.stops[far] = nodes.stops[fork]
         nodes.cuts[fork] = min(end, TOP - 1)

@@ -1,18 +1,18 @@
-"""Drawing a classifier's faces, as members by faces by terms."""
+"""Drawing a classifier's projections, as members by projections by terms."""
 
 import numpy as np
 
-from lattinet._kernels.boxes import FACES
+from lattinet._kernels.boxes import FACES as PROJECTIONS
 from lattinet.tables.geometry.relations import scatter
 
-# Of a member's faces. Singles and pairs suit rules of thumb, and the rest are blends.
+# Of a member's projections. Singles and pairs suit rules of thumb, and the rest are blends.
 _SINGLES, _PAIRS = 10, 6
 _BLEND_TERMS = 16  # Each costs a pass over the rows, and their solve grows with the cube.
 _BLEND_POOL = 256  # Blends use only the most relevant coordinates, which bounds their covariance.
 _RIDGE = 0.005  # Keeps a direction finite where a class is constant.
 
 
-def separating_faces(
+def separating_projections(
     rng: np.random.Generator,
     coordinates: np.ndarray,
     labels: np.ndarray,
@@ -21,7 +21,7 @@ def separating_faces(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw single coordinates, pairs, and blends that run from one class toward another."""
     width = min(_BLEND_TERMS, len(chances))
-    terms = np.zeros((n_members, FACES, width), np.int32)
+    terms = np.zeros((n_members, PROJECTIONS, width), np.int32)
     weights = np.zeros(terms.shape)
     singles = min(_SINGLES, len(chances))
     plain = singles + _PAIRS
@@ -32,7 +32,7 @@ def separating_faces(
     weights[:, :plain, 0] = 1
 
     pool = np.argsort(-chances, kind="stable")[:_BLEND_POOL]
-    chosen = _distinct(rng, chances[pool], n_members * (FACES - plain), width)
+    chosen = _distinct(rng, chances[pool], n_members * (PROJECTIONS - plain), width)
     blends = _discriminants(rng, coordinates[pool], labels, chosen)
     order = np.argsort(-np.abs(blends), axis=1, kind="stable")
     blends, chosen = (np.take_along_axis(part, order, axis=1) for part in (blends, chosen))
@@ -54,16 +54,16 @@ def _discriminants(
     """Give Fisher's direction on each set of coordinates, between two rows of different classes.
 
     Each row is moved halfway to its class's mean. The covariance is that of the first row's class,
-    shrunk toward the pooled one, so that a face is thin where that class is thin.
+    shrunk toward the pooled one, so that a projection is thin where that class is thin.
     """
-    n_faces, width = chosen.shape
+    n_projections, width = chosen.shape
     rows = coordinates.T[np.argsort(labels, kind="stable")]
     sizes = np.unique(labels, return_counts=True)[1]
     starts = np.cumsum(sizes) - sizes
     classes: np.ndarray = np.repeat(np.arange(len(sizes)), sizes)
     means = np.add.reduceat(rows, starts, dtype=np.float64) / sizes[:, None]
     deviations = rows - means[classes]
-    first = np.asarray(rng.integers(len(rows), size=n_faces))
+    first = np.asarray(rng.integers(len(rows), size=n_projections))
     own = classes[first]
     second = (starts[own] + sizes[own] + rng.integers((len(rows) - sizes[own]).clip(1))) % len(rows)
     ends = [
@@ -72,7 +72,7 @@ def _discriminants(
     ]
 
     pooled = scatter(deviations.T) / len(rows)
-    covariances = np.empty((n_faces, width, width))
+    covariances = np.empty((n_projections, width, width))
     for label in np.unique(own):
         inside = scatter(deviations[starts[label] :][: sizes[label]].T)
         shrunk = (inside + width * pooled) / (sizes[label] + width) + _RIDGE * np.eye(len(pooled))

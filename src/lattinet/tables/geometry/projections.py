@@ -1,0 +1,110 @@
+"""Projecting rows onto projections, and bounding them there with boxes.
+
+A projection is `terms`, the coordinates that it sums, and their `weights`. The first weight is
+never zero, and unused terms weigh zero.
+
+A row's value on a projection is held as a whole number from 0 to `TOP`, with the centre of the data
+at `MIDDLE`, so that the difference of any two fits in 16 bits. Values past either end saturate.
+"""
+
+import numpy as np
+
+from lattinet._kernels.boxes import FACES as PROJECTIONS
+from lattinet._kernels.boxes import widen
+from lattinet._kernels.compile import compiled
+
+TOP = 2**15 - 1
+MIDDLE = 2**14
+# Members are averaged on a log scale. Whole numbers make the sum the same in any order.
+LOG_UNIT = 2**16
+LOGS = np.rint(LOG_UNIT * np.log(np.arange(TOP + 1).clip(1))).astype(np.int32)
+
+_CHUNK = 1024  # Rows whose running sums stay in the first-level cache.
+
+
+def even_draws(rng: np.random.Generator, chances: np.ndarray, size: int) -> np.ndarray:
+    """Draw indices in random order, each as near as can be to its expected number of times."""
+    edges = np.cumsum(chances)
+    points = (np.arange(size) + rng.random()) * (edges[-1] / size)
+    return rng.permutation(np.searchsorted(edges, points).clip(max=len(edges) - 1)).astype(np.int32)
+
+
+@compiled
+def project(coordinates: np.ndarray, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Give one member's values, projections by rows, from `coordinates` by rows."""
+    n_rows = coordinates.shape[1]
+    values = np.empty((PROJECTIONS, n_rows), np.int16)
+    total = np.empty(_CHUNK, np.float32)
+    for start in range(0, n_rows, _CHUNK):
+        size = min(_CHUNK, n_rows - start)
+        for projection in range(PROJECTIONS):
+            for row in range(size):
+                total[row] = MIDDLE + 0.5
+            for term in range(terms.shape[1]):
+                weight = weights[projection, term]
+                if weight != 0:
+                    source = coordinates[terms[projection, term], start:]
+                    for row in range(size):
+                        total[row] += weight * source[row]
+            target = values[projection, start:]
+            for row in range(size):
+                value = total[row] if total[row] > 0 else np.float32(0)
+                target[row] = np.int32(value if value < TOP else np.float32(TOP))
+    return values
+
+
+def project_rows(
+    coordinates: np.ndarray, rows: np.ndarray, terms: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Project only some rows. Of a wide table, only the coordinates in use are copied."""
+    if len(coordinates) > terms.size:
+        coordinates = coordinates[terms.ravel()]
+        terms = np.arange(terms.size, dtype=np.int32).reshape(terms.shape)
+    return project(coordinates.take(rows, axis=1), terms, weights)
+
+
+@compiled
+def by_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Give `values.T[rows]`, several times as fast as NumPy does."""
+    turned = np.empty((len(rows), PROJECTIONS), np.int16)
+    for index in range(len(rows)):
+        row = np.uint64(rows[index])  # Unsigned, which spares a test for a negative index.
+        for projection in range(PROJECTIONS):
+            turned[index, projection] = values[projection, row]
+    return turned
+
+
+@compiled
+def projection_deviations(values: np.ndarray) -> np.ndarray:
+    """Give each projection's standard deviation."""
+    n_rows, deviations = values.shape[1], np.empty(PROJECTIONS)
+    for projection in range(PROJECTIONS):
+        total = squares = 0
+        for row in range(n_rows):
+            total += values[projection, row]
+            squares += values[projection, row] * values[projection, row]
+        deviations[projection] = np.sqrt(float(n_rows * squares - total * total)) / n_rows
+    return deviations
+
+
+@compiled
+def enclose(values: np.ndarray, owners: np.ndarray, n_boxes: int) -> np.ndarray:
+    """Give each box's low and high bounds on `values`, rows by projections. Owner -1 is no box."""
+    bounds = np.empty((n_boxes, 2, PROJECTIONS), np.int16)
+    for box in range(n_boxes):
+        for projection in range(PROJECTIONS):
+            bounds[box, 0, projection], bounds[box, 1, projection] = TOP, 0
+    for row in range(len(owners)):
+        if owners[row] >= 0:
+            widen(bounds, owners[row], values, row)
+    return bounds
+
+
+def widths(bounds: np.ndarray) -> np.ndarray:
+    """Each box's total width over its projections."""
+    return (bounds[..., 1, :] - bounds[..., 0, :]).sum(axis=-1, dtype=np.int32)
+
+
+def excesses(values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """How far each value lies outside its bounds. Inside them, it is negative."""
+    return np.maximum(bounds[..., 0, :] - values, values - bounds[..., 1, :])
