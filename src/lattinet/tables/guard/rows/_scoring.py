@@ -15,7 +15,7 @@ from lattinet.tables.geometry.coordinates import Coordinates
 from lattinet.tables.geometry.members import Members
 from lattinet.tables.geometry.projections import LOG_UNIT, LOGS, TOP, project
 from lattinet.tables.guard.rows._calibration import HeldOutScores
-from lattinet.tables.guard.rows._envelope import Envelope
+from lattinet.tables.guard.rows._envelope import BREACH, Envelope
 from lattinet.tables.guard.rows._residuals import least_logs, log_residuals
 
 _RELATION_WEIGHT = 3.0  # A residual a quarter past its limit then makes a typical row an alarm.
@@ -80,6 +80,8 @@ class Scorer(NamedTuple):
         np.maximum.at(faults.T, columns, relations.faults(block.coordinates) / self.residual_limit)
         guessed = self.estimated(block.values)
         gains[guessed] = residuals[guessed] = faults[guessed] = 0
+        # A new category or an unexpected gap is the fault, whatever relations it breaks.
+        faults[(surprises == BREACH).any(axis=1)] = 0
         return Blame(gains=gains, surprises=surprises, residuals=residuals, faults=faults)
 
     def check(self, features: Sequence[Feature]) -> None:
