@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from math import isqrt
 from typing import Annotated, ClassVar, Literal
 
@@ -25,7 +24,6 @@ from lattinet.fuzzy.multilayer._sets import (
     WORDS,
     Sets,
     WordedRows,
-    holds_words,
     measure,
     spelled_words,
 )
@@ -220,14 +218,6 @@ class FuzzyMultilayerPerceptron(ClassifierMixin, TableModel):
         if not reset:
             self._encoder.places(X)  # A lenient reading would pass over an absent column.
         encoded = self._encode(X, reset=reset, lenient=True)
-        if reset:  # To the encoder, a column that has many words is one of categories.
-            features = list(self._encoder.features)
-            for index, texts in encoded.texts.items():
-                if holds_words(texts):
-                    features[index] = replace(features[index], kind="number", levels=())
-            if tuple(features) != self._encoder.features:
-                self._keep_features(tuple(features))
-                encoded = self._encode(X, lenient=True)
         words = np.full(encoded.values.shape, NO_WORD, np.int8)
         for index, rows in encoded.words.items():
             texts, feature = encoded.texts[index], self._encoder.features[index]

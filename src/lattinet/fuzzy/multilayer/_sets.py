@@ -10,7 +10,6 @@ import numpy as np
 
 from lattinet._spelling import trim
 from lattinet.columns import Feature, Texts
-from lattinet.columns.numbers import parse_numbers
 
 WORDS = ("low", "medium", "high")
 NO_WORD = -1
@@ -107,13 +106,6 @@ def measure(column: np.ndarray) -> tuple[float, float, float]:
     median = np.clip((np.median(values) - low) / (high - low), 1e-12, 1 - 1e-12)
     wanted = np.clip(median, _LEAST_MEDIAN, 1 - _LEAST_MEDIAN)
     return low, high, median * (1 - wanted) / (wanted * (1 - median))
-
-
-def holds_words(texts: Texts) -> bool:
-    """Whether a column is of `WORDS` and numbers. Among many numbers, another word is a slip."""
-    worded, (numbers, words) = spelled_words(texts) != NO_WORD, parse_numbers(texts.spellings)
-    measured = np.isfinite(numbers).sum() > words.sum() and not texts.declared
-    return bool(worded.any() and (measured or (words == worded).all()))
 
 
 def spelled_words(texts: Texts) -> np.ndarray:
