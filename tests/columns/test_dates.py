@@ -108,6 +108,6 @@ def test_a_zoned_time_keeps_its_own_clock(as_text):
 def test_bare_numbers_are_not_taken_for_seconds():
     encoder = fit(pd.to_timedelta([600, 200_000], "s"))[0]
     assert_array_equal(read(encoder, ["26:00:01.5", None]), [93601.5, np.nan])
-    with pytest.raises(InputError, match="'0.5' is a bare number"):
+    with pytest.raises(InputError, match=r"'0\.5' is a bare number"):
         read(encoder, [0.5])
     assert encoder.encode(pa.table({"at": pa.array([2000], pa.duration("ms"))})).values == 2
