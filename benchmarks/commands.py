@@ -43,6 +43,7 @@ KINDS = [
     ("counterpropagation --target y", "graded", "predict"),
     ("art1 --drop y", "bits", "predict"),
     ("fuzzy-art --drop y", "graded", "predict"),
+    ("artmap --target y", "graded", "predict"),
 ]
 # A process starts with its parent's peak memory, so a small one must stand between.
 LAUNCHER = """

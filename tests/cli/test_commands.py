@@ -43,7 +43,14 @@ FITS = [
     ("counterpropagation --target y --no-standardize --seed 0", "predict"),
     ("art1 --drop y --vigilance 0.9", "predict"),
     ("fuzzy-art --drop y", "predict"),
+    ("artmap --target y", "predict"),
 ]
+
+
+def test_a_kind_may_go_by_its_papers_name(run):
+    BITS.to_csv("bits.csv", index=False)
+    run("fit ANFIS bits.csv --target y --n-rules 2 -o model")
+    assert lattinet.load("model").order == 1
 
 
 def test_every_kind_is_tried():

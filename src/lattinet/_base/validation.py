@@ -133,6 +133,9 @@ def _refuse_rounded(given: Rows, table: Table) -> None:
 
 def read_labels(y: Rows, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Give the sorted distinct class labels, and each row's index among them."""
+    # Such labels can have no fault, and scikit-learn's checks cost more than a small fit.
+    if type(y) is np.ndarray and y.shape == (n_rows,) and y.dtype.kind in "biuU":
+        return np.unique(y, return_inverse=True)
     labels = column_or_1d(require_target(y), warn=True)
     check_same_length(n_rows, len(labels))
     absent = (

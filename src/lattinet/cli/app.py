@@ -6,7 +6,7 @@ from typer import Exit, Option, Typer
 from typer.core import TyperGroup
 
 from lattinet import __version__
-from lattinet._catalog import KINDS
+from lattinet._catalog import KINDS, PAPER_NAMES, kind_arguments
 from lattinet.cli import console
 from lattinet.cli.commands.check import check
 from lattinet.cli.commands.models import merge, show
@@ -36,7 +36,7 @@ class _Kinds(TyperGroup):
     def resolve_command(
         self, ctx: "Context", args: list[str]
     ) -> tuple[str | None, "Command | None", list[str]]:
-        name, _, rest = super().resolve_command(ctx, args)
+        name, _, rest = super().resolve_command(ctx, [*kind_arguments(args[0]), *args[1:]])
         from lattinet.cli.kinds import fit_command
 
         return name, fit_command(str(name)), rest
@@ -55,7 +55,8 @@ app = Typer(
 _fit = Typer(
     cls=_Kinds,
     help="Learn a model from a table or a folder of images.",
-    epilog="Each KIND has options of its own: lattinet fit KIND --help",
+    epilog="Each KIND has options of its own: lattinet fit KIND --help\n\n"
+    f"The papers' names work too: {', '.join(PAPER_NAMES)}.",
     rich_markup_mode=None,
     subcommand_metavar="KIND DATA -o MODEL",
     no_args_is_help=True,

@@ -24,6 +24,7 @@ _STRAY_SHARE = 0.02
 _PADDED = r"0\d+|\+\d{9,}"
 # The wells of a plate, which a float would take for powers of ten.
 _WELL = r"\d\d?e\d\d?"
+_NO_QUANTITY = f"{_PADDED}|{_WELL}"
 _TIME_NAME = re.compile(r"(?i:.*(time|epoch).*|index|idx|unnamed: 0)")
 _EPOCH_SECONDS = r"(?:[6-9]|1\d|2[01])\d{8}(?:\.0)?"  # From 1989 to 2039.
 _DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datum|fecha)([\W_].*)?)")
@@ -83,7 +84,9 @@ def _are_plain(texts: Sequence[Column]) -> np.ndarray:
     samples = [cells.sample(column, size) for column in texts]
     text = cells.tidy_numbers(pa.concat_arrays(samples))
     owners = np.repeat(np.arange(len(texts)), [len(sample) for sample in samples])
-    numbers = matches(text, cells.NUMBER) & ~matches(text, f"{_PADDED}|{_WELL}")
+    coded = text.dictionary_encode()  # Categories and counts repeat, so match each value once.
+    known = matches(coded.dictionary, cells.NUMBER) & ~matches(coded.dictionary, _NO_QUANTITY)
+    numbers = np.append(known, False)[coded.indices.fill_null(-1).to_numpy()]
     n_present, n_numbers = (
         np.bincount(owners[marked], minlength=len(texts))
         for marked in (mask(text.is_valid()), numbers)
@@ -119,6 +122,8 @@ def _text_kind(column: Column, words: Sequence[str]) -> ColumnKind:
         return ColumnKind.EMPTY
     if matches(text, "|".join(cells.BOOLEANS)).all():
         return ColumnKind.NUMBER
+    if not words and len(text) > 1 and not mask(pc.match_substring_regex(text, r"\d")).any():
+        return ColumnKind.IDENTIFIER if is_identifier else ColumnKind.TEXT  # Spares the patterns.
     numbers = matches(text, "|".join([cells.NUMBER, *words]))
     padded = counts[matches(text, _PADDED)].sum() > 1 and matches(text, r"\+?\d+")[numbers].all()
     if padded or (matches(text, _WELL).all() and not matches(text, r"1e.*").all()):
@@ -133,6 +138,10 @@ def _text_kind(column: Column, words: Sequence[str]) -> ColumnKind:
             return ColumnKind.SYMBOL
     sample = cells.sample(column, SAMPLE)
     if forms := times.likely_forms(sample):
+        strays = counts[np.isnan(times.read_times(text, forms[0], None))]
+        # Many that recur are no slips, but labels of another sort, such as years among quarters.
+        if len(forms) == 1 and len(strays) > _FEW_MARKERS and strays.min() > 1:
+            return ColumnKind.TEXT
         return ColumnKind.DURATION if forms == [times.DURATION] else ColumnKind.DATE
     has_unit = 2 * counts[numbers].sum() < counts.sum() and are_quantities(written)
     if has_unit and (unit := find_unit(sample)):

@@ -156,10 +156,11 @@ def is_zone(zone: object) -> bool:
         return False
 
 
-def show(seconds: float, form: str) -> str:
-    """Give "2020-03-01", "2020-03-01 14:30" or "14:30"."""
-    date, _, clock = str(np.datetime64(round(min(max(seconds, -1e15), 1e15)), "s")).partition("T")
-    clock = clock.removesuffix(":00")
+def show(seconds: float, form: str, decimals: int = 0) -> str:
+    """Give "2020-03-01", "2020-03-01 14:30" or "14:30", with up to six `decimals` of a second."""
+    whole, fraction = divmod(round(min(max(seconds, -1e15), 1e15), decimals), 1)
+    date, _, clock = str(np.datetime64(int(whole), "s")).partition("T")
+    clock = clock + f"{fraction:.6f}"[1:].rstrip("0") if fraction else clock.removesuffix(":00")
     return clock if form == TIME_OF_DAY else date if clock == "00:00" else f"{date} {clock}"
 
 

@@ -15,7 +15,7 @@ from lattinet.columns.cells import CURRENCY, mask, narrowed
 _QUANTITY = (
     rf"^(?P<lead>[(+-]?)(?P<before>(?i:{CURRENCY}) ?)?(?P<sign>[(+-]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][+-]?\d+)?)"
-    r"(?P<after> ?[\pL\p{Sc}%‰°℃℉\x22'](?:[\pL\p{Sc}/°²³·^.*-]{0,12}\d?))?(?P<close>\)?)$"
+    r"(?P<after> ?[\pL\p{Sc}%‰°℃℉\x22'](?:[\pL\p{Sc}/°²³·^.*-]*\d?))?(?P<close>\)?)$"
 )
 _SAMPLE = 1000
 # More different values than this are measurements, and fewer may be classes: 2D, 3D.

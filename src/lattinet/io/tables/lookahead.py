@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from lattinet._kernels.budget import ensure_room
 from lattinet.columns import cells
-from lattinet.columns.kinds import ColumnKind, column_kinds
+from lattinet.columns.kinds import Column, ColumnKind, column_kinds
 from lattinet.io.tables.chunk import Chunk, Source
 from lattinet.io.tables.layout import NoRowsError
 
@@ -34,12 +34,12 @@ class LookAhead:
             n_rows += len(self.held[-1])
             ensure_room("The rows read so far", n_rows, len(self.source.names), remedy, _CELL_BYTES)
 
-    def column(self, index: int) -> pa.ChunkedArray:
+    def column(self, index: int) -> Column:
         """All that has been seen of one column."""
         stretches = [chunk.column(index) for chunk in self._samples]
         if len({each.type for each in stretches}) > 1:
-            stretches = [cells.end_to_end(stretches)]
-        return pa.chunked_array(stretches)
+            return cells.end_to_end(stretches)
+        return pa.chunked_array(stretches) if len(stretches) > 1 else stretches[0]
 
     def judge(self, indices: Sequence[int]) -> dict[int, ColumnKind]:
         """What these columns hold."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from lattinet._records import Record
 from lattinet._text import number
-from lattinet.columns import Feature
+from lattinet.columns import Feature, times
 
 Kind = Literal["gap", "word", "spelling", "slip", "sum", "unlikely"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -84,4 +84,9 @@ class Changes(NamedTuple):
         """The new values: numbers, or the text of categories and times, with None for a gap."""
         if self.column.kind == "number":
             return self.new
-        return [self.column.show(value) if value == value else None for value in self.new.tolist()]
+        return [self._text(value) if value == value else None for value in self.new.tolist()]
+
+    def _text(self, value: float) -> str:
+        if self.column.kind == "time":
+            return times.show(value, str(self.column.form), decimals=6)
+        return self.column.levels[int(value)]
