@@ -10,7 +10,7 @@ import torch
 
 from lattinet import linalg, nn
 from lattinet.algebra import SEMIRINGS
-from lattinet.nn import _operator
+from lattinet.nn import _operator, _shifts
 from tests.linalg.drawing import draw
 
 product = pytest.importorskip("lattinet._kernels.gpu.product", reason="Triton is for Linux only")
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:Warnin
 @pytest.fixture(autouse=True)
 def every_tensor_goes_to_the_kernels():
     with torch.library._scoped_library("lattinet", "IMPL") as library:
-        library.impl("matmul", _operator._on_card, "CPU", allow_override=True)
+        library.impl("matmul", _operator._on_gpu, "CPU", allow_override=True)
         yield
 
 
@@ -79,6 +79,25 @@ def test_gradients_and_nan(card):
     a = a.detach()
     a[1, 2, 0] = torch.nan
     assert torch.equal(nn.matmul(a, b).isnan(), (a @ b).isnan())
+
+
+@pytest.mark.parametrize("kind", [nn.MaxPlus, nn.MinPlus, nn.MaxMin, nn.Opening2d])
+def test_a_layer_gives_the_cpus_values_and_gradients(card, kind):
+    torch.manual_seed(0)
+    layer, x = kind(5, 3, dtype=torch.float64), torch.rand(2, 5, 4, 5).double()
+    torch.nn.init.uniform_(layer.weight)
+    layer.prune(0.3)
+    with torch.library._scoped_library("lattinet", "IMPL") as library:
+        library.impl("matmul", _operator._on_cpu, "CPU", allow_override=True)
+        y = layer(x.requires_grad_())
+        expected = y, *torch.autograd.grad(y.square().sum(), (x, layer.weight))
+    with torch.library._scoped_library("lattinet", "IMPL") as library:
+        library.impl("dilate", lambda *given: _shifts.dilate(*given[:4]), "CPU")
+        library.impl("dilation_gradients", _shifts.dilation_gradients, "CPU")
+        x = x.detach().to(card).requires_grad_()
+        y = layer.to(card)(x)
+        found = y, *torch.autograd.grad(y.square().sum(), (x, layer.weight))
+    torch.testing.assert_close(found, expected, check_device=False)
 
 
 def test_the_compiled_loop_has_only_steps_and_wide_loads():

@@ -1,8 +1,9 @@
-"""Products, paths and residuation, a step at a time."""
+"""Products, paths, residuation and dilation, a step at a time."""
 
+import itertools
 import math
 import operator
-from collections import namedtuple
+from collections import Counter, namedtuple
 
 Semiring = namedtuple("Semiring", "reduce combine zero one")
 SEMIRINGS = {
@@ -56,3 +57,35 @@ def solve(a, b, semiring, candidates):
         )
         for column in zip(*a, strict=True)
     ]
+
+
+def dilation_gradients(image, element, upstream, spacing, sign, smooth):
+    """The gradients by one image and one element, as dicts. A `sign` of -1 is an erosion."""
+    height, width = len(image), len(image[0])
+    footprint = {
+        (i, j): ((len(element) // 2 - i) * spacing[0], (len(row) // 2 - j) * spacing[1])
+        for i, row in enumerate(element)
+        for j, value in enumerate(row)
+        if value > -math.inf
+    }
+    by_pixel, by_entry = Counter(), Counter()
+    for y, x in itertools.product(range(height), range(width)):
+        steps = {}
+        for (i, j), (down, across) in footprint.items():
+            v, u = y + sign * down, x + sign * across
+            if 0 <= v < height and 0 <= u < width and sign * image[v][u] > -math.inf:
+                steps[(v, u), (i, j)] = sign * image[v][u] + element[i][j]
+        best, worst = max(steps.values(), default=math.inf), min(steps.values(), default=0)
+        if best == math.inf:
+            continue
+        weights = {
+            key: len(footprint)
+            if value == best
+            else smooth * (1 - (best - value) / (best - worst) / 2) ** 4
+            for key, value in steps.items()
+        }
+        scaled = upstream[y][x] / sum(weights.values())
+        for (pixel, entry), weight in weights.items():
+            by_pixel[pixel] += scaled * weight
+            by_entry[entry] += sign * scaled * weight
+    return by_pixel, by_entry

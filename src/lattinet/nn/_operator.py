@@ -13,20 +13,29 @@ from lattinet._kernels.gpu import require_triton
 from lattinet._kernels.gradients import gradients
 from lattinet._kernels.stacks import stacked_product
 from lattinet.algebra import SEMIRINGS, absorbing
+from lattinet.nn._arguments import samples
+from lattinet.nn._smooth import EXACT_PART, max_min_gradients, sum_gradients
 
 _library = torch.library.Library("lattinet", "DEF")
 # Gives the values, and indices that are empty unless asked for. An index is -1 where the result is
 # a zero that no small change of the operands would move, so that it passes no gradient on.
-_library.define("matmul(Tensor a, Tensor b, str semiring, bool indexed) -> (Tensor, Tensor)")
+# `smooth` changes only the gradient.
+_library.define(
+    "matmul(Tensor a, Tensor b, str semiring, bool indexed, bool smooth=False) -> (Tensor, Tensor)"
+)
 # Gives the gradients of the wanted operands, 0 for a and 1 for b.
 _library.define(
     "gradients(Tensor upstream, Tensor indices, Tensor a, Tensor b, str semiring, int[] wanted)"
     " -> Tensor[]"
 )
+# An operator of its own, so that torch.compile does not unroll its loop.
+_library.define("max_min_gradients(Tensor upstream, Tensor a, Tensor b) -> Tensor[]")
 product = torch.ops.lattinet.matmul.default
 
 
-def _allocate(a: Tensor, b: Tensor, name: str, indexed: bool) -> tuple[Tensor, Tensor]:
+def _allocate(
+    a: Tensor, b: Tensor, name: str, indexed: bool, smooth: bool = False
+) -> tuple[Tensor, Tensor]:
     shape = _shape(a, b)
     return a.new_empty(shape), a.new_empty(shape if indexed else 0, dtype=torch.int64)
 
@@ -35,7 +44,9 @@ def _shape(a: Tensor, b: Tensor) -> tuple[int, ...]:
     return *torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]
 
 
-def _on_host(a: Tensor, b: Tensor, name: str, indexed: bool) -> tuple[Tensor, Tensor]:
+def _on_cpu(
+    a: Tensor, b: Tensor, name: str, indexed: bool, smooth: bool = False
+) -> tuple[Tensor, Tensor]:
     left, right, threads = a.numpy(force=True), b.numpy(force=True), torch.get_num_threads()
     if not (left.size and right.size):
         return _allocate(a, b, name, indexed)
@@ -51,8 +62,10 @@ def _on_host(a: Tensor, b: Tensor, name: str, indexed: bool) -> tuple[Tensor, Te
     return result, found
 
 
-def _on_card(a: Tensor, b: Tensor, name: str, indexed: bool) -> tuple[Tensor, Tensor]:
-    # Asking whether an operand holds NaN or an infinity would stall the card, so assume it does.
+def _on_gpu(
+    a: Tensor, b: Tensor, name: str, indexed: bool, smooth: bool = False
+) -> tuple[Tensor, Tensor]:
+    # Asking whether an operand holds NaN or an infinity would stall the GPU, so assume it does.
     require_triton()
     from lattinet._kernels.gpu.product import product
 
@@ -80,27 +93,61 @@ def _finish(values: Tensor, indices: Tensor | None, a: Tensor, b: Tensor, name: 
         indices.masked_fill_(values == semiring.zero, -1)
 
 
+def _batched(
+    _: object,
+    axes: tuple[int | None, ...],
+    a: Tensor,
+    b: Tensor,
+    name: str,
+    indexed: bool,
+    smooth: bool = False,
+) -> tuple[tuple[Tensor, ...], tuple[int, int | None]]:
+    """For `torch.vmap`: make its axis the first of the leading axes."""
+    if smooth and axes[1] is not None:  # Each layer of an ensemble has its own temperature.
+        results = [product(x, y, name, indexed, smooth) for x, y in samples(axes, a, b)]
+        return tuple(map(torch.stack, zip(*results, strict=True))), (0, 0)
+    pairs = list(zip((a, b), axes, strict=False))
+    ndim = 1 + max(x.ndim - (axis is not None) for x, axis in pairs)
+    a, b = (
+        x if axis is None else x.movedim(axis, 0)[(slice(None), *[None] * (ndim - x.ndim))]
+        for x, axis in pairs
+    )
+    return product(a, b, name, indexed, smooth), (0, 0 if indexed else None)
+
+
 def _save(
-    ctx: FunctionCtx, inputs: tuple[Tensor, Tensor, str, bool], output: tuple[Tensor, Tensor]
+    ctx: FunctionCtx, inputs: tuple[Tensor, Tensor, str, bool, bool], output: tuple[Tensor, Tensor]
 ) -> None:
-    a, b, ctx.semiring, _ = inputs
-    ctx.save_for_backward(output[1], a, b)
+    a, b, ctx.semiring, indexed, ctx.smooth = inputs
+    ctx.save_for_backward(output[1] if indexed else None, a, b)
     ctx.set_materialize_grads(False)  # Or PyTorch would fill a gradient of zeros for the indices.
 
 
 def _backward(ctx: FunctionCtx, upstream: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
-    if upstream is None:
-        return None, None, None, None
-    wanted = [side for side in (0, 1) if ctx.needs_input_grad[side]]
-    # The compiled loop is quicker, but only PyTorch's own operations can be differentiated again.
-    quick = upstream.is_cpu and upstream.numel() > 0 and not torch.is_grad_enabled()
-    route = torch.ops.lattinet.gradients.default if quick else _gradients_in_torch
+    found = {} if upstream is None else _gradients(ctx, upstream)
+    return found.get(0), found.get(1), None, None, None
+
+
+def _gradients(ctx: FunctionCtx, upstream: Tensor) -> dict[int, Tensor]:
+    wanted, name = [side for side in (0, 1) if ctx.needs_input_grad[side]], ctx.semiring
     indices, a, b = ctx.saved_tensors
-    found = dict(zip(wanted, route(upstream, indices, a, b, ctx.semiring, wanted), strict=True))
-    return found.get(0), found.get(1), None, None
+    # Only PyTorch's own operations can be differentiated again, and not our gradient operators.
+    again = torch.is_grad_enabled()
+    if ctx.smooth and name == "max_min":
+        route = max_min_gradients if again else torch.ops.lattinet.max_min_gradients.default
+        return dict(enumerate(route(upstream, a, b)))
+    if indices is None:  # Under vmap, or when exported under no_grad, no gradient was foreseen.
+        indices = product(a.detach(), b.detach(), name, True)[1]
+    quick = upstream.is_cpu and upstream.numel() > 0 and not again
+    route = torch.ops.lattinet.gradients.default if quick else _gradients_in_torch
+    found = route(upstream, indices, a, b, name, wanted)
+    if ctx.smooth:
+        smooth = sum_gradients(upstream, a, b, SEMIRINGS[name].reduce, wanted)
+        found = [x.lerp(y, EXACT_PART) for x, y in zip(smooth, found, strict=True)]
+    return dict(zip(wanted, found, strict=True))
 
 
-def _gradients_on_host(
+def _gradients_on_cpu(
     upstream: Tensor, indices: Tensor, a: Tensor, b: Tensor, name: str, wanted: list[int]
 ) -> list[Tensor]:
     totals = gradients(
@@ -128,17 +175,17 @@ def _gradients_in_torch(
     places = _row_starts(a) + steps, _column_starts(b).add(steps, alpha=b.shape[-1])
     totals = []
     for side in wanted:
-        share = upstream
+        part = upstream
         if combine != "plus":
             own, other = (operands[x].take(places[x]) for x in (side, 1 - side))
-            share = upstream * _slope(combine, own, other)
+            part = upstream * _slope(combine, own, other)
         total = upstream.new_zeros(operands[side].numel())
-        total = total.scatter_add(0, places[side].flatten(), share.flatten())
+        total = total.scatter_add(0, places[side].flatten(), part.flatten())
         totals.append(total.view(operands[side].shape))
     return totals
 
 
-# Winning cells are addressed in the flattened operands, so that neither is ever broadcast.
+# Winning entries are addressed in the flattened operands, so that neither is ever broadcast.
 
 
 def _row_starts(a: Tensor) -> Tensor:
@@ -152,15 +199,22 @@ def _column_starts(b: Tensor) -> Tensor:
 
 
 def _slope(combine: str, own: Tensor, other: Tensor) -> Tensor:
-    """The derivative of `combine(own, other)` by `own`. Equals share it, as in `torch.minimum`."""
+    """The derivative of `combine(own, other)` by `own`. A tie splits it, as in `torch.minimum`."""
     if combine == "times":
         return other.masked_fill(other.isinf(), 0)
     return (own < other if combine == "min" else own > other) + (own == other) / 2
 
 
-_library.impl("matmul", _on_host, "CPU")
-_library.impl("matmul", _on_card, "CUDA")
-_library.impl("gradients", _gradients_on_host, "CPU")
+_library.impl("matmul", _on_cpu, "CPU")
+_library.impl("matmul", _on_gpu, "CUDA")
+_library.impl("gradients", _gradients_on_cpu, "CPU")
+_library.impl("max_min_gradients", max_min_gradients, "CompositeExplicitAutograd")
+torch.library.register_fake(
+    "lattinet::max_min_gradients",
+    lambda _, *pair: [x.new_empty(x.shape) for x in pair],
+    lib=_library,
+)
 torch.library.register_fake("lattinet::matmul", _allocate, lib=_library)
 torch.library.register_fake("lattinet::gradients", _allocate_gradients, lib=_library)
 torch.library.register_autograd("lattinet::matmul", _backward, setup_context=_save, lib=_library)
+torch.library.register_vmap("lattinet::matmul", _batched, lib=_library)

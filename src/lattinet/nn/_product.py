@@ -4,10 +4,10 @@ from typing import Literal, overload
 
 import torch
 from torch import Tensor
-from torch.autograd.forward_ad import unpack_dual
 
 from lattinet.algebra import semiring_named
 from lattinet.errors import InputError
+from lattinet.nn._arguments import working_operands
 from lattinet.nn._operator import product
 
 
@@ -33,8 +33,14 @@ def matmul(
         Floats, both on the CPU or both on one NVIDIA GPU. Vectors and leading axes act as they do
         in `torch.matmul`.
     semiring : str
+        As for `lattinet.linalg.matmul`.
     return_indices : bool
         Also give the first k that attains each result.
+
+    Returns
+    -------
+    values : Tensor
+    indices : Tensor, only with `return_indices`
 
     Examples
     --------
@@ -47,14 +53,18 @@ def matmul(
             [1., 0.]])
     """
     semiring_named(semiring)
-    _check(a, b)
+    return multiply(a, b, semiring, return_indices, smooth=False)
+
+
+def multiply(
+    a: Tensor, b: Tensor, semiring: str, return_indices: bool, smooth: bool
+) -> Tensor | tuple[Tensor, Tensor]:
+    """`matmul`, or with `smooth` the same values with the layers' gradient."""
+    left, right, result = working_operands(a=a, b=b)
+    _check_shapes(a, b)
     learns = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
-    left, right, result = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b, a.dtype
-    if result != b.dtype or result.itemsize < 4:
-        result = torch.promote_types(a.dtype, b.dtype)
-        working = torch.promote_types(result, torch.float32)
-        left, right = left.to(working), right.to(working)
-    values, indices = product(left, right, semiring, return_indices or learns)
+    left, right = left[None] if a.ndim == 1 else left, right[:, None] if b.ndim == 1 else right
+    values, indices = product(left, right, semiring, return_indices or learns, smooth)
     if lost := [axis for axis, operand in ((-2, a), (-1, b)) if operand.ndim == 1]:
         values = values.squeeze(lost)
     if values.dtype != result:
@@ -62,24 +72,7 @@ def matmul(
     return (values, indices.clamp(min=0).view(values.shape)) if return_indices else values
 
 
-def _check(a: Tensor, b: Tensor) -> None:
-    for name, operand in ("a", a), ("b", b):
-        if not (isinstance(operand, Tensor) and operand.is_floating_point()):
-            found = operand.dtype if isinstance(operand, Tensor) else type(operand).__name__
-            raise InputError(
-                f"{name} is {found}. Give a tensor of floats, or use lattinet.linalg.matmul for "
-                "arrays and whole numbers."
-            )
-        if operand.layout != torch.strided or isinstance(operand, torch.masked.MaskedTensor):
-            raise InputError(
-                f"{name} is sparse or masked. Make it dense, with the semiring's zero for no entry."
-            )
-        if unpack_dual(operand).tangent is not None:  # PyTorch would drop it in silence.
-            raise InputError(f"{name} has a forward-mode tangent. Use reverse mode: backward().")
-    if a.device != b.device or not (a.is_cpu or a.is_cuda or a.is_meta):
-        raise InputError(
-            f"a is on {a.device} and b on {b.device}. Move both to the CPU, or to one NVIDIA GPU."
-        )
+def _check_shapes(a: Tensor, b: Tensor) -> None:
     leading = zip(a.shape[:-2][::-1], b.shape[:-2][::-1], strict=False)
     if not (
         min(a.ndim, b.ndim) > 0

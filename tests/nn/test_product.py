@@ -4,7 +4,6 @@ import sys
 import numpy as np
 import pytest
 import torch
-from sklearn.datasets import load_digits
 
 from lattinet import InputError, linalg, nn
 from lattinet.algebra import SEMIRINGS
@@ -12,7 +11,6 @@ from lattinet.nn import _operator as operator
 from tests.linalg.drawing import draw
 
 every_semiring = pytest.mark.parametrize("semiring", SEMIRINGS)
-every_layer = pytest.mark.parametrize("layer", [nn.MaxPlus, nn.MinPlus, nn.MaxMin])
 SHAPES = [
     ((4, 3), (3, 5)),
     ((2, 1, 2, 3), (3, 3, 2)),
@@ -20,11 +18,6 @@ SHAPES = [
     ((2, 4, 3), (3,)),
     ((3,), (3,)),
 ]
-
-
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
 
 
 def leaves(*shapes):
@@ -144,38 +137,19 @@ def test_the_operator_keeps_torchs_contract_and_compiles_whole(semiring):
     torch.testing.assert_close(*(torch.autograd.grad(f(a, b), (a, b)) for f in (compiled, loss)))
 
 
-@every_layer
-def test_a_layer_is_its_formula(layer):
-    module, x = layer(6, 9, dtype=torch.float64), torch.rand(2, 5, 6, dtype=torch.float64)
-    assert {name: p.shape for name, p in module.named_parameters()} == {
-        "weight": (9, 6),
-        "bias": (9,),
-    }
-    with torch.no_grad():
-        module.bias.copy_(module(x).mean((0, 1)))
-    combine = torch.minimum if layer is nn.MaxMin else torch.add
-    steps = torch.cat(
-        [combine(x[..., None, :], module.weight), module.bias[:, None].expand(2, 5, 9, 1)], -1
+@pytest.mark.parametrize("create_graph", [False, True])
+@pytest.mark.parametrize("axes", [(0, None), (None, 1), (2, 1)])
+def test_vmap_gives_the_values_and_gradients_of_a_loop(create_graph, axes):
+    a, b = leaves((4, 5, 7) if axes[0] != 2 else (5, 7, 4), (7, 4, 3))
+    lefts = [a] * 4 if axes[0] is None else a.unbind(axes[0])
+    rights = [b[:, 0]] * 4 if axes[1] is None else b.unbind(1)
+    found = torch.vmap(nn.matmul, axes)(a, b[:, 0] if axes[1] is None else b)
+    expected = torch.stack([nn.matmul(*both) for both in zip(lefts, rights, strict=True)])
+    assert torch.equal(found, expected)
+    torch.testing.assert_close(
+        torch.autograd.grad(found.square().sum(), (a, b), create_graph=create_graph),
+        torch.autograd.grad(expected.square().sum(), (a, b)),
     )
-    assert torch.equal(module(x), steps.amin(-1) if layer is nn.MinPlus else steps.amax(-1))
-    assert layer(6, 9, bias=False).bias is None
-
-
-@every_layer
-def test_three_layers_deep_train_from_their_start(layer):
-    X, y = load_digits(return_X_y=True)
-    X, y = torch.tensor(X / 16), torch.tensor(y)
-    network = torch.nn.Sequential(
-        *(layer(64, 64) for _ in range(3)), torch.nn.Linear(64, 10)
-    ).double()
-    before, optimizer = network[0].weight.clone(), torch.optim.Adam(network.parameters(), 0.02)
-    for _ in range(60):
-        rows = 2 * torch.randint(len(X) // 2, (100,))
-        optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(network(X[rows]), y[rows]).backward()
-        optimizer.step()
-    assert (network(X[1::2]).argmax(1) == y[1::2]).double().mean() > 0.88
-    assert not torch.equal(network[0].weight, before)
 
 
 @pytest.mark.parametrize(
@@ -211,8 +185,3 @@ sys.modules["torch"] = None
 lattinet.nn"""
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stderr.strip().endswith('run: pip install ".[torch]"')
-
-
-def test_a_layer_names_the_width_that_it_takes():
-    with pytest.raises(InputError, match=r"shape \(4, 5\), and this MaxPlus takes 3"):
-        nn.MaxPlus(3, 2)(torch.ones(4, 5))

@@ -1,0 +1,75 @@
+"""Grey dilation as a PyTorch operator, with its gradient. A `sign` of -1 makes it an erosion."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import FunctionCtx
+
+from lattinet._kernels import morphology
+from lattinet.nn import _shifts
+from lattinet.nn._arguments import samples
+
+_library = torch.library.Library("lattinet", "FRAGMENT")
+_ARGUMENTS = "Tensor x, Tensor element, int[] spacing, int sign, bool smooth"
+_library.define(f"dilate({_ARGUMENTS}) -> Tensor")
+_library.define(f"dilation_gradients(Tensor upstream, {_ARGUMENTS}) -> (Tensor, Tensor)")
+dilate = torch.ops.lattinet.dilate.default
+_gradients = torch.ops.lattinet.dilation_gradients.default
+
+
+def _dilate(x: Tensor, element: Tensor, spacing: list[int], sign: int, smooth: bool) -> Tensor:
+    if x.is_cpu and x.numel():
+        out = morphology.dilate(_stack(x), _stack(element), spacing, sign, torch.get_num_threads())
+        if out is not None:
+            return torch.from_numpy(out.reshape(x.shape))
+    return _shifts.dilate(x, element, spacing, sign)
+
+
+def _dilation_gradients(
+    upstream: Tensor, x: Tensor, element: Tensor, spacing: list[int], sign: int, smooth: bool
+) -> tuple[Tensor, Tensor]:
+    if not (x.is_cpu and x.numel()):
+        return _shifts.dilation_gradients(upstream, x, element, spacing, sign, smooth)
+    by_x, by_element = morphology.dilation_gradients(
+        _stack(upstream), _stack(x), _stack(element), spacing, sign, smooth, torch.get_num_threads()
+    )
+    return torch.from_numpy(by_x.reshape(x.shape)), torch.from_numpy(
+        by_element.reshape(element.shape)
+    )
+
+
+def _stack(tensor: Tensor) -> np.ndarray:
+    array = np.ascontiguousarray(tensor.numpy(force=True))
+    return array.reshape(-1, *array.shape[-2:])
+
+
+def _save(ctx: FunctionCtx, inputs: tuple, output: Tensor) -> None:
+    x, element, *ctx.options = inputs
+    ctx.save_for_backward(x, element)
+
+
+def _backward(ctx: FunctionCtx, upstream: Tensor) -> tuple[Tensor | None, ...]:
+    # Only PyTorch's own operations can be differentiated again.
+    route = _shifts.dilation_gradients if torch.is_grad_enabled() else _gradients
+    return *route(upstream, *ctx.saved_tensors, *ctx.options), None, None, None
+
+
+def _batched(
+    _: object, axes: tuple[int | None, ...], x: Tensor, element: Tensor, *options: object
+) -> tuple[Tensor, int]:
+    """For `torch.vmap`: make its axis the first of the leading axes, or loop over elements."""
+    if axes[1] is None:
+        return dilate(x.movedim(axes[0], 0), element, *options), 0
+    return torch.stack([dilate(*both, *options) for both in samples(axes, x, element)]), 0
+
+
+_library.impl("dilate", _dilate, "CompositeExplicitAutograd")
+_library.impl("dilation_gradients", _dilation_gradients, "CompositeExplicitAutograd")
+torch.library.register_fake(dilate, lambda x, *_: x.new_empty(x.shape), lib=_library)
+torch.library.register_fake(
+    _gradients,
+    lambda _, x, element, *options: (x.new_empty(x.shape), x.new_empty(element.shape)),
+    lib=_library,
+)
+torch.library.register_autograd(dilate, _backward, setup_context=_save, lib=_library)
+torch.library.register_vmap(dilate, _batched, lib=_library)
