@@ -42,6 +42,17 @@ def test_words_among_numbers_are_kept(run, rng, X, kind):
     assert (text("out.csv").v == X.v).all()
 
 
+def test_the_region_na_is_kept_unless_it_is_declared_missing(run, rng, X):
+    X["region"] = rng.choice(["NA", "EU", "APAC"], 600)
+    X.loc[3, "a"] = np.nan
+    X.to_csv("t.csv", index=False, na_rep="NA")
+    run("repair t.csv -o out.csv --accept")
+    assert (text("out.csv").region == X.region).all()
+    assert text("out.csv").a[3] != "NA"
+    run("repair t.csv -o out.csv --missing NA")
+    assert set(text("out.csv").region) == {"EU", "APAC"}
+
+
 def test_gaps_that_mean_no_or_does_not_apply_are_kept(run, rng, X):
     X["island"] = np.where(rng.random(600) < 0.2, "x", "")
     X["status"] = rng.choice(["sent", "cancelled"], 600)

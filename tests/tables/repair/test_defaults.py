@@ -231,8 +231,8 @@ def test_only_the_given_corrections_are_applied_as_edited(bills, collect):
 
 def test_a_correction_can_empty_a_cell(bills):
     imputer, X = bills[0], damaged(bills[1])
-    suspects = [replace(each, new=None) for each in imputer.explain(X) if each.row == 0]
-    assert imputer.repair(X, suspects).isna().sum(axis=1).tolist()[:5] == [1, 0, 1, 1, 0]
+    suspects = [replace(each, new=None) for each in imputer.explain(X) if not each.sure]
+    assert imputer.repair(X, suspects).isna().sum(axis=1).tolist()[:5] == [1, 1, 1, 1, 0]
 
 
 @pytest.mark.parametrize(
