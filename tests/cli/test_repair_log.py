@@ -198,6 +198,14 @@ def test_deleted_lines_are_not_applied_and_edited_ones_are(run, log, way):
     assert "Filled 3 gaps and corrected 2 values, in 5 of 300 rows." in done.stderr
 
 
+def test_a_percentage_is_typed_as_one(run, log):
+    log.loc["rate", "new"] = "12.5%"
+    run(f"repair dirty.csv --apply {resaved(log, 'xlsx')} -o out.csv")
+    log.to_csv("typed.csv", index=False)
+    assert run("repair dirty.csv --apply typed.csv").stdout == Path("out.csv").read_text("utf-8")
+    assert text("out.csv").rate[int(log.line["rate"]) - 2] == "12.5%"
+
+
 def test_letters_that_a_spreadsheet_has_garbled_are_refused(run, log):
     log.loc["town", ["new", "proposed"]] = ["ZÃ¼rich", "[ZÃ¼rich]"]
     assert "lost its letters" in run(f"repair dirty.csv --apply {resaved(log, 'xlsx')}", 2).stderr
@@ -226,7 +234,7 @@ def test_a_log_can_be_written_by_hand_or_have_no_lines(run, log):
         ("net", "line", "first", "not a line's number"),
         ("net", "column", "gross", "'gross' is not among"),
         ("net", "new", "04. Jun", "is not a number"),
-        ("day", "new", "soon", "is not a date"),
+        ("day", "new", "soon", "is not a time"),
         ("day", "new", "1/2/2023", "could be 2023-01-02"),
         ("ages", "new", "2019-10-01", "seems to have made '10-19' into the date"),
     ],

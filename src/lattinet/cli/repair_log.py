@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ import pyarrow as pa
 from lattinet._spelling import clean_label, trim
 from lattinet._text import listing, number, printable
 from lattinet.cli import respelled
-from lattinet.columns import Encoded, Feature
+from lattinet.columns import Encoded, Feature, times
 from lattinet.columns.cells import as_text
 from lattinet.errors import InputError
 from lattinet.io.batch import Batch
@@ -21,10 +21,9 @@ from lattinet.io.tables.formats import open_source
 from lattinet.io.tables.layout import NoRowsError
 from lattinet.io.tables.writer import TableWriter, open_writer
 from lattinet.tables.repair import Correction
-from lattinet.tables.repair._accepted import Edit, current
+from lattinet.tables.repair._accepted import Edit, current, encode_cells
 from lattinet.tables.repair._corrections import shown
 
-T = TypeVar("T")
 _NEEDED = "line", "column", "old", "new"
 
 
@@ -151,9 +150,9 @@ class EditedLog:
     def _note_habits(self, entry: _Entry) -> None:
         for readings in map(respelled.numbers, (entry.new, entry.evidence)):
             self.habits |= set(readings) if len(readings) == 1 else set()
-        if entry.new != entry.proposed and len(set((now := respelled.dates(entry.new)).values())):
-            proposed = {each.date() for each in respelled.dates(entry.proposed).values()}
-            fitting = {order for order, each in now.items() if each.date() in proposed} or set(now)
+        if entry.new != entry.proposed and (now := respelled.dates(entry.new)):
+            proposed = {each // times.DAY for each in respelled.dates(entry.proposed).values()}
+            fitting = {form for form in now if now[form] // times.DAY in proposed} or set(now)
             self.habits |= fitting if len(fitting) == 1 else set()
 
     def _new(self, entry: _Entry, column: Feature) -> float | str | None:
@@ -165,7 +164,7 @@ class EditedLog:
             exact = respelled.numbers(proposed).get(".", np.nan)
             if text == proposed and exact == exact:
                 return exact
-            value = self._reading(entry, respelled.numbers(text), "number", default=".")
+            value = self._reading(entry, respelled.numbers(text), column, default=".")
             return exact if respelled.is_rounded(text, value, exact) else value
         if text in column.levels:
             return text
@@ -177,8 +176,7 @@ class EditedLog:
         if proposed and respelled.is_same(text, proposed):
             return proposed
         if column.kind == "time":
-            is_clock = ":" in text[:3]
-            return text if is_clock else str(self._reading(entry, respelled.dates(text), "date"))
+            return column.show(self._reading(entry, respelled.dates(text), column))
         if len(alike := [each for each in column.levels if respelled.is_same(text, each)]) == 1:
             return alike[0]
         if respelled.dates(text) and respelled.dates(proposed):
@@ -188,14 +186,20 @@ class EditedLog:
             )
         return text
 
-    def _reading(self, entry: _Entry, readings: dict[str, T], noun: str, default: str = "") -> T:
+    def _reading(
+        self, entry: _Entry, readings: dict[str, float], column: Feature, default: str = ""
+    ) -> float:
         """Choose among a text's readings by the habits of the rest of the log."""
         usual = self.habits & readings.keys() or {default} & readings.keys() or readings.keys()
-        if len(values := {readings[key] for key in usual}) == 1:
-            return values.pop()
-        problem = f"is not a {noun}. Correct it, or delete this line."
-        if values:
-            problem = f"could be {listing(sorted(map(str, values)), last=' or ')}. Write it so."
+        values = {readings[key] for key in usual} or {*encode_cells([entry.new], column).tolist()}
+        if len(values) > 1:
+            problem = (
+                f"could be {listing(sorted(map(column.show, values)), last=' or ')}. Write it so."
+            )
+        elif (value := values.pop()) == value:
+            return value
+        else:
+            problem = f"is not a {column.kind}. Correct it, or delete this line."
         raise InputError(f"{entry.place}: the new value {entry.new!r:.40} {problem}")
 
 

@@ -63,7 +63,7 @@ def _changes(column: Feature, edits: dict[int, Edit], encoded: Encoded) -> Chang
     rows = np.array(sorted(edits))
     olds, news = ([getattr(edits[row], name) for row in rows.tolist()] for name in ("old", "new"))
     for row, old, now, coded in zip(
-        rows.tolist(), olds, current(encoded, column, rows), _encode(olds, column), strict=True
+        rows.tolist(), olds, current(encoded, column, rows), encode_cells(olds, column), strict=True
     ):
         is_same = column.kind != "category" and coded == encoded.values[row, column.source]
         if not (is_same or _text(old) == _text(now)):
@@ -79,7 +79,7 @@ def _changes(column: Feature, edits: dict[int, Edit], encoded: Encoded) -> Chang
         return column_changes(
             encoded, column, rows, np.array([codes.get(t, np.nan) for t in texts])
         )
-    new = _encode(news, column)
+    new = encode_cells(news, column)
     for at in np.flatnonzero(np.isnan(new)):
         if _text(news[at]):
             problem = f"the new value {str(news[at])!r:.40} is not a {column.kind}. Correct it."
@@ -100,7 +100,7 @@ def current(encoded: Encoded, column: Feature, rows: np.ndarray) -> Iterator[flo
             )
 
 
-def _encode(cells: list, column: Feature) -> np.ndarray:
+def encode_cells(cells: list, column: Feature) -> np.ndarray:
     """Read numbers or times as the column's own are read. Anything else is NaN."""
     values = np.full(len(cells), np.nan)
     is_number = np.array([isinstance(cell, Real) and column.kind == "number" for cell in cells])
