@@ -45,6 +45,13 @@ def fit(memory: Memory, X: Collection, Y: Collection | None = None) -> Memory:
     X, Y : Dask array, Dask data frame, or list of Delayed tables
         Partitions may be uneven or empty. Arrays of known size are aligned; otherwise each
         partition of `Y` must hold the targets of the same partition of `X`.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from lattinet import AutoassociativeMemory
+    >>> fit(AutoassociativeMemory(), da.from_array([[1, 5], [2, 4]], chunks=1)).recall([[0, 5]])
+    array([[1., 5.]])
     """
     require_mergeable(memory)
     check_parameters(memory)
@@ -84,6 +91,15 @@ def map_rows(method: Method, X: DaskCollection) -> DaskCollection:
     A Dask array gives a Dask array. A data frame gives a data frame or a series with the same
     index. The method runs once now, on the first row, to learn the result's shape and type. The
     result belongs to the model as it is now, even if that is fitted again before it is computed.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from lattinet import AutoassociativeMemory
+    >>> memory = AutoassociativeMemory().fit([[1, 5], [2, 4]])
+    >>> map_rows(memory.recall, da.from_array([[0, 5], [2, 4]], chunks=1)).compute()
+    array([[1., 5.],
+           [2., 4.]])
     """
     method = deepcopy(method)
     model = getattr(method, "__self__", None)

@@ -70,9 +70,10 @@ def test_a_column_that_changed_since_the_fit_is_left_alone(run, rng, X, column):
     X.loc[7, column] = None
     X.to_csv("new.csv", index=False, date_format="week %W of %y" if column == "day" else None)
     run("fit imputer old.csv --seed 0 -o m.npz")
-    done = run("repair new.csv -m m.npz -o out.csv --accept")
-    assert f"Column '{column}' is left alone" in done.stderr
-    assert text("out.csv").equals(text("new.csv"))
+    for option in ("--accept", "--gaps-only"):
+        done = run(f"repair new.csv -m m.npz -o out.csv {option}")
+        assert f"Column '{column}' is left alone" in done.stderr
+        assert text("out.csv").equals(text("new.csv"))
 
 
 def test_a_stream_is_logged_strongest_first_and_a_changed_column_stays_alone(run, X, monkeypatch):
@@ -188,7 +189,8 @@ def test_a_log_that_was_only_saved_again_is_applied_exactly(run, log, way):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_deleted_lines_are_not_applied_and_edited_ones_are(run, log, way):
-    log, expected = log.drop(["net", "ratio", "code"]), invoices()[1].copy()
+    log, expected = log.drop(["ratio", "code"]), invoices()[1].copy()
+    log.loc["net", "new"] = log.old["net"]
     typed = {"total": "1.234", "day": "12/31/2022", "town": "Bern", "ages": "adult", "rate": ""}
     for column, new in typed.items():
         log.loc[column, "new"] = new

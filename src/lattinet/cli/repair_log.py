@@ -1,7 +1,7 @@
 """The log of `lattinet repair`: writing it, and reading it back after the user has edited it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -34,19 +34,19 @@ class LogWriter:
         self.writer, self.names_files = writer, names_files
         self.suspects: list[pa.Table] = []
 
-    def add(self, batch: Batch, names: Mapping[str, str], corrections: list[Correction]) -> None:
-        """`names` gives the batch's name for each of the model's columns."""
+    def add(self, batch: Batch, columns: Sequence[Feature], corrections: list[Correction]) -> None:
         rows = np.array([each.row for each in corrections], np.int64)
-        columns = np.array([each.column for each in corrections], object)
+        names = np.array([each.column for each in corrections], object)
         old = np.empty(len(rows), object)
-        for column in set(columns):
-            old[columns == column] = batch.written(names[column], rows[columns == column])
+        for column in columns:
+            if (own := names == column.name).any():
+                old[own] = batch.written(input_name(batch, column), rows[own])
         new = [c.new if isinstance(c.new, str) else number(c.new or 0, 15) for c in corrections]
         files, lines = _lines(batch)
         entries = {"file": pa.array(files[rows], pa.string())} if self.names_files else {}
         entries |= {
             "line": pa.array(lines[rows]),
-            "column": pa.array(columns, pa.string()),
+            "column": pa.array(names, pa.string()),
             "old": pa.array(old, pa.string()),
             "new": pa.array(new, pa.string()),
             "kind": pa.array([each.kind for each in corrections], pa.string()),
@@ -110,7 +110,6 @@ class EditedLog:
     def take(
         self,
         batch: Batch,
-        names: Mapping[str, str],
         encoded: Encoded,
         columns: Sequence[Feature],
         by_file: bool,
@@ -126,7 +125,7 @@ class EditedLog:
         for name, pairs in found.items():
             column, rows = _column(name, columns, pairs[0][1]), np.array([row for row, _ in pairs])
             written, values = (
-                batch.written(names[column.name], rows),
+                batch.written(input_name(batch, column), rows),
                 current(encoded, column, rows),
             )
             for (row, entry), text, value in zip(pairs, written, values, strict=True):
@@ -136,7 +135,8 @@ class EditedLog:
                         f"{batch.place(row, column.name)} holds {shown(text or None)}. Apply the "
                         "log to the file that it was made from, or delete this line."
                     )
-                yield Edit(row, column.name, value, self._new(entry, column))
+                if clean_label(entry.new) != clean_label(entry.old):  # Else it was rejected so.
+                    yield Edit(row, column.name, value, self._new(entry, column))
 
     def refuse_rest(self) -> None:
         """Call this after the last batch."""
@@ -224,6 +224,11 @@ def _read(path: Path, encoding: str) -> Iterator[_Entry]:
                 entry = _Entry._make([chunk.places.name(row), *texts, proposed[1:-1]])
                 if entry.line or entry.column:  # A line may be cleared, and not deleted.
                     yield entry
+
+
+def input_name(batch: Batch, column: Feature) -> str:
+    """What the batch calls one of the model's columns."""
+    return batch.names[column.source] if batch.names else column.name
 
 
 def _lines(batch: Batch) -> tuple[np.ndarray, np.ndarray]:

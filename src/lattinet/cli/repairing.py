@@ -1,6 +1,6 @@
 """`lattinet repair`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,9 +8,9 @@ from pathlib import Path
 from lattinet._base.parameters import check_parameters
 from lattinet.cli import traits
 from lattinet.cli.console import say
-from lattinet.cli.repair_log import EditedLog, open_log
+from lattinet.cli.repair_log import EditedLog, input_name, open_log
 from lattinet.cli.repair_summary import Examples, Summary
-from lattinet.columns import Encoded
+from lattinet.columns import Encoded, Encoder, Feature
 from lattinet.errors import InputError
 from lattinet.io.batch import Batch, Change
 from lattinet.io.data import find_data
@@ -21,7 +21,7 @@ from lattinet.io.tables.reader import TableReader
 from lattinet.io.tables.writer import TableWriter, open_writer
 from lattinet.tables.repair import LatticeImputer
 from lattinet.tables.repair._accepted import encode_edits
-from lattinet.tables.repair._corrections import GAP, Changes
+from lattinet.tables.repair._corrections import Changes
 from lattinet.tables.repair._reasons import explain
 
 
@@ -49,18 +49,17 @@ def repair(
     with ExitStack() as stack:
         writer = stack.enter_context(open_writer(job.output))
         logger = stack.enter_context(open_log(log, len(reader.paths) > 1)) if log else None
-        for batch, encoded in _encoded(reader, model, learn=True):
+        for batch, encoded, columns in _encoded(reader, model, learn=True):
             found = model._proposer().propose(
-                encoded, accept=accept and not gaps_only, changed=changed
+                encoded, accept=accept, gaps_only=gaps_only, changed=changed
             )
-            wanted = (found.kinds == GAP) | (not gaps_only)
-            proposed, applied = found.chosen(True) & wanted, found.chosen(accept) & wanted
+            applied, proposed = found.chosen(accept), found.chosen(accept=True)
             changes, changed = list(found.changes(applied)), found.changed
-            _write(writer, batch, model, changes)
-            summary.add(encoded, found.columns, changes)
+            _write(writer, batch, changes)
+            summary.add(encoded, columns, changes)
             summary.add_left(found, proposed & ~applied)
             if logger:
-                logger.add(batch, _names(batch, model), explain(found, model._table, proposed))
+                logger.add(batch, columns, explain(found, model._table, proposed))
             else:
                 examples.add(batch, found, model._table, applied, proposed & ~applied)
     for line in [*examples.lines(), reader.summary(), *summary.lines(reader.n_rows)]:
@@ -78,12 +77,11 @@ def apply(job: Job, path: Path) -> None:
     model, log, summary = _model(job.model), EditedLog(path, job.reading.encoding), Summary()
     reader = _reader(job, model, read=path)
     with open_writer(job.output) as writer:
-        for batch, encoded in _encoded(reader, model, learn=False):
-            columns = model._encoder.columns
-            edits = log.take(batch, _names(batch, model), encoded, columns, len(reader.paths) > 1)
+        for batch, encoded, columns in _encoded(reader, model, learn=False):
+            edits = log.take(batch, encoded, columns, len(reader.paths) > 1)
             with batch.restating():
                 changes = encode_edits(edits, encoded, columns)
-            _write(writer, batch, model, changes)
+            _write(writer, batch, changes)
             summary.add(encoded, columns, changes)
         log.refuse_rest()
     for line in [reader.summary(), *summary.lines(reader.n_rows)]:
@@ -118,30 +116,20 @@ def _reader(
 
 def _encoded(
     reader: TableReader, model: LatticeImputer, *, learn: bool
-) -> Iterator[tuple[Batch, Encoded]]:
-    """Stream the rows past a fitted model. Another is given them whole, to `learn` or to encode."""
+) -> Iterator[tuple[Batch, Encoded, Sequence[Feature]]]:
+    """Stream the rows past a fitted model. Without one, read them whole, and perhaps `learn`."""
     is_fitted = model.__sklearn_is_fitted__()
     for batch in reader.batches() if is_fitted else [reader.whole(keep_cells=True)]:
-        X, kept = batch.named(), list[Encoded]()
+        X = batch.named()
         with batch.restating():
-            if is_fitted:
-                kept.append(model._encode_all(X))
-            elif learn:
-                model._learn(X, None, reset=True, keep=kept.append)
+            if is_fitted or learn:
+                encoded = model._encode_all(X) if is_fitted else model._fit_and_encode(X)
+                encoder = model._encoder
             else:
-                model._mark_fitted()  # Only its encoder will be.
-                kept.append(model._encode(X, reset=True, lenient=True))
-        yield batch, kept[0]
+                encoder, encoded = Encoder.fit(X, type(model).__name__, lenient=True)
+        yield batch, encoded, encoder.columns
 
 
-def _names(batch: Batch, model: LatticeImputer) -> dict[str, str]:
-    """The batch's name for each of the model's columns."""
-    return dict(zip(model._input_names(), batch.names or model._input_names(), strict=True))
-
-
-def _write(
-    writer: TableWriter, batch: Batch, model: LatticeImputer, changes: Iterable[Changes]
-) -> None:
-    names = _names(batch, model)
-    by_name = {names[each.column.name]: Change(each.rows, each.cells()) for each in changes}
-    writer.write_changed(batch, by_name)
+def _write(writer: TableWriter, batch: Batch, changes: Iterable[Changes]) -> None:
+    edits = {input_name(batch, c.column): Change(c.rows, c.cells()) for c in changes}
+    writer.write_changed(batch, edits)

@@ -33,7 +33,7 @@ def numbers(text: str) -> dict[str, float]:
 @lru_cache(2**12)
 def dates(text: str) -> dict[str, float]:
     """The seconds that this is in each form that it allows: with the day or the month first."""
-    text, found = clean_label(text), {}
+    text, found = clean_label(text), dict[str, float]()
     if numbers(text) or not re.search(r"\d", text):
         return {}
     spellings = pa.array([text, f"{text}-{date.today().year}"])  # As a spreadsheet completes 2-Jan.

@@ -155,7 +155,6 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
     def _fit(
         self, X: Rows, y: object, *, reset: bool, keep: Callable[[Encoded], None] | None = None
     ) -> None:
-        """`keep` is given the encoded rows, for a caller that is about to repair them."""
         encoded = self._encode(X, reset=True, lenient=True)
         columns = self._encoder.columns
         values, empty = encoded.values, empty_cells(encoded, columns)
@@ -180,6 +179,12 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
             )
         if keep:
             keep(encoded)
+
+    def _fit_and_encode(self, X: Rows) -> Encoded:
+        """Fit, and give the rows as the fit encoded them, for a caller that will repair them."""
+        kept: list[Encoded] = []
+        self._learn(X, None, reset=True, keep=kept.append)
+        return kept[0]
 
     def _encode_all(self, X: Rows) -> Encoded:
         """Take words among numbers, but no absent column."""

@@ -26,6 +26,7 @@ _MOST_SUSPECTS = 3  # In one row.
 # odds of 3,000.
 _FURTHER_EVIDENCE = 8.0
 _FEW_NEW = 0.25  # Where more of the fitted values occurred once, a batch of new ones is no change.
+_SAMPLE_ROWS = 1000
 _MARGIN = 2  # A majority must be more than half by this many rows, so that a few prove nothing.
 
 
@@ -101,14 +102,22 @@ class Proposer:
         return found
 
     def propose(
-        self, encoded: Encoded, *, accept: bool = False, changed: Collection[int] = ()
+        self,
+        encoded: Encoded,
+        *,
+        accept: bool = False,
+        gaps_only: bool = False,
+        changed: Collection[int] = (),
     ) -> Proposals:
         """With `accept`, a sum fills a gap from the corrected row, and not from the given one.
 
         `changed` are the columns that an earlier part of the same file showed to have changed.
         """
         empty = empty_cells(encoded, self.columns)
-        found, more = self._judge(encoded, empty, changed)
+        # Even for gaps only, a suspect would spoil its row's fill. A sample shows a changed column.
+        step = len(empty) // _SAMPLE_ROWS + 1 if gaps_only else 1
+        judged = empty.any(axis=1) | (np.arange(len(empty)) % step == 0)
+        found, more = self._judge(encoded, empty, judged, changed)
         while more:  # A changed column makes others look wrong, so judge those again without it.
             for index in more:
                 warnings.warn(
@@ -117,14 +126,15 @@ class Proposer:
                     "form or unit.",
                     stacklevel=4,
                 )
-            found, more = self._judge(encoded, empty, [*found.changed, *more])
-        self._add_gaps(found, empty, accept)
+            found, more = self._judge(encoded, empty, judged, [*found.changed, *more])
+        self._add_gaps(found, empty, accept and not gaps_only)
+        found.kinds[gaps_only & (found.kinds != GAP)] = UNCHANGED
         return found
 
     def _judge(
-        self, encoded: Encoded, empty: np.ndarray, hidden: Collection[int]
+        self, encoded: Encoded, empty: np.ndarray, judged: np.ndarray, hidden: Collection[int]
     ) -> tuple[Proposals, list[int]]:
-        """Propose for the cells that have values, and give the columns that seem changed."""
+        """Propose for the values in the `judged` rows. Give too the columns that seem changed."""
         found = Proposals(encoded, self.columns)
         found.changed = sorted(hidden)
         found.values[:, [each.source in hidden for each in self.features]] = np.nan
@@ -133,8 +143,9 @@ class Proposer:
         found.add(proved.nonzero(), SLIP, SURE)
         sides = np.zeros_like(found.kinds)
 
-        def judge(rows: slice) -> None:
-            sides[rows] = self._add_suspects(found, rows)
+        def judge(block: slice) -> None:
+            if len(rows := block.start + np.flatnonzero(judged[block])):
+                sides[rows] = self._add_suspects(found, rows)
 
         _by_blocks("Judging", judge, found.values, self.n_jobs)
         misfits = found.kinds > SPELLING
@@ -147,6 +158,7 @@ class Proposer:
             elif self.columns[index].rare_share < _FEW_NEW:
                 misfits[:, index] |= cells == UNSEEN
         misfits[:, found.changed] = False
+        misfits, sides, empty = misfits[judged], sides[judged], empty[judged]
         # A column that is only shifted from its prediction may be the neighbour of a misfit.
         shifted = _mostly(sides > 0, empty) | _mostly(sides < 0, empty)
         more = np.flatnonzero(_mostly(misfits, empty)).tolist()
@@ -163,17 +175,16 @@ class Proposer:
                 found.values[rows, index] = meant[rows]
                 found.add((rows, index), SPELLING, evidence[rows])
 
-    def _add_suspects(self, found: Proposals, block: slice) -> np.ndarray:
+    def _add_suspects(self, found: Proposals, rows: np.ndarray) -> np.ndarray:
         """Correct a cell of each suspect row, and repeat. Give the cells' `sides` at the start."""
-        rows, least = np.arange(*block.indices(len(found.values))), self.least
-        folds, sides = self.table.folds_of(found.encoded.values[block]), []
+        least, folds, sides = self.least, self.table.folds_of(found.encoded.values[rows]), []
         for _ in range(_MOST_SUSPECTS):
             values = found.values[rows]
-            judged = assess(self.table, values, folds)
-            sides.append(judged.sides)
-            judged.exclude(found.kinds[rows] != UNCHANGED)
-            suspect = np.flatnonzero(judged.row_evidence() > least)
-            new = find_suspects(self.table, values, judged, suspect)
+            scored = assess(self.table, values, folds)
+            sides.append(scored.sides)
+            scored.exclude(found.kinds[rows] != UNCHANGED)
+            suspect = np.flatnonzero(scored.row_evidence() > least)
+            new = find_suspects(self.table, values, scored, suspect)
             rows, folds, least = rows[new.rows], folds[new.rows], max(least, _FURTHER_EVIDENCE)
             found.values[rows, new.columns] = new.values
             found.add((rows, new.columns), new.kinds, new.evidence)
