@@ -93,6 +93,7 @@ REFUSED = {
     "short header": ("a,b\n1,2,3\n4,5,6\n", "line 2 has 3 cells"),
     "short first row": ("1\n1,2,3\n4,5,6\n7,8,9\n", "line 1 has 1 cell"),
     "years under group names": ("a,a\n2020,2021\n1,2\n3,4\n", "line 2 could be more column names"),
+    "dirty second row": ("a,b,c,d\nx,y,z,1\n" + "1,2,3,4\n" * 9, "line 2, column 'a': 'x' is not"),
     "open quote": (CLEAN.replace(",b\n", ',"b\n', 1), "line 3 opens a quote"),
     "open quote at the end": (CLEAN[:-2] + '"b\n', "line 5 opens a quote"),
     "stray quotes that add up": ('a,b\n1,"x\n2,y\n3,"z\n4,w\n', "line 2 opens a quote"),
@@ -141,7 +142,7 @@ def test_refusal_names_the_cause(read, content, message):
         ("**,**\n1,2\n3,4\n", {"missing": ("**",)}, None, [[np.nan] * 2, [1, 2], [3, 4]]),
         # From here on no option is needed.
         ("a b\n1,5 2,5\n3,5 4,5\n", {}, ["a", "b"], [[1.5, 2.5], [3.5, 4.5]]),
-        ("a,b,2020\n1,2,3\n4,5,6\n", {}, ["a", "b", "2020"], [[1, 2, 3], [4, 5, 6]]),
+        ("a,b,7\n1,2,3\n4,5,6\n", {}, ["a", "b", "7"], [[1, 2, 3], [4, 5, 6]]),
         ("A,1,2,3\nA,2,0,5\n", {}, ["x1", "x2", "x3"], [[1, 2, 3], [2, 0, 5]]),
         ("90,70,80\n" + "1,3,2\n" * 6, {}, None, [[90, 70, 80], *[[1, 3, 2]] * 6]),
         ("Run 4\n\n1,2\n3,4\n", {}, None, [[1, 2], [3, 4]]),

@@ -156,6 +156,19 @@ def test_a_note_above_a_short_table(table):
     assert table("Table 3\nCounts\nSource: WHO\n\na,b\n1,2\n") == {"a": [1], "b": [2]}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "place\nOslo\nRome\nSanta Cruz de la Sierra\n",
+        "firm,sales\nTotal,10\nBP,20\nTotal,30\n",
+        "count\n" + "1\n" * 6 + "6\n",
+        "a,b\n" + "0,0\n" * 5 + "1,1\n1,1\n",
+    ],
+)
+def test_a_last_row_that_resembles_a_note_or_totals_is_data(table, text):
+    assert {len(column) for column in table(text).values()} == {text.count("\n") - 1}
+
+
 def test_more_notes_than_rows(table):
     notes = "Source: the census\n" + "Rounded, so sums may differ\n" * 5
     assert table("a;b\n1;2\n3;4\n5;6\n" + notes) == {"a": [1, 3, 5], "b": [2, 4, 6]}

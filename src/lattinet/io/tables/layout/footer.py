@@ -96,9 +96,9 @@ def _notes_start(chunk: Chunk) -> int:
         above = as_text(chunk.column(index)[max(min(texts) - 1000, 0) : min(texts)]).drop_null()
         if _NOTE.match(text) and not any(map(_NOTE.match, above.to_pylist())):
             return row
-        n_words = len(text.split())
-        if len(chunk.names) == 1 or n_words == 1:
+        if len(chunk.names) == 1:
             continue
+        n_words = len(text.split())
         longer = n_words - max((len(cell.split()) for cell in above.to_pylist()), default=n_words)
         steps = np.diff(lines[max(row - 2, 0) : row + 1])
         follows_blank, ragged = steps[-1] > steps[0], lines[row] in chunk.ragged
