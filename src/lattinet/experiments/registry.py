@@ -27,8 +27,9 @@ PAPERS = {
     ("rfp", "recurrent-fuzzy-perceptron", "fuzzy-perceptron", "liu", "yang"): ("perceptron",),
     ("fuzzy-mlp", "pal", "mitra"): ("multilayer",),
     ("fpnn", "chen"): ("linguistic",),
-    ("takagi-sugeno", "takagi", "wu"): ("sugeno",),
+    ("takagi-sugeno", "takagi", "anfis", "wu"): ("sugeno",),
     ("instar", "grossberg"): ("outstar",),
+    ("som",): ("kohonen",),
 }
 CHOICES = f"{', '.join(EXPERIMENTS)}; or a paper: {', '.join(names[0] for names in PAPERS)}"
 

@@ -35,7 +35,7 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
         common.remove(",")
     words = [line.split()[:50] for line in body]
     width = mode(map(len, words))
-    all_numbers = all(is_number(word) or is_missing(word) for word in words[-1])
+    all_numbers = all(_is_plain(word) or is_missing(word) for word in words[-1])
     if width > 1 and all_numbers and common in ([], [","]):
         return " "
     if common == ["\t"] and _is_aligned(unquoted):
@@ -53,6 +53,11 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
     if aligned and (regular or all("  " in line for line in body)):
         return " "
     return next((each for each in "\t;" if each in unquoted[0]), "," if decimal != "," else NONE)
+
+
+def _is_plain(word: str) -> bool:
+    """A number with no unit. `4,5%` and `4,USD` are as likely to be two cells."""
+    return is_number(word) and not ("," in word and re.search(r"[^\d.,eE+-]", word))
 
 
 def _is_aligned(lines: list[str]) -> bool:
