@@ -65,3 +65,8 @@ def test_identifiers_and_dates_are_checked_and_a_kind_may_be_ignored(run):
     assert "stale" in run("check m.npz old.csv", 1).stderr
     assert "1 finding ignored" in run("check m.npz old.csv --ignore stale").stderr
     assert "too-few-rows" in run("check m.npz old.csv --ignore old", 2).stderr
+    for kind, emails in (("gaps", ""), ("repeated", X.email[:100].tolist() * 2)):
+        X[400:].assign(email=emails).to_csv("batch.csv", index=False)
+        assert (
+            run("check m.npz batch.csv", 1).stderr.split("found\n")[1].startswith(f"email   {kind}")
+        )

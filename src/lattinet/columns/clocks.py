@@ -7,7 +7,7 @@ import numpy as np
 
 from lattinet._spelling import ID_NAME
 from lattinet.columns import Feature
-from lattinet.columns.times import TIME_OF_DAY
+from lattinet.columns.categories import identifies_rows
 
 _EPOCH = 6.3e8, 3e9  # Seconds since 1970, from 1990 to 2065.
 _TICKS = 1, 1e3, 1e6, 1e9  # A column may also count in ms, µs or ns.
@@ -23,7 +23,6 @@ _NAMES = re.compile(
 # Rows arrive a little out of order, and a panel starts again for each of its series.
 _ORDERED, _ORDERED_IN_RUNS = 0.95, 0.75
 _SAMPLE_ROWS = 128  # Unordered values hardly ever rise for even a dozen.
-_DISTINCT = 0.9  # The share of an identifier's values that differ.
 
 
 def advancing_columns(values: np.ndarray, features: Sequence[Feature]) -> np.ndarray:
@@ -54,7 +53,7 @@ def ordered_columns(values: np.ndarray) -> np.ndarray:
 def seconds_of(feature: Feature, column: np.ndarray) -> np.ndarray | None:
     """Give seconds since 1970, or None unless the feature holds dates, epoch times or 20240131."""
     if feature.kind == "time":
-        return None if feature.form == TIME_OF_DAY else column
+        return column if feature.is_date else None
     if ticks := ticks_per_second(feature):
         return column / ticks
     if not _spells_dates(feature):
@@ -85,15 +84,15 @@ def is_serial_number(feature: Feature, column: np.ndarray) -> bool:
     if feature.kind != "number" or not ID_NAME.fullmatch(feature.name):
         return False
     known = column[column == column]
-    return not (known % 1).any() and len(np.unique(known)) > _DISTINCT * len(known)
+    return not (known % 1).any() and identifies_rows(len(np.unique(known)), len(known))
 
 
 def _advances(feature: Feature, column: np.ndarray, ordered: bool) -> bool:
     if feature.kind == "time":
-        return feature.form != TIME_OF_DAY
+        return feature.is_date
     if feature.kind == "category":
         return _labels_periods(feature, column)
-    if feature.kind != "number" or not feature.low <= feature.high:
+    if not feature.is_plain or not feature.low <= feature.high:
         return False
     if ticks := ticks_per_second(feature):
         # Amounts can be this large too, but they spread far wider.

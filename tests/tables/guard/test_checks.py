@@ -10,7 +10,8 @@ import pytest
 import lattinet
 from lattinet import LatticeDetector
 from lattinet.columns import Encoder
-from lattinet.tables.guard.batches import BatchCheck, _repeats, _tally, advancing_columns
+from lattinet.columns.clocks import advancing_columns
+from lattinet.tables.guard.batches import BatchCheck, _repeats, _tally
 from tests.tables.guard.trips import trips
 
 TRIPS = trips(9000)
@@ -143,6 +144,8 @@ CLOCKS = {
     "stamp": DAYS.strftime("%Y%m%d").astype(int),
     "year": 2000 + STEPS // 100,
     "n": STEPS,
+    "season": [f"FY{2000 + step // 100}" for step in STEPS],
+    "week": [f"week {step // 50}" for step in STEPS],
 }
 
 

@@ -155,6 +155,18 @@ def test_nights_and_weekends_are_not_lost_rows(form):
     assert (None, "too few rows") in faults(detector.check(X[8200:8400:4]))
 
 
+def test_an_outage_in_the_history_does_not_excuse_lost_rows():
+    X = pd.DataFrame({"day": pd.date_range("2020", periods=430).delete(slice(200, 240))})
+    X["sold"] = np.random.default_rng(0).normal(size=len(X))
+    assert faults(fit(X[:360]).check(X[360:380:3])) == [(None, "too few rows")]
+
+
+def test_a_hole_in_a_batch_is_lost_rows():
+    X = pd.DataFrame({"at": pd.date_range("2020", periods=3000, freq="min")})
+    X["load"] = np.random.default_rng(0).normal(size=len(X))
+    assert faults(fit(X[:2000]).check(X[2000:].drop(range(2150, 2850)))) == [(None, "too few rows")]
+
+
 def test_dates_as_digits():
     feature = Feature("day", 0, "number", low=20231231.0, high=20240301.0)
     seconds = seconds_of(feature, np.array([20231231, 20240301, np.nan]))
@@ -200,6 +212,12 @@ def test_identifiers_may_not_be_missing_or_repeat(name, tmp_path):
     reused = batch.assign(**{name: batch[name].mask(batch.index < 2005, batch[name][2100])})
     assert faults(detector.check(reused)) == [(name, "repeated")]
     assert faults(detector.check(pd.concat([batch, batch]))) == [(None, "repeated")]
+
+
+def test_a_model_file_holds_no_addresses_that_occur_twice(tmp_path):
+    X = HISTORY[:600].assign(email=[f"person{row // 2}@corp.example" for row in range(600)])
+    lattinet.save(fit(X), tmp_path / "model")
+    assert b"@corp.example" not in (tmp_path / "model").read_bytes()
 
 
 def test_with_groups_the_rate_holds_for_new_customers():

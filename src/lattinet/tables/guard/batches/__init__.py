@@ -1,16 +1,7 @@
 """Judging a batch as a whole, from a small profile of the rows that a detector was fitted on."""
 
-from lattinet.columns.clocks import advancing_columns
 from lattinet.tables.guard.batches._history import History
 from lattinet.tables.guard.batches._model import BatchCheck, Guard
 from lattinet.tables.guard.batches._report import BatchFinding, BatchReport, Comparison
 
-__all__ = [
-    "BatchCheck",
-    "BatchFinding",
-    "BatchReport",
-    "Comparison",
-    "Guard",
-    "History",
-    "advancing_columns",
-]
+__all__ = ["BatchCheck", "BatchFinding", "BatchReport", "Comparison", "Guard", "History"]

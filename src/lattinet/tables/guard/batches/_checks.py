@@ -20,6 +20,7 @@ from lattinet.tables.guard.batches._tally import (
 )
 from lattinet.tables.guard.batches._trends import PERCENTILES
 
+_OUTSIDE = 0.25  # The share of a batch that may set records, as in a heat wave.
 _SHOWN = np.array([5, 25, 50, 75, 95])
 
 
@@ -84,9 +85,10 @@ class _Column:
         self.usual = profile.counts[index] / max(self.known, 1)
         self.sample = summary.sample[:, index][~np.isnan(summary.sample[:, index])]
         # For a drifting number: the range of its percentiles, and how far beyond they may go.
-        self.seen, self.reach = None, np.zeros((len(PERCENTILES), 2))
+        self.seen, self.bounds, self.reach = None, *np.zeros((2, len(PERCENTILES), 2))
         for at in np.flatnonzero(profile.trends.columns == index).tolist():
             self.seen, self.reach = profile.trends.seen[at], profile.trends.reach_at(horizon, at)
+            self.bounds = profile.trends.bounds(horizon, at)
 
     def findings(self) -> Iterator[BatchFinding]:
         """One fault upsets several counts, so give the first that explains the gaps or values."""
@@ -171,11 +173,11 @@ class _Column:
 
     def _sign(self) -> BatchFinding | None:
         low, high = self.column.low, self.column.high
-        rules = (NEGATIVES, low >= 0 < high, "negative"), (POSITIVES, high <= 0 > low, "positive")
-        for (slot, held, word), reach in zip(rules, self.reach.max(axis=0), strict=True):
-            # A level that drifts may cross zero like any other value.
-            if held and self._breaks(slot) and not 0 < min(abs(low), abs(high)) < reach:
-                return self._exceptions("sign", f"no {word} values", slot, word)
+        # A level that drifts toward zero may cross it like any other value.
+        if low >= 0 < high and not self.bounds[0, 0] < 0 < low and self._breaks(NEGATIVES):
+            return self._exceptions("sign", "no negative values", NEGATIVES, "negative")
+        if high <= 0 > low and not self.bounds[-1, 1] > 0 > high and self._breaks(POSITIVES):
+            return self._exceptions("sign", "no positive values", POSITIVES, "positive")
         return None
 
     def _whole(self) -> BatchFinding | None:
@@ -190,14 +192,14 @@ class _Column:
         return None
 
     def _range(self) -> BatchFinding | None:
-        """Most values lie outside the history's range, where no trend leads."""
-        low, high = self.column.low, self.column.high
+        """Many values lie outside the history's range, where no trend leads."""
+        low, high, size = self.column.low, self.column.high, len(self.sample)
         # A few values may set a record by chance, so they must lie farther out.
-        down, up = self.reach[1] + (high - low) / (len(self.sample) + 1) ** 2
+        down, up = self.reach[1] + (high - low) / (size + 1) ** 2
         outside = self.sample[(self.sample < low - down) | (self.sample > high + up)]
-        if 2 * len(outside) <= len(self.sample):
+        share = len(outside) / max(size, 1)
+        if share <= (_OUTSIDE if breaks_rule(len(outside), size, self.known) else 0.5):
             return None
-        share = len(outside) / len(self.sample)
         found = f"{percent(share)} out of range, such as {self._show(outside[0])}"
         return self._finding("range", self._extremes(), found, share)
 
@@ -218,7 +220,7 @@ class _Column:
         """A percentile of a drifting number lies where the history's trend does not lead."""
         if self.seen is None or not len(self.sample):
             return None
-        bounds = self.seen + self.reach * [-1, 1]
+        bounds = self.bounds
         below, above = self.sample[:, None] < bounds[:, 0], self.sample[:, None] > bounds[:, 1]
         counts = np.column_stack([below.sum(axis=0), above.sum(axis=0)])
         usual, shares = np.c_[PERCENTILES, 100 - PERCENTILES] / 100, counts / len(self.sample)

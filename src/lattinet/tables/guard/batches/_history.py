@@ -8,13 +8,13 @@ import numpy as np
 from lattinet._holdout import hash_rows
 from lattinet._holdout.serial import sorted_columns
 from lattinet.columns import Feature, Texts
+from lattinet.columns.categories import identifies_rows
 from lattinet.columns.clocks import advancing_columns, is_serial_number, ordered_columns
 from lattinet.columns.scaling import Moments
 from lattinet.tables.guard.batches._timeline import Clock
 
 _STRETCHES = 16
 _BEYOND_CHANCE = 3.5  # The F ratio of 16 stretches that chance passes once in 100,000 columns.
-_DISTINCT = 0.9  # The share of an identifier's values that differ.
 
 
 class History(NamedTuple):
@@ -60,7 +60,7 @@ class History(NamedTuple):
             else:
                 continue
             hashes = hash_identifiers(values[:, index], known)
-            if len(np.unique(hashes)) > _DISTINCT * len(hashes):
+            if identifies_rows(len(np.unique(hashes)), len(hashes)):
                 identifiers[index] = hashes
         return cls(values, columns, advancing, groups, clock, identifiers)
 

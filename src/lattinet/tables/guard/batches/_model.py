@@ -200,7 +200,7 @@ class BatchCheck:
         for at, index in enumerate(trends.columns):
             near = np.sort(values[starts[:, None] + np.arange(length), index])
             medians = near[np.arange(len(near)), (near == near).sum(axis=1) // 2]
-            low, high = trends.seen[at, 1] + [-1, 1] * trends.reach_at(horizon, at)[1]
+            low, high = trends.bounds(horizon, at)[1]
             usual, record = profile.percentiles[index, 50], trends.seen[at, 1, 1]
             levels = np.where(medians == medians, medians.clip(low, high), usual)
             # An amount that grows past its record varies more, in proportion.

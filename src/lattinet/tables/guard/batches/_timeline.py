@@ -19,7 +19,7 @@ _SPANS, _WINDOWS = 64, 512  # Lengths of time, and windows of each length in whi
 _SEASONS = 370 * DAY  # The rate of rows is learned from the later half, or from at least this long.
 # Too few rows are under both these shares: of the emptiest window, and of the usual one.
 _OF_FEWEST, _OF_USUAL = 0.85, 0.6
-_LONGEST_PAUSE = 20  # In usual steps from one time to the next.
+_PAUSE = 8  # In usual steps from one time to the next. A weekend among days is no pause.
 _TRIMMED = 0.05  # Of a batch's times at each end, so that a few late rows do not widen its span.
 _OLD = 0.9  # The share of a stale batch's rows that are no later than the history.
 _WHOLE = 0.75  # A batch whose dates span this share of the history is a sample of it, or all of it.
@@ -69,6 +69,7 @@ class Timeline:
     clock: Clock
     percentiles: Annotated[np.ndarray, Array("float64", (101,))]  # Of the times.
     step: float  # The usual time from one to the next.
+    longest_pause: float  # Twice the longest such time.
     spans: Annotated[np.ndarray, Array("float64", ("spans",))]
     usual: Annotated[np.ndarray, Array("float64", ("spans",))]
     fewest: Annotated[np.ndarray, Array("float64", ("spans",))]
@@ -83,14 +84,16 @@ class Timeline:
         percentiles = np.percentile(times, np.arange(101), method="nearest")
         # The history may have been cut in the middle of its last day.
         times = times[times < times[-1]]
-        step = float(np.median(np.diff(np.unique(times))))
+        steps = np.diff(np.unique(times))
+        step, longest = float(np.median(steps)), 2 * float(steps.max())
         start = min(np.median(times), times[-1] - _SEASONS)
-        spans, counts = _count_windows(_elapsed(times[times >= start], step), step)
+        spans, counts = _count_windows(_elapsed(times[times >= start], step, longest), step)
         usual = np.median(counts, axis=1)
         return cls(
             clock=clock,
             percentiles=percentiles,
             step=step,
+            longest_pause=longest,
             spans=spans,
             usual=usual,
             fewest=np.minimum(_OF_FEWEST * counts.min(axis=1), _OF_USUAL * usual),
@@ -120,8 +123,8 @@ class Timeline:
             yield BatchFinding(name, "stale", f"rows after {show(last, ISO)}", found, old)
         elif first >= last and final > last:
             inside = round(n_rows * np.mean((times >= first) & (times <= final)))
-            stride = n_rows / len(times)
-            span = _elapsed(times[cut : len(times) - cut], stride * self.step)[-1]
+            step = self.step * n_rows / len(times)  # The sample's times lie farther apart.
+            span = _elapsed(times[cut : len(times) - cut], step, self.longest_pause)[-1]
             fewest, usual = (
                 np.interp(span, self.spans, each) * max(span / self.spans[-1], 1)
                 for each in (self.fewest, self.usual)
@@ -148,9 +151,15 @@ def _count_windows(elapsed: np.ndarray, step: float) -> tuple[np.ndarray, np.nda
     return spans, np.searchsorted(elapsed, elapsed[firsts] + spans[:, None], "right") - firsts
 
 
-def _elapsed(times: np.ndarray, step: float) -> np.ndarray:
-    """The time since the first of some sorted times, with long pauses such as nights cut short."""
-    return np.diff(times, prepend=times[0]).clip(max=_LONGEST_PAUSE * step).cumsum()
+def _elapsed(times: np.ndarray, step: float, longest: float) -> np.ndarray:
+    """The time since the first of some sorted times, where a pause counts as an ordinary step.
+
+    A pause, such as a night or an outage, is many times the usual `step`, and at most `longest`.
+    """
+    steps = np.diff(times, prepend=times[0])
+    if (pauses := (steps > _PAUSE * step) & (steps <= longest)).any():
+        steps[pauses] = min(np.median(steps[steps > 0]), _PAUSE * step)
+    return steps.cumsum()
 
 
 def _dates(first: float, last: float) -> str:

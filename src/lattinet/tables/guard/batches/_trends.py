@@ -21,7 +21,7 @@ HORIZONS = np.array([1 / 16, 1 / 8, 1 / 4, 1 / 2])
 _SETTLED = 0.25  # The share of the history that must pass before a record counts as straying.
 _OFTEN = 0.9  # The quantile over the starting blocks. A trend strays from all, a spike from few.
 _MARGIN = 2.5  # Growth speeds up, and a wandering level has shown only a few of its swings.
-_FLOOR = 0.1  # Of the range seen. Even a season's next peak is a little higher half of the time.
+_SLACK = 0.1  # Of the range seen. Even a season's next peak is a little higher half of the time.
 _CHANCE = 2e-4
 
 
@@ -39,16 +39,18 @@ class Trends:
     @classmethod
     def fit(cls, sample: np.ndarray, columns: np.ndarray, block_rows: int) -> Self:
         """Learn the `columns` of a `sample` in time order, which is transposed."""
-        seen = np.zeros((len(columns), len(PERCENTILES), 2))
-        reach = np.zeros((len(HORIZONS), *seen.shape))
-        for at, values in enumerate(sample[columns]):
-            values = values[values == values]
-            length = min(block_rows, len(values))
-            blocks = values[len(values) % length :].reshape(-1, length)
-            levels = np.percentile(blocks, PERCENTILES, axis=1)
-            seen[at] = np.column_stack([levels.min(axis=1), levels.max(axis=1)])
-            reach[:, at] = [_reach(levels, horizon) for horizon in HORIZONS]
+        if not len(columns):
+            seen = np.zeros((0, len(PERCENTILES), 2))
+            return cls(columns=columns, seen=seen, reach=np.zeros((len(HORIZONS), *seen.shape)))
+        levels = _levels(sample[columns], min(block_rows, sample.shape[1]))
+        reach = [_reach(levels, horizon) for horizon in HORIZONS]
+        seen = np.stack([levels.min(axis=2), levels.max(axis=2)], axis=2)
         return cls(columns=columns, seen=seen, reach=np.maximum.accumulate(reach))
+
+    def bounds(self, horizon: float, which: int) -> np.ndarray:
+        """Give percentiles by the least and the greatest allowed, for `columns[which]`."""
+        seen = self.seen[which]
+        return seen + (self.reach_at(horizon, which) + _SLACK * np.diff(seen)) * [-1, 1]
 
     def reach_at(self, horizon: float, which: int) -> np.ndarray:
         """Give percentiles by the two ways: how far beyond `seen[which]` is allowed."""
@@ -69,16 +71,28 @@ def has_trend(sample: np.ndarray) -> np.ndarray:
     return (n_rows - 2) * explained > least * ((ranks**2).sum(axis=1) - explained) + 1e-9
 
 
+def _levels(sample: np.ndarray, length: int) -> np.ndarray:
+    """Give columns by percentiles by blocks. A block of gaps takes its neighbours' levels."""
+    blocks = np.sort(sample[:, sample.shape[1] % length :].reshape(len(sample), -1, length))
+    present = np.count_nonzero(blocks == blocks, axis=2)
+    ranks = np.rint((present[..., None] - 1).clip(0) * PERCENTILES / 100).astype(int)
+    levels = np.take_along_axis(blocks, ranks, axis=2).swapaxes(1, 2)
+    for at in np.flatnonzero(~present.all(axis=1)):
+        # The column's only values may lie before the first block.
+        levels[at, :, 0] = levels[at, :, 0] if present[at].any() else np.nanmedian(sample[at])
+        known = np.flatnonzero(~np.isnan(levels[at, 0]))
+        levels[at] = [np.interp(range(len(each)), known, each[known]) for each in levels[at]]
+    return levels
+
+
 def _reach(levels: np.ndarray, horizon: float) -> np.ndarray:
-    """Give percentiles by the two ways, from `levels`, which is percentiles by blocks."""
-    n_blocks = levels.shape[1]
+    """Give columns by percentiles by the two ways."""
+    n_blocks = levels.shape[-1]
     lag = min(int(np.ceil(horizon * n_blocks)) + 1, n_blocks - 1)
     starts = np.arange(min(int(_SETTLED * n_blocks), n_blocks - 1 - lag), n_blocks - lag)
-    ways = np.stack([-levels, levels], axis=1)  # Going down is going up for the negated levels.
-    records = np.maximum.accumulate(ways, axis=2)
-    later = ways[..., starts + lag]
-    strayed = np.quantile((later - records[..., starts]).max(axis=1), _OFTEN, axis=1)
-    moved = np.quantile(later - ways[..., starts], _OFTEN, axis=2)
+    ways = np.stack([-levels, levels], axis=2)  # Going down is going up for the negated levels.
+    records, later = np.maximum.accumulate(ways, axis=3), ways[..., starts + lag]
+    strayed = np.quantile((later - records[..., starts]).max(axis=2), _OFTEN, axis=2)
+    moved = np.quantile(later - ways[..., starts], _OFTEN, axis=3)
     reachable = ways[..., -1] + _MARGIN * moved - records[..., -1]
-    floor = _FLOOR * np.ptp(levels, axis=1)[:, None]
-    return np.minimum(_MARGIN * strayed[:, None], reachable).clip(0) + floor
+    return np.minimum(_MARGIN * strayed[..., None], reachable).clip(0)
