@@ -1,5 +1,7 @@
 """The classifier and the regressor, from the command line."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,7 +20,9 @@ def sales():
 
 
 def test_a_regressor_gives_intervals_and_reasons(run, table, sales):
-    run("fit regressor sales.csv --target price --seed 0 -o m.npz")
+    said = " ".join(run("fit regressor sales.csv --target price --seed 0 -o m.npz").stderr.split())
+    assert re.search(r"held-out rows.*: R² 0.9\d+ and RMSE 2\d\d, .* has RMSE 7\d\d", said)
+    assert "On later rows" in said
     found = table(run("predict m.npz sales.csv --interval 0.8 --explain"))
     assert list(found) == ["price", "price (low)", "price (high)", "reason"]
     assert 0.75 < sales.price.between(found["price (low)"], found["price (high)"]).mean() < 0.87

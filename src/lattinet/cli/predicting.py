@@ -38,7 +38,7 @@ def predict(
     if interval is not None:
         traits.require(model, "predict_interval", "--interval")
         if not 0 < interval < 1:
-            raise InputError(f"--interval is {interval:g}. Give a share below 1, such as 0.9.")
+            raise InputError(f"--interval is {interval:g}. Give a fraction below 1, such as 0.9.")
     if roles.sequence and not model._takes_sequences:
         raise InputError(f"{type(model).__name__} takes each row alone. Leave out --sequence.")
     _, reader = open_data(model, path, name, output, reading, roles)
@@ -61,7 +61,7 @@ def _answers(model: Model, batch: Batch, probabilities: bool) -> list[Column]:
         return [("flagged", predicted == -1), ("p_value", model.p_values(batch.X))]
     columns = [("cluster", predicted)] if is_clusterer(model) else outputs(model, predicted)
     if probabilities:
-        names = [f"p({label})" for label in model.classes_]
+        names = [f"p({label})" for label in outputs(model, model.classes_)[0][1]]
         columns.extend(zip(names, model.predict_proba(batch.X).T, strict=True))
     return columns
 

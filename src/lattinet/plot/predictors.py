@@ -35,16 +35,19 @@ def contributions(model: Predictor, X: Rows, row: int = 0, *, ax: Axes | None = 
     if row not in range(n_rows := len(encoded.values)):
         raise InputError(f"row is {row!r}. Give a position in X, from 0 to {n_rows - 1:,}.")
     values = encoded.values[[row]]
-    scores, shares = model._scores(values)[0], model._contributions(values)[0]
+    scores, effects = model._scores(values)[0], model._contributions(values)[0]
     if isinstance(model, LatticeClassifier):
         ranked = np.argsort(-scores, kind="stable")
         own, rival = ranked[0], ranked[:2][-1]
-        steps, start = shares[:, own] - shares[:, rival], np.diff(model.baseline_[[rival, own]])[0]
+        steps, start = (
+            effects[:, own] - effects[:, rival],
+            np.diff(model.baseline_[[rival, own]])[0],
+        )
         names = [label(name) for name in model.classes_[[own, rival]]]
         title = f"Row {row} is {names[0]} ({1 / np.exp(scores - scores[own]).sum():.0%})"
         unit = f"log odds of {names[0]} against {names[1]}"
     else:
-        steps, start = shares[:, 0], model.baseline_
+        steps, start = effects[:, 0], model.baseline_
         title, unit = f"Row {row} is {number(scores[0], 4)}", label(model._output_names(1)[0])
     order = np.argsort(-np.abs(steps), kind="stable")
     shown, rest = np.split(order, [_MOST_BARS - 1 if len(order) > _MOST_BARS else _MOST_BARS])
@@ -89,20 +92,22 @@ def effect(
         raise InputError(f"column is {column!r}. Give one of {listing(map(repr, names))}.")
     index = names.index(column) if isinstance(column, str) else column
     values = values[np.sort(np.random.default_rng(0).permutation(len(values))[:_MOST_POINTS])]
-    shares = model._contributions(values) if index < model.n_features_in_ else model._shares(values)
-    return _draw_effect(model, index, values[:, index], shares[:, index], label, axes(ax))
+    effects = (
+        model._contributions(values) if index < model.n_features_in_ else model._effects(values)
+    )
+    return _draw_effect(model, index, values[:, index], effects[:, index], label, axes(ax))
 
 
 def overview(model: Predictor) -> Figure:
     """The columns that count most, the effect of the first on made-up rows, and any cells."""
-    shares, names = model.feature_importances_, model._input_names()
-    shown = np.argsort(-shares, kind="stable")[:_MOST_LEVELS]
+    effects, names = model.feature_importances_, model._input_names()
+    shown = np.argsort(-effects, kind="stable")[:_MOST_LEVELS]
     with_cells = isinstance(model, LatticeClassifier) and has_boxes(model)
     figure = new_figure(14 if with_cells else 10)
     panels = figure.subplots(1, 2 + with_cells)
-    panels[0].barh(range(len(shown)), shares[shown], tick_label=[label(names[i]) for i in shown])
+    panels[0].barh(range(len(shown)), effects[shown], tick_label=[label(names[i]) for i in shown])
     panels[0].yaxis.set_inverted(True)
-    panels[0].set(title="The columns that move the answer", xlabel="share of importance")
+    panels[0].set(title="The columns that move the answer", xlabel="importance")
     values, usual = reference_rows(model.quantiles_, N_QUANTILES), model._usual_contributions
     index = int(usual.std(axis=0).sum(axis=1).argmax())
     _draw_effect(model, index, values[:, index], usual[:, index], None, panels[1])
@@ -130,22 +135,22 @@ def _fact(column: Feature, encoded: Encoded, row: int) -> str:
 def _draw_effect(
     model: Predictor,
     index: int,
-    cells: np.ndarray,
-    shares: np.ndarray,
+    inputs: np.ndarray,
+    effects: np.ndarray,
     chosen: Hashable | None,
     ax: Axes,
 ) -> Axes:
     column = model._encoder.features[index]
-    series, unit = _series(model, shares, chosen)
+    series, unit = _series(model, effects, chosen)
     ax.axhline(0, color=_GAP, linewidth=0.8, zorder=0)
     if has_names(column):
-        across = _lay_out_levels(column, cells, next(iter(series.values())), ax)
+        across = _lay_out_levels(column, inputs, next(iter(series.values())), ax)
     else:
-        across = _lay_out_numbers(column, cells, ax)
+        across = _lay_out_numbers(column, inputs, ax)
     for place, (name, heights) in enumerate(series.items()):
         colour = f"C{place}"
         ax.scatter(across, heights, s=10, color=colour, alpha=0.6, linewidths=0, label=name)
-        if not has_names(column) and (gaps := np.isnan(cells)).any():
+        if not has_names(column) and (gaps := np.isnan(inputs)).any():
             text = None if place else "where it is missing"
             ax.axhline(heights[gaps].mean(), color=colour, linestyle="--", label=text)
     if ax.get_legend_handles_labels()[1]:
@@ -156,29 +161,29 @@ def _draw_effect(
 
 
 def _series(
-    model: Predictor, shares: np.ndarray, chosen: Hashable | None
+    model: Predictor, effects: np.ndarray, chosen: Hashable | None
 ) -> tuple[dict[str, np.ndarray], str]:
     """Give the contributions to draw, by their names in a legend, and their unit."""
     if isinstance(model, LatticeRegressor):
-        return {"": shares[:, 0]}, f"contribution to {label(model._output_names(1)[0])}"
+        return {"": effects[:, 0]}, f"contribution to {label(model._output_names(1)[0])}"
     classes = model.classes_.tolist()
     if chosen is not None and chosen not in classes:
         raise InputError(f"label is {chosen!r}. Give one of {listing(map(repr, classes))}.")
     # Contributions sum to zero, so this is a class's against the mean of the others.
-    shares = shares * len(classes) / max(len(classes) - 1, 1)
+    effects = effects * len(classes) / max(len(classes) - 1, 1)
     if chosen is None and len(classes) > 2:
-        drawn = np.sort(np.argsort(-shares.std(axis=0), kind="stable")[:_MOST_CLASSES])
+        drawn = np.sort(np.argsort(-effects.std(axis=0), kind="stable")[:_MOST_CLASSES])
         # The space keeps a name that starts with an underscore in the legend.
-        return {f" {label(classes[k])}": shares[:, k] for k in drawn}, "contribution to log odds"
+        return {f" {label(classes[k])}": effects[:, k] for k in drawn}, "contribution to log odds"
     own = -1 if chosen is None else classes.index(chosen)
-    return {"": shares[:, own]}, f"contribution to the log odds of {label(classes[own])}"
+    return {"": effects[:, own]}, f"contribution to the log odds of {label(classes[own])}"
 
 
 def _lay_out_levels(
-    column: Feature, cells: np.ndarray, heights: np.ndarray, ax: Axes
+    column: Feature, inputs: np.ndarray, heights: np.ndarray, ax: Axes
 ) -> np.ndarray:
     """Give each dot's place: the commonest categories, by their mean effect, or the calendar."""
-    levels, codes, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    levels, codes, counts = np.unique(inputs, return_inverse=True, return_counts=True)
     common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
     ranks = np.bincount(codes, heights) / counts if column.kind == "category" else levels
     common = common[np.argsort(ranks[common], kind="stable")]
@@ -189,16 +194,16 @@ def _lay_out_levels(
     ax.set_xticks(range(len(names)), names)
     if sum(map(len, names)) > _CROWDED:
         ax.set_xticklabels(names, rotation=45, ha="right")
-    return places[codes] + np.random.default_rng(0).uniform(-0.25, 0.25, len(cells))
+    return places[codes] + np.random.default_rng(0).uniform(-0.25, 0.25, len(inputs))
 
 
-def _lay_out_numbers(column: Feature, cells: np.ndarray, ax: Axes) -> np.ndarray:
+def _lay_out_numbers(column: Feature, inputs: np.ndarray, ax: Axes) -> np.ndarray:
     if column.kind != "time":
-        return cells
+        return inputs
     if column.form == TIME_OF_DAY:
         ax.set_xticks(range(0, 25 * 3600, 3 * 3600))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda seconds, _: column.show(seconds)))
-        return cells
+        return inputs
     ax.xaxis.set_major_locator(locator := AutoDateLocator())
     ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    return cells.astype("M8[s]")
+    return inputs.astype("M8[s]")

@@ -16,7 +16,6 @@ def rng():
 
 def test_each_level_takes_the_best_cut_and_each_leaf_a_newton_step(rng, monkeypatch):
     monkeypatch.setattr(_boosting, "_SAMPLE_BOUNDS", (10**9, 10**9))
-    monkeypatch.setattr(_boosting, "_SHALLOW_FRACTION", 0)
     values = rng.integers(12, size=(500, 4))
     task = task_of(values, np.sin(values).prod(axis=1) + values[:, 0] / 9 + rng.normal(0, 0.1, 500))
     part, _ = Rules.fit(task, Effort(rate=0.3, most_trees=1, patience=1, depth=5))

@@ -140,10 +140,9 @@ def test_wrong_parts_are_refused(parts):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("parts_", ["rules", "trees", "fuzzy"]),
-        ("blend_weights_", np.full(3, np.nan)),
+        ("_ensemble", {"parts": [], "weights": np.full(0, np.nan), "offsets": np.full(3, np.nan)}),
         ("quantiles_", np.zeros((1, 128))),
-        ("_parts", None),
+        ("_validations", None),
     ],
 )
 def test_an_unsound_state_is_refused(name, value):

@@ -54,7 +54,7 @@ def test_contributions_add_up_to_the_probabilities(classifier):
     found = softmax(classifier.baseline_ + shares.sum(axis=1), axis=1)
     np.testing.assert_allclose(found, classifier.predict_proba(FRESH), rtol=1e-10)
     # What is shared out at the end is rounding and no more.
-    np.testing.assert_allclose(classifier._shares(classifier._values(FRESH)), shares, atol=1e-3)
+    np.testing.assert_allclose(classifier._effects(classifier._values(FRESH)), shares, atol=1e-3)
 
 
 def test_contributions_are_the_terms_of_a_sum(regressor):
@@ -62,7 +62,7 @@ def test_contributions_are_the_terms_of_a_sum(regressor):
     total = regressor.baseline_ + shares.sum(axis=1)
     np.testing.assert_allclose(total, regressor.predict(FRESH), atol=1e-12)
     np.testing.assert_allclose(
-        regressor._shares(regressor._values(FRESH))[..., 0], shares, atol=1e-3
+        regressor._effects(regressor._values(FRESH))[..., 0], shares, atol=1e-3
     )
     terms = np.c_[4 * (FRESH.sex == "female"), 3 * (FRESH.age < 16), -1.2 * FRESH.cabin]
     assert (shares[:, :3] - terms).std(axis=0).max() < 0.3

@@ -98,14 +98,27 @@ def test_repeated_rows_do_not_narrow_the_intervals(rng):
     assert 0.86 < covered(model.predict_interval(X[600:]), y[600:]).mean() < 0.94
 
 
-def test_intervals_from_few_rows_cover_on_average(rng):
-    X = rng.normal(size=(40, 225, 2))
+def test_intervals_hold_from_fifteen_rows(rng):
+    X = rng.normal(size=(100, 515, 2))
     y = X[..., 0] + rng.normal(size=X.shape[:2])
-    shares = [
-        covered(fit(rows[:25], targets[:25]).predict_interval(rows[25:]), targets[25:]).mean()
+    coverages = [
+        covered(fit(rows[:15], targets[:15]).predict_interval(rows[15:]), targets[15:]).mean()
         for rows, targets in zip(X, y, strict=True)
     ]
-    assert 0.87 < np.mean(shares) < 0.95
+    assert 0.88 < np.mean(coverages) < 0.95
+
+
+def test_one_large_weight_does_not_collapse_the_intervals(rng):
+    X = rng.normal(size=(900, 4))
+    y = 2 * X[:, 0] + X[:, 1] + rng.normal(0, 0.5, 900)
+    model = fit(X[:600], y[:600], sample_weight=np.r_[1e4, np.ones(599)])
+    assert 0.85 < covered(model.predict_interval(X[600:]), y[600:]).mean() < 0.96
+
+
+def test_the_held_out_score_is_that_of_fresh_rows(uneven):
+    model, X, y = uneven
+    assert model.held_out_score_ == pytest.approx(model.score(X, y), abs=0.02)
+    assert model.describe()[1].startswith("On rows held out at random: R² 0.7")
 
 
 def test_intervals_and_reasons_survive_saving(uneven, tmp_path):
@@ -140,31 +153,3 @@ def test_an_amount_that_was_never_negative_is_never_predicted_so(rng):
     assert covered(ends, y[1500:]).mean() > 0.88
     assert np.allclose(model.baseline_ + model.contributions(fresh).sum(axis=1), answers)
     assert {why.value for why in model.explain(fresh[answers == 0][:5])} == {0}
-
-
-@pytest.mark.parametrize(("step", "n_rows", "year"), [("D", 1096, 365), ("MS", 60, 12)])
-def test_next_year_keeps_the_season(rng, tmp_path, step, n_rows, year):
-    when = pd.date_range("2019", periods=n_rows + year, freq=step)
-    season = -10 * np.cos(2 * np.pi * when.day_of_year.to_numpy() / 365)
-    y = 50 + season + rng.normal(size=len(when))
-    X = pd.DataFrame({"when": when})
-    lattinet.save(fit(X[:n_rows], y[:n_rows]), tmp_path / "model.npz")
-    model, later = lattinet.load(tmp_path / "model.npz"), X[n_rows:]
-    answers = model.predict(later)
-    assert np.polyfit(season[n_rows:], answers, 1)[0] == pytest.approx(1, abs=0.2)
-    assert np.allclose(model.baseline_ + model.contributions(later)[:, 0], answers)
-    assert model.explain(later[year // 2 :][:1])[0].reason.startswith("the month of when is July")
-    assert model.predict(pd.DataFrame({"when": [pd.NaT]})) == pytest.approx(50, abs=4)
-
-
-def test_months_that_differ_by_chance_or_by_a_trend_are_no_season(rng):
-    X = pd.DataFrame({"when": pd.date_range("2019", periods=400)})
-    for y in rng.normal(size=400), np.arange(400) + rng.normal(size=400), np.arange(400.0):
-        assert np.abs(fit(X, y).seasons_).max() < 1e-9
-
-
-def test_a_season_that_a_column_measures_is_left_to_that_column(rng):
-    X = pd.DataFrame({"when": pd.date_range("2019", periods=800)})
-    heat = 10 * np.cos(np.arange(800) / 58.1) + rng.normal(size=800)
-    assert fit(X.assign(noise=rng.normal(size=800), none=np.nan), 2 * heat).seasons_.any()
-    assert not fit(X.assign(heat=heat), 2 * heat).seasons_.any()

@@ -31,7 +31,7 @@ def predict(
         float | None,
         Option(
             metavar="COVERAGE",
-            help="Add a range that holds this share of the true values, such as 0.9.",
+            help="Add a range that holds this fraction of the true values, such as 0.9.",
         ),
     ] = None,
     keep: Keep = None,

@@ -3,6 +3,7 @@
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
+from scipy.special import log_softmax
 
 from lattinet._base.state import Array
 from lattinet.columns.scaling import Moments
@@ -53,6 +54,14 @@ class Units(NamedTuple):
 
     def outputs(self, learned: np.ndarray) -> np.ndarray:
         return self.offsets + self.changes(learned)
+
+
+def row_losses(task: Task, rows: np.ndarray | slice, outputs: np.ndarray) -> np.ndarray:
+    """Some rows' log losses, or their squared errors in units of the targets' variance."""
+    targets = task.targets[rows]
+    if task.n_classes:
+        return -log_softmax(outputs, axis=1)[np.arange(len(targets)), targets]
+    return ((outputs[:, 0] - targets) / (Units.of(task).scale or 1)) ** 2
 
 
 def total_loss(

@@ -6,7 +6,6 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from lattinet._base import state
 from lattinet.columns import Feature
 
 # With fewer folds each model sees too few of the rows, and more cost time for little gain.
@@ -71,6 +70,3 @@ class Part(Protocol):
 
     def check(self, features: Sequence[Feature], n_outputs: int) -> None:
         """Raise `InputError` if a loaded part does not suit these, or is unsafe to run."""
-
-
-require = state.require  # Until its last users import it from `_base.state`.

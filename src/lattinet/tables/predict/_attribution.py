@@ -1,12 +1,13 @@
-"""Sharing each part's scores among the features."""
+"""Dividing each part's scores among the features."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol, Self, cast
 
 import numpy as np
 
 from lattinet._kernels.threads import batches, run
-from lattinet.tables.geometry.faces import project
+from lattinet.tables.geometry.projections import project
 from lattinet.tables.learners.boxes import BoxEnsemble
 from lattinet.tables.learners.fuzzy import Fuzzy
 from lattinet.tables.learners.part import Part
@@ -15,12 +16,12 @@ from lattinet.tables.predict._marginals import reference_rows
 # The sampling error of a contribution falls as the root of these, and the time grows with them.
 _LEAST_PATHS, _REFERENCES = 48, 32
 _REFERENCE_OUTPUTS = 192  # Each reference costs a pass for each class, so many classes get fewer.
-_BLOCK_CELLS = 2**19  # Of one path's mixed rows, which then stay in cache.
+_BLOCK_ENTRIES = 2**19  # Of one path's mixed rows, which then stay in cache.
 _ROW_WORK = 100_000
 
 
-class Additive(Protocol):
-    """Shares a part's scores among the features: `baseline` plus their sum is the scores."""
+class Attribution(Protocol):
+    """Gives the features' contributions. `baseline` plus their sum is the scores."""
 
     @property
     def baseline(self) -> np.ndarray: ...
@@ -29,19 +30,37 @@ class Additive(Protocol):
         """Give rows by features by outputs."""
 
 
-def additive(part: Part, quantiles: np.ndarray) -> Additive:
+def attribution(part: Part, quantiles: np.ndarray) -> Attribution:
     """The rules know their own training rows. The others are measured against made-up ones."""
     if isinstance(part, BoxEnsemble):
-        return CellShares.of(part, quantiles)
+        return CellAttribution.of(part, quantiles)
     if isinstance(part, Fuzzy):
         n_references = min(max(_REFERENCE_OUTPUTS // len(part.units.offsets), 8), _REFERENCES)
-        return FuzzyShares(part, reference_rows(quantiles, n_references))
-    return cast(Additive, part)
+        return FuzzyAttribution(part, reference_rows(quantiles, n_references))
+    return cast(Attribution, part)
 
 
 @dataclass(frozen=True)
-class FuzzyShares:
-    """The mean of the exact shares of the change from each of the `references`."""
+class Summed:
+    """The attribution of `offsets` plus a weighted sum of parts."""
+
+    offsets: np.ndarray
+    parts: list[tuple[float, Attribution]]
+
+    @cached_property
+    def baseline(self) -> np.ndarray:
+        return self.offsets + sum(weight * part.baseline for weight, part in self.parts)
+
+    def contributions(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+        total = np.zeros((*values.shape, len(self.offsets)))
+        for weight, part in self.parts:
+            total += weight * part.contributions(values, n_jobs)
+        return total
+
+
+@dataclass(frozen=True)
+class FuzzyAttribution:
+    """The mean of the exact contributions to the change from each of the `references`."""
 
     fuzzy: Fuzzy
     references: np.ndarray
@@ -69,7 +88,7 @@ class _Path(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CellShares:
+class CellAttribution:
     """Sampled Shapley values (Strumbelj and Kononenko, 2014), with one path for each member.
 
     The scores are a mean over members, so each member can take its own sample, and all the paths
@@ -85,7 +104,7 @@ class CellShares:
         n_paths = n_members * -(-_LEAST_PATHS // n_members)
         starts = cells.coordinates.of(reference_rows(quantiles, n_paths))
         turns = np.random.RandomState(1).random_sample((n_paths, len(quantiles)))
-        turns[1::2] = -turns[:-1:2]  # An order and its reverse share a joint effect evenly.
+        turns[1::2] = -turns[:-1:2]  # An order and its reverse split a joint effect evenly.
         paths = []
         for index, turn in enumerate(turns):
             member = index % n_members
@@ -106,7 +125,7 @@ class CellShares:
 
     def contributions(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         """Give rows by features by classes."""
-        most = _BLOCK_CELLS // max(path.taken.size for path in self.paths) + 1
+        most = _BLOCK_ENTRIES // max(path.taken.size for path in self.paths) + 1
         blocks = batches(len(values), _ROW_WORK * len(values), n_jobs, most)
         return np.concatenate(run(lambda rows: self._walk(values[rows]), blocks, n_jobs))
 

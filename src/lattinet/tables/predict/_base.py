@@ -1,6 +1,6 @@
-"""What the classifier and the regressor share: a blend of parts, and each column's share in it."""
+"""What the classifier and the regressor have in common: a blend of parts, and its contributions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar, Self, TypeVar
 
@@ -11,54 +11,58 @@ from sklearn.utils import check_random_state
 from lattinet._base import Array, Jobs, Seed, Value, derived
 from lattinet._base.state import Field, require
 from lattinet._base.validation import Rows
-from lattinet._holdout import read_groups
+from lattinet._holdout import read_groups, training_rows
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.threads import run_with_progress, spans
 from lattinet._text import count, listing
 from lattinet.columns import TableModel
 from lattinet.errors import InputError
-from lattinet.tables.learners.blend import Blend
-from lattinet.tables.learners.boxes import BoxEnsemble
 from lattinet.tables.learners.fuzzy import Fuzzy
-from lattinet.tables.learners.part import Part, Task
+from lattinet.tables.learners.part import N_FOLDS, Task
 from lattinet.tables.learners.trees import Rules
-from lattinet.tables.predict._attribution import Additive, additive
+from lattinet.tables.predict._attribution import Attribution
+from lattinet.tables.predict._ensemble import PART_NAMES, AnyPart, Ensemble
 from lattinet.tables.predict._marginals import N_QUANTILES, measure_quantiles, reference_rows
 from lattinet.tables.predict._reasons import Explainer
-from lattinet.tables.predict._sweeps import Stops
-from lattinet.tables.predict._training import make_task
+from lattinet.tables.predict._sweeps import Trials
+from lattinet.tables.predict._validation import Split, Validation
+from lattinet.tables.predict.dates import (
+    Backtest,
+    Calendar,
+    DatedAttribution,
+    Timeline,
+    learn_timeline,
+)
 
 Result = TypeVar("Result")
 
 # Rows times features times outputs, explained at once. The sweeps take a hundred times as much.
-_BLOCK_CELLS = 2**16
+_BLOCK_ENTRIES = 2**16
 _LEAST_BLOCK_ROWS = 64
 
 
 class Predictor(TableModel):
-    """Scores a row by `blend_offsets_` plus its parts' scores times `blend_weights_`."""
+    """Scores a row by an ensemble of parts, through a timeline if the table has dates."""
 
     _takes_weights = True
     _takes_groups = True
-    _part_types: ClassVar[Mapping[str, type[Part]]]
+    _part_names: ClassVar[tuple[str, ...]]
     _state: ClassVar[dict[str, Field]] = TableModel._state | {
         "n_rows_": Value(int),
-        "parts_": Value(list[str]),
-        "_parts": Value(list[BoxEnsemble | Rules | Fuzzy]),
-        "blend_weights_": Array("float64", ("parts",), finite=True),
-        "blend_offsets_": Array("float64", ("outputs",), finite=True),
         "quantiles_": Array("float64", ("features", N_QUANTILES)),
+        "_ensemble": Value(Ensemble),
+        "_timeline": Value(Timeline, optional=True),
+        "_validations": Value(list[Validation]),
     }
 
     parts: tuple[str, ...]
     random_state: Seed
     n_jobs: Jobs
     n_rows_: int
-    parts_: list[str]
-    _parts: list[Part]
-    blend_weights_: np.ndarray
-    blend_offsets_: np.ndarray
     quantiles_: np.ndarray
+    _ensemble: Ensemble
+    _timeline: Timeline | None = None
+    _validations: list[Validation]
 
     def fit(  # type: ignore[override]
         self,
@@ -67,12 +71,40 @@ class Predictor(TableModel):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Learn from the rows of `X`. Only the weights' ratios count, and 0 leaves a row out."""
+        """Learn from the rows of `X`, forgetting anything learned before.
+
+        Parameters
+        ----------
+        X : table
+            An array or a data frame, with numbers, categories, dates and gaps.
+        y : array-like
+            Each row's target.
+        sample_weight : array-like or None
+            How much each row counts. Only the ratios matter, and 0 leaves a row out.
+        groups : array-like or None
+            The customer, patient or site behind each row, if the model will meet new ones. A group
+            is held out whole, and a column of `X` that repeats the groups is not used.
+        """
         return self._learn(X, y, reset=True, sample_weight=sample_weight, groups=groups)
 
     @derived
+    def parts_(self) -> list[str]:
+        """The names of the fitted parts."""
+        return [PART_NAMES[type(part)] for part in self._ensemble.parts]
+
+    @derived
+    def blend_weights_(self) -> np.ndarray:
+        """The weight of each of `parts_`."""
+        return self._ensemble.weights
+
+    @derived
+    def held_out_score_(self) -> float:
+        """The `score` on held-out rows: on later ones, if the table has dates."""
+        return self._validations[-1].score if self._validations else np.nan
+
+    @derived
     def feature_importances_(self) -> np.ndarray:
-        """How much each column's contribution varies from row to row, as a share of the total."""
+        """How much each column's contribution varies from row to row. They sum to 1."""
         spreads = self._by_column(self._usual_contributions).std(axis=0).mean(axis=1)
         return spreads / (spreads.sum() or 1)
 
@@ -86,45 +118,80 @@ class Predictor(TableModel):
     ) -> Task:
         if not self.parts or len(set(self.parts)) < len(self.parts):
             raise InputError(
-                f"parts is {self.parts!r}. Name one or more of {listing(self._part_types)}, "
+                f"parts is {self.parts!r}. Name one or more of {listing(self._part_names)}, "
                 "each once."
             )
         values, features, codes = read_groups(groups, values, self._encoder.features)
-        self._keep_features(features)
+        if groups is not None:
+            self._keep_features(features)
         self.n_rows_ = len(values)
-        seed = check_random_state(self.random_state).randint(2**31, size=4)
-        return make_task(
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
+        kept = training_rows(
             values,
-            self._encoder.features,
+            features,
             targets,
             weights,
-            n_classes=n_classes,
-            rng=np.random.default_rng(seed),
-            n_jobs=self.n_jobs,
+            n_folds=N_FOLDS,
+            rng=rng,
             groups=codes,
+            stratify=n_classes > 0,
+        )
+        return Task(
+            values=values.take(kept.rows, axis=0),
+            features=features,
+            targets=targets[kept.rows],
+            n_classes=n_classes,
+            groups=kept.groups,
+            folds=kept.folds,
+            rng=rng,
+            weights=kept.weights,
+            n_jobs=self.n_jobs,
         )
 
-    def _learn_parts(self, task: Task) -> np.ndarray:
-        """Fit the parts and their blend. Give each row's scores by parts that never saw it."""
+    def _learn_task(self, task: Task, *, has_groups: bool) -> tuple[np.ndarray, Backtest | None]:
+        """Give each row's scores by parts that never saw it, or NaN, and any backtest."""
         self.quantiles_ = measure_quantiles(task)
+        calendar = Calendar.of(task) if task.targets.min() < task.targets.max() else None
+        if calendar is None:
+            self._ensemble, held_out = self._learn_parts(task)
+            return held_out, None
+        self._ensemble, self._timeline, held_out, backtest = learn_timeline(
+            task, calendar, self._learn_parts, has_groups=has_groups
+        )
+        return held_out, backtest
+
+    def _learn_parts(self, task: Task, with_fuzzy: bool = True) -> tuple[Ensemble, np.ndarray]:
         if (task.targets == task.targets[0]).all():
-            self.parts_, self._parts, self.blend_weights_ = [], [], np.zeros(0)
-            self.blend_offsets_ = np.zeros(task.n_classes) if task.n_classes else task.targets[:1]
-            return np.tile(self.blend_offsets_, (len(task.targets), 1))
+            offsets = np.zeros(task.n_classes) if task.n_classes else task.targets[:1]
+            return Ensemble([], np.zeros(0), offsets), np.tile(offsets, (len(task.targets), 1))
+        names = [name for name in self.parts if with_fuzzy or name != "fuzzy"] or self.parts
         # Each part keeps its place in the order and its own stream, whichever others are fitted.
-        streams = dict(zip(self._part_types, task.rng.spawn(len(self._part_types)), strict=True))
-        self.parts_ = [name for name in streams if name in self.parts]
-        fitted = [self._fit_part(name, replace(task, rng=streams[name])) for name in self.parts_]
-        self._parts, held_out = [part for part, _ in fitted], [scores for _, scores in fitted]
-        blend = self._fit_blend(task, held_out)
-        self.blend_weights_, self.blend_offsets_ = blend.weights, blend.offsets
-        return blend.scores(held_out)
+        streams = zip(self._part_names, task.rng.spawn(len(self._part_names)), strict=True)
+        fitted = [
+            self._fit_part(name, replace(task, rng=rng)) for name, rng in streams if name in names
+        ]
+        if list(names) == ["cells"]:  # They calibrate themselves.
+            return Ensemble.alone(fitted[0][0], task.n_outputs), fitted[0][1]
+        return Ensemble.blended(task, fitted)
 
-    def _fit_part(self, name: str, task: Task) -> tuple[Part, np.ndarray]:
-        return self._part_types[name].fit(task)
+    def _fit_part(self, name: str, task: Task) -> tuple[AnyPart, np.ndarray]:
+        return Rules.fit(task) if name == "rules" else Fuzzy.fit(task)
 
-    def _fit_blend(self, task: Task, held_out: list[np.ndarray]) -> Blend:
-        return Blend.fit(task, held_out)
+    def _validate(
+        self,
+        task: Task,
+        held_out: np.ndarray,
+        backtest: Backtest | None,
+        *,
+        has_groups: bool,
+    ) -> None:
+        rows = np.arange(len(held_out))
+        split: Split = (
+            "groups" if has_groups else "random" if task.groups.max() == rows[-1] else "alike"
+        )
+        self._validations = [Validation.of(split, task, rows, held_out)]
+        if backtest:
+            self._validations.append(Validation.of("later", task, backtest.rows, backtest.scores))
 
     def _values(self, X: Rows) -> np.ndarray:
         # A read-only array would cost the loops a second compilation.
@@ -132,34 +199,27 @@ class Predictor(TableModel):
 
     def _scores(self, values: np.ndarray) -> np.ndarray:
         """Give rows by outputs."""
-        total = np.tile(self.blend_offsets_, (len(values), 1))
-        for part, weight in zip(self._parts, self.blend_weights_, strict=True):
-            if weight and len(values):
-                total += weight * part.scores(values, self.n_jobs)
-        return total
+        if self._timeline:
+            return self._timeline.scores(values, self._ensemble, self.n_jobs)
+        return self._ensemble.scores(values, self.n_jobs)
+
+    def _answers(self, scores: np.ndarray) -> np.ndarray:
+        """Bring the scores within what an answer can be."""
+        return scores
 
     @derived
-    def _additives(self) -> list[tuple[float, Additive]]:
-        weighted = zip(self.blend_weights_.tolist(), self._parts, strict=True)
-        return [(weight, additive(part, self.quantiles_)) for weight, part in weighted if weight]
+    def _attribution(self) -> Attribution:
+        if self._timeline:
+            return DatedAttribution(self._timeline, self._ensemble, self.quantiles_)
+        return self._ensemble.attribution(self.quantiles_)
 
-    @property
+    @derived
     def _baseline(self) -> np.ndarray:
-        return self._blended_baseline
+        return self._attribution.baseline
 
-    @derived
-    def _blended_baseline(self) -> np.ndarray:
-        return self.blend_offsets_ + sum(weight * part.baseline for weight, part in self._additives)
-
-    def _shares(self, values: np.ndarray) -> np.ndarray:
-        """Give rows by features by outputs, which add up to the scores less `_baseline`."""
-        return self._blended_shares(values)
-
-    def _blended_shares(self, values: np.ndarray) -> np.ndarray:
-        total = np.zeros((*values.shape, len(self.blend_offsets_)))
-        for weight, part in self._additives:
-            total += weight * part.contributions(values, self.n_jobs)
-        return self._centred(total)
+    def _effects(self, values: np.ndarray) -> np.ndarray:
+        """Give each feature's contributions, rows by features by outputs, from `_baseline`."""
+        return self._centred(self._attribution.contributions(values, self.n_jobs))
 
     def _centred(self, changes: np.ndarray) -> np.ndarray:
         """Take from changes to the outputs whatever has no bearing on the answer."""
@@ -167,7 +227,7 @@ class Predictor(TableModel):
 
     def _contributions(self, values: np.ndarray) -> np.ndarray:
         """Give rows by columns by outputs."""
-        shape = len(values), self.n_features_in_, len(self.blend_offsets_)
+        shape = len(values), self.n_features_in_, len(self._ensemble.offsets)
         ensure_room(
             "The contributions", shape[0], shape[1] * shape[2], "Give fewer rows at a time."
         )
@@ -175,51 +235,53 @@ class Predictor(TableModel):
 
         def fill(rows: slice) -> None:
             answers = self._answers(self._scores(values[rows]))
-            total[rows] = self._by_column(self._shares_of(answers, values[rows]))
+            total[rows] = self._by_column(self._exact_effects(answers, values[rows]))
 
         self._by_blocks("Finding contributions", len(values), fill)
         return total
 
-    def _answers(self, scores: np.ndarray) -> np.ndarray:
-        """Bring the blend's scores within what an answer can be."""
-        return scores
-
-    def _shares_of(self, answers: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Share out by size what `_answers` cut off, and what single precision rounded away."""
-        shares, wanted = self._shares(values), self._centred(answers - self._baseline)
-        sizes = np.abs(shares).sum(axis=2, keepdims=True)
+    def _exact_effects(self, answers: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Spread over the effects, by size, what `_answers` cut off and what rounding lost."""
+        effects, wanted = self._effects(values), self._centred(answers - self._baseline)
+        sizes = np.abs(effects).sum(axis=2, keepdims=True)
         sizes /= sizes.sum(axis=1, keepdims=True).clip(np.finfo(float).tiny)
-        return shares + sizes * (wanted - shares.sum(axis=1))[:, None]
+        return effects + sizes * (wanted - effects.sum(axis=1))[:, None]
 
-    def _by_column(self, shares: np.ndarray) -> np.ndarray:
-        """Give each time column the shares of its month, weekday and hour too."""
+    def _by_column(self, effects: np.ndarray) -> np.ndarray:
+        """Give each time column the effects of its month, weekday and hour too."""
         width = self.n_features_in_
-        total = shares[:, :width].copy()
+        total = effects[:, :width].copy()
         for feature, source in enumerate(self._encoder.sources[width:], width):
-            total[:, source] += shares[:, feature]
+            total[:, source] += effects[:, feature]
         return total
 
     @derived
     def _usual_contributions(self) -> np.ndarray:
-        """The shares of made-up rows, in which each feature takes each of its quantiles."""
-        return self._blended_shares(reference_rows(self.quantiles_, N_QUANTILES))
+        """The effects in made-up rows, in which each feature takes each of its quantiles."""
+        rows = reference_rows(self.quantiles_, N_QUANTILES)
+        return self._centred(self._attribution.contributions(rows, self.n_jobs))
 
     @derived
-    def _stops(self) -> Stops:
-        return Stops.of(self._encoder.features, self.quantiles_)
+    def _trials(self) -> Trials:
+        return Trials.of(self._encoder.features, self.quantiles_)
 
     @property
     def _explainer(self) -> Explainer:
-        return Explainer(self._scores, self._encoder.features, self._stops)
+        return Explainer(self._scores, self._encoder.features, self._trials)
 
     def _by_blocks(self, label: str, n_rows: int, task: Callable[[slice], Result]) -> list[Result]:
-        width = len(self.quantiles_) * len(self.blend_offsets_)
-        blocks = spans(n_rows, max(_BLOCK_CELLS // width, _LEAST_BLOCK_ROWS))
-        return run_with_progress(label, task, blocks, 1)  # The parts share out each block.
+        width = len(self.quantiles_) * len(self._ensemble.offsets)
+        blocks = spans(n_rows, max(_BLOCK_ENTRIES // width, _LEAST_BLOCK_ROWS))
+        return run_with_progress(label, task, blocks, 1)  # The parts thread within each block.
+
+    def _remarks(self, X: Rows, y: Rows, *, is_all: bool) -> list[str]:
+        has_classes = hasattr(self, "classes_")
+        judged = [each for each in self._validations if np.isfinite(each.score)]
+        return [each.sentence(has_classes=has_classes) for each in judged]
 
     def _describe(self) -> list[str]:
-        names, shares = self._input_names(), self.feature_importances_
-        ranked = [f"{names[i]} ({shares[i]:.0%})" for i in np.argsort(-shares, kind="stable")]
+        names, sizes = self._input_names(), self.feature_importances_
+        ranked = [f"{names[i]} ({sizes[i]:.0%})" for i in np.argsort(-sizes, kind="stable")]
         weights = self.blend_weights_ / (self.blend_weights_.sum() or 1)
         parts = [
             f"{name} ({weight:.0%})" for name, weight in zip(self.parts_, weights, strict=True)
@@ -227,18 +289,19 @@ class Predictor(TableModel):
         blend = f"A blend of {listing(parts, last=' and ')}" if parts else "One constant answer"
         return [
             f"{blend}, from {count(self.n_rows_, 'row')}.",
+            *self._remarks(None, None, is_all=True),
             f"Columns by importance: {listing(ranked)}.",
             *self._describe_columns(),
+            *([self._timeline.describe(self._encoder.features)] if self._timeline else []),
         ]
 
-    def _check_state(self) -> None:
-        super()._check_state()
-        kinds = [self._part_types.get(name) for name in self.parts_]
-        require(kinds == list(map(type, self._parts)), "parts_")
-        require(len(kinds) == len(self.blend_weights_), "blend_weights_")
-        require(len(self.quantiles_) == len(self._encoder.features), "quantiles_")
-        for feature, cells in zip(self._encoder.features, self.quantiles_, strict=True):
+    def _check_parts(self, n_outputs: int) -> None:
+        features = self._encoder.features
+        require(len(self.quantiles_) == len(features), "quantiles_")
+        for feature, values in zip(features, self.quantiles_, strict=True):
             most = len(feature.levels) if feature.kind == "category" else np.inf
-            require(not (np.isinf(cells) | (cells >= most)).any(), "quantiles_")
-        for part in self._parts:
-            part.check(self._encoder.features, len(self.blend_offsets_))
+            require(not (np.isinf(values) | (values >= most)).any(), "quantiles_")
+        require(set(self.parts_) <= set(self._part_names), "parts_")
+        self._ensemble.check(features, n_outputs)
+        if self._timeline:
+            self._timeline.check(features, n_outputs)

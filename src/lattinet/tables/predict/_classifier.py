@@ -19,12 +19,10 @@ from lattinet._text import listing
 from lattinet.columns import Encoded
 from lattinet.columns.targets import read_classes, read_weights, weigh_classes
 from lattinet.tables._explanations import Prediction
-from lattinet.tables.learners.blend import Blend
 from lattinet.tables.learners.boxes import BoxEnsemble
-from lattinet.tables.learners.fuzzy import Fuzzy
-from lattinet.tables.learners.part import Part, Task
-from lattinet.tables.learners.trees import Rules
+from lattinet.tables.learners.part import Task
 from lattinet.tables.predict._base import Predictor
+from lattinet.tables.predict._ensemble import AnyPart
 from lattinet.tables.predict._reasons import notable, strongest, word_label
 from lattinet.tables.predict._upgrades import classifier_from_1, parts_from_2
 
@@ -35,7 +33,7 @@ _SUSPECTS = 10  # Columns that are tried as pivots.
 _LEAST_EFFECT = 0.02  # In log odds: half a point of probability at most.
 # In log odds. No part's scores span this much, so a class without weight is never the answer.
 _NO_CHANCE = -1000.0
-# Past a few rows the other parts carry a blend, which is as good with this share of the members,
+# Past a few rows the other parts carry a blend, which is as good with this fraction of the members,
 # each of this many boxes. The full number would take half its time and most of its file.
 _FEW_ROWS, _BLENDED_MEMBERS, _BLENDED_BOXES = 2000, 0.4, 500
 
@@ -48,8 +46,8 @@ class LatticeClassifier(ClassifierMixin, Predictor):
     and the "fuzzy" rules have Gaussian sets. The blend is fitted to each part's answers for rows
     that it never saw, which also calibrates the probabilities.
 
-    Columns need no scaling. Text is taken as categories, a date gives its trend, month, weekday and
-    hour, and cells may be missing.
+    Columns need no scaling. Text is taken as categories, values may be missing, and a date
+    gives a level, a season and a calendar, which are forecast past the last one.
 
     Parameters
     ----------
@@ -71,8 +69,10 @@ class LatticeClassifier(ClassifierMixin, Predictor):
         The labels, in the order of `predict_proba`'s columns.
     baseline_ : ndarray
         Each class's log odds before any column is known. See `contributions`.
+    held_out_score_ : float
+        The accuracy on held-out rows. With a date column, they are later than the level's rows.
     feature_importances_ : ndarray
-        How much each column's contribution varies from row to row, as a share of the total.
+        How much each column's contribution varies from row to row. They sum to 1.
     parts_, blend_weights_ : list, ndarray
         The fitted parts, and the weight of each.
     categories_ : list
@@ -93,7 +93,7 @@ class LatticeClassifier(ClassifierMixin, Predictor):
     """
 
     _targets = "labels"
-    _part_types: ClassVar = {"cells": BoxEnsemble, "rules": Rules, "fuzzy": Fuzzy}
+    _part_names: ClassVar = "cells", "rules", "fuzzy"
     _upgrades: ClassVar = {1: classifier_from_1, 2: parts_from_2}
     _state: ClassVar[dict[str, Field]] = Predictor._state | {
         "classes_": Labels("outputs"),
@@ -133,9 +133,9 @@ class LatticeClassifier(ClassifierMixin, Predictor):
         return self._baseline - self._baseline.max()
 
     def contributions(self, X: Rows) -> np.ndarray:
-        """Give rows by columns by `classes_`: what each cell adds to each class's log odds.
+        """Give rows by columns by `classes_`: what each value adds to each class's log odds.
 
-        The softmax of `baseline_` plus their sum over the columns is `predict_proba`. A cell's
+        The softmax of `baseline_` plus their sum over the columns is `predict_proba`. A value's
         contributions to the classes sum to zero.
         """
         return self._contributions(self._values(X))
@@ -155,12 +155,12 @@ class LatticeClassifier(ClassifierMixin, Predictor):
 
     def _explain(self, encoded: Encoded, rows: slice) -> list[Prediction]:
         values, labels = encoded.values[rows].copy(), self.classes_.tolist()
-        scores, shares = self._scores(values), self._shares(values)
+        scores, by_class = self._scores(values), self._effects(values)
         own, rival = np.argsort(-scores, axis=1, kind="stable")[:, :2].T
         each = np.arange(len(values))
         directions = np.zeros(scores.shape)
         directions[each, own], directions[each, rival] = 1, -1
-        effects = shares[each, :, own] - shares[each, :, rival]
+        effects = by_class[each, :, own] - by_class[each, :, rival]
         shown = notable(effects, _LEAST_EFFECT)
         named = strongest(shown, _FAVOURING) | strongest(-shown, _OPPOSING)
         # A feature may turn the answer if its worst usual effect would take most of the margin.
@@ -221,29 +221,37 @@ class LatticeClassifier(ClassifierMixin, Predictor):
         assert task.weights is not None
         sizes = np.bincount(task.targets, minlength=n_classes)
         means = np.bincount(task.targets, task.weights, n_classes) / sizes.clip(1)
-        self._learn_parts(replace(task, weights=task.weights / means[task.targets]))
+        balanced, has_groups = (
+            replace(task, weights=task.weights / means[task.targets]),
+            groups is not None,
+        )
+        held_out, backtest = self._learn_task(balanced, has_groups=has_groups)
         with np.errstate(divide="ignore"):
             shifts = np.log(means) + np.log(factors)
-        self.blend_offsets_ = self.blend_offsets_ + (shifts - shifts.max()).clip(_NO_CHANCE)
+        shifts = (shifts - shifts.max()).clip(_NO_CHANCE)
+        self._ensemble = replace(self._ensemble, offsets=self._ensemble.offsets + shifts)
+        self._validate(
+            replace(task, weights=task.weights * factors[task.targets]),
+            held_out + shifts,
+            backtest and backtest._replace(scores=backtest.scores + shifts),
+            has_groups=has_groups,
+        )
 
-    def _fit_part(self, name: str, task: Task) -> tuple[Part, np.ndarray]:
+    def _fit_part(self, name: str, task: Task) -> tuple[AnyPart, np.ndarray]:
         if name != "cells":
             return super()._fit_part(name, task)
         if len(self.parts) == 1:
-            return BoxEnsemble.fit(task, self.n_members, score_all=False)
+            # A trend is fitted to every row's held-out score.
+            has_times = any(feature.kind == "time" for feature in self._encoder.features)
+            return BoxEnsemble.fit(task, self.n_members, score_all=has_times)
         if len(task.targets) <= _FEW_ROWS:
             return BoxEnsemble.fit(task, self.n_members)
         n_members = math.ceil(_BLENDED_MEMBERS * self.n_members)
         return BoxEnsemble.fit(task, n_members, most_boxes=_BLENDED_BOXES)
 
-    def _fit_blend(self, task: Task, held_out: list[np.ndarray]) -> Blend:
-        if self.parts_ == ["cells"]:  # They calibrate themselves.
-            return Blend(np.ones(1), np.zeros(task.n_classes))
-        return super()._fit_blend(task, held_out)
-
     @property
     def _cells(self) -> BoxEnsemble | None:
-        return next((part for part in self._parts if isinstance(part, BoxEnsemble)), None)
+        return next((part for part in self._ensemble.parts if isinstance(part, BoxEnsemble)), None)
 
     def _centred(self, changes: np.ndarray) -> np.ndarray:
         return changes - changes.mean(axis=-1, keepdims=True)
@@ -255,5 +263,6 @@ class LatticeClassifier(ClassifierMixin, Predictor):
     def _check_state(self) -> None:
         require(len(self.classes_), "classes_")
         super()._check_state()
-        if (shares := self.__dict__.get("feature_importances_")) is not None:
-            require(((shares >= 0) & (shares < 2)).all(), "feature_importances_")
+        self._check_parts(len(self.classes_))
+        if (sizes := self.__dict__.get("feature_importances_")) is not None:
+            require(((sizes >= 0) & (sizes < 2)).all(), "feature_importances_")

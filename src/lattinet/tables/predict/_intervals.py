@@ -3,23 +3,30 @@
 This is locally weighted conformal prediction (Lei and others, 2018) on cross-validated errors.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.optimize import nnls
+from scipy.special import ndtri, stdtrit
 
 from lattinet._base.state import Array, require
 from lattinet.columns import Feature
 from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.trees import QUICK, Rules
+from lattinet.tables.predict.dates import Backtest
 
+MOST_RATIOS = 2000
 _MOST_ROWS = 20_000  # They fix a coverage to a fifth of a point.
-_MOST_RATIOS = 2000
 # Of the mean root error. A spread that was fitted near zero would give intervals of no width.
 _LEAST_SPREAD = 0.1
-_MOST_EXCESS = 0.1  # The most that real tables have shown.
+_MOST_EXCESS, _EXCESS_ROWS = 0.1, 100  # The most that real tables show. Few rows get less.
+_HEAVIEST = 0.98  # Weights are capped at this quantile, so that a few rows cannot set the width.
+# A forecast's variance grows as this power of the horizon: 1 is a random walk's, and 2 a wrong
+# slope's. A history holds few independent futures, so its errors follow Student's t.
+_DRIFT_POWER, _DRIFT_FREEDOM = 1.5, 4
+_LEAST_GROWTH = 0.4  # A steady past does not promise a steady future.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +35,8 @@ class Intervals:
 
     The root tames the tails, so that a few wild errors do not set the width for their neighbours.
     `ratios` are evenly spaced quantiles of error over expected error. `signed` says that some
-    target was negative.
+    target was negative. Past the last date, the variance grows by `jump` at once, and by `growth`
+    over one fitted span, both in units of the mean squared error.
     """
 
     spread: Rules | None
@@ -36,18 +44,17 @@ class Intervals:
     rmse: float
     floor: float
     signed: bool
+    jump: float = 0.0
+    growth: float = 0.0
 
     @classmethod
-    def fit(
-        cls, task: Task, held_out: np.ndarray, scores: Callable[[np.ndarray], np.ndarray]
-    ) -> Self:
-        """`held_out` is each row's answer by parts that never saw it, or NaN. `scores` saw all."""
-        signed, weights = bool(task.targets.min() < 0), task.unit_weights()
-        # With no other rows to learn from, the mean is the answer.
-        held_out = np.where(np.isnan(held_out), np.average(task.targets, weights=weights), held_out)
-        held_out = held_out.clip(least := -np.inf if signed else 0)
-        rows = task.rng.permutation(len(weights))[:_MOST_ROWS]
-        errors, weights = (task.targets - held_out)[rows], weights[rows]
+    def fit(cls, task: Task, held_out: np.ndarray, fitted: np.ndarray, scales: np.ndarray) -> Self:
+        """Take each row's answer by parts that never saw it, and the first rows' by the model.
+
+        Errors are measured in units of the rows' `scales`. A task's rows are in a random order.
+        """
+        rows, signed = slice(_MOST_ROWS), bool(task.targets.min() < 0)
+        errors, weights = ((task.targets - held_out) / scales)[rows], _capped(task)[rows]
         if not (largest := np.abs(errors).max()):
             return cls(spread=None, ratios=np.zeros(1), rmse=0.0, floor=1.0, signed=signed)
         rmse = largest * np.sqrt(np.average((errors / largest) ** 2, weights=weights))
@@ -64,42 +71,75 @@ class Intervals:
             ),
             effort=QUICK,
         )
-        usual = np.average(roots, weights=weights)
+        usual, some = np.average(roots, weights=weights), slice(len(fitted))
         floor = float(_LEAST_SPREAD * usual)
         ratios = errors / rmse / np.nan_to_num(expected[:, 0], nan=usual).clip(floor) ** 2
-        some = rows[:_MOST_RATIOS]
-        moves = scores(task.values[some])[:, 0].clip(least) - held_out[some]
-        ratios *= 1 - _excess(errors[:_MOST_RATIOS] / largest, moves / largest)
-        levels = (np.arange(size := min(len(rows), _MOST_RATIOS)) + 0.5) / size
+        moves = (fitted - held_out[some]) / scales[some]
+        ratios *= 1 - _excess(errors[some] / largest, moves / largest)
+        # Uneven weights tell as much as this many equal ones.
+        size = min(round(weights.sum() ** 2 / (weights @ weights)), MOST_RATIOS)
+        levels = (np.arange(size) + 0.5) / size
         ratios = np.quantile(ratios, levels, weights=weights, method="inverted_cdf")
         return cls(spread=spread, ratios=ratios, rmse=float(rmse), floor=floor, signed=signed)
 
-    def around(
-        self, values: np.ndarray, answers: np.ndarray, coverage: float, n_jobs: int | None
+    def with_drift(self, task: Task, errors: np.ndarray, backtest: Backtest) -> Self:
+        """Fit how far the backtest's squared errors exceed the held-out `errors`, by horizon."""
+        if not self.rmse:
+            return self
+        rows = backtest.rows
+        later = (task.targets[rows] - backtest.scores[:, 0]) / backtest.scales
+        excess, roots = (
+            (later / self.rmse) ** 2 - (errors[rows] / self.rmse) ** 2,
+            _capped(task)[rows] ** 0.5,
+        )
+        terms = np.column_stack([roots, roots * backtest.horizons**_DRIFT_POWER])
+        jump, growth = nnls(terms, roots * excess)[0].tolist()
+        return replace(self, jump=jump, growth=max(growth, _LEAST_GROWTH * (1 + 10 * jump)))
+
+    def reaches(
+        self,
+        values: np.ndarray,
+        answers: np.ndarray,
+        horizons: np.ndarray,
+        coverage: float,
+        n_jobs: int | None,
     ) -> np.ndarray:
-        """Give rows by 2. Each end leaves out half of the rest, and the answer is always inside."""
+        """Give rows by 2: from the answer to each end, which leaves out half of the rest."""
         if self.spread is None:
-            return np.column_stack([answers, answers])
+            return np.zeros((len(answers), 2))
         roots = self.spread.scores(np.column_stack([values, answers]), n_jobs).clip(self.floor)
         # Of n ratios, a new one falls below the k-th with the chance k / (n + 1).
         tail, ranks = (1 - coverage) / 2, np.arange(1, len(self.ratios) + 1)
         low, high = np.interp([tail, 1 - tail], ranks / (len(ranks) + 1), self.ratios)
         # Past the last one that was seen, go on as a normal distribution would.
         stretch = max(1, ndtri(tail) / ndtri(1 / max(len(ranks) + 1, 3)))
-        reach = stretch * self.rmse * np.array([min(low, 0), max(high, 0)])
-        ends = answers[:, None] + roots**2 * reach
-        if not self.signed:
-            ends[:, 0] = ends[:, 0].clip(0)
-        return ends
+        noise = roots**2 * (stretch * np.array([min(low, 0), max(high, 0)]))
+        variances = (
+            self.jump * (horizons > 0) + self.growth * horizons.clip(max=1e9) ** _DRIFT_POWER
+        )
+        drift = stdtrit(_DRIFT_FREEDOM, tail) * np.sqrt(variances)[:, None]
+        return self.rmse * np.hypot(noise, drift) * [-1, 1]
 
     def check(self, features: Sequence[Feature]) -> None:
-        require(len(self.ratios) and self.rmse >= 0 and self.floor > 0, "_intervals")
+        sizes = self.rmse, self.jump, self.growth
+        require(len(self.ratios) and min(sizes) >= 0 and self.floor > 0, "_intervals")
         if self.spread:
             self.spread.check(with_answer(features), 1)
 
 
+def with_answer(features: Sequence[Feature]) -> list[Feature]:
+    """Errors often grow with the answer itself, which no single column shows."""
+    return [*features, Feature("the answer", len(features), "number")]
+
+
+def _capped(task: Task) -> np.ndarray:
+    weights = task.unit_weights()
+    weights = weights.clip(max=np.quantile(weights, _HEAVIEST, method="lower") or 1)
+    return weights / weights.max()
+
+
 def _excess(errors: np.ndarray, moves: np.ndarray) -> float:
-    """The share by which held-out errors overstate those of the whole model.
+    """The fraction by which held-out errors overstate those of the whole model.
 
     A held-out answer comes from one fold's model. The whole `moves` from it, partly toward the
     row's target, which it has seen. The rest is the one model's scatter, which an average lacks.
@@ -109,9 +149,5 @@ def _excess(errors: np.ndarray, moves: np.ndarray) -> float:
     if not (total := (errors**2).sum()):
         return 0.0
     scatter = moves - errors * (errors * moves).sum() / total
-    return min((np.abs(scatter).sum() / np.abs(errors).sum()) ** 2, _MOST_EXCESS)
-
-
-def with_answer(features: Sequence[Feature]) -> list[Feature]:
-    """Errors often grow with the answer itself, which no single column shows."""
-    return [*features, Feature("the answer", len(features), "number")]
+    most = _MOST_EXCESS * min(len(errors) / _EXCESS_ROWS, 1) ** 2
+    return min((np.abs(scatter).sum() / np.abs(errors).sum()) ** 2, most)

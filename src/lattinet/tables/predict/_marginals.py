@@ -6,15 +6,17 @@ from lattinet.tables.learners.part import Task
 
 N_QUANTILES = 128
 _SAMPLE_ROWS = 4096
-_LEAST_CLASS_SHARE = 0.03  # About four quantiles, so that the values of a rare class are there.
+_LEAST_CLASS_FRACTION = 0.03  # About four quantiles, so that the values of a rare class are there.
 
 
 def measure_quantiles(task: Task) -> np.ndarray:
-    """Give features by `N_QUANTILES`, in order. Gaps come last, in their share."""
+    """Give features by `N_QUANTILES`, in order. Gaps come last, in proportion."""
     weights = task.unit_weights()
     if task.n_classes:
-        shares = np.bincount(task.targets, weights)[task.targets] / weights.sum()
-        weights = weights * np.maximum(1, min(_LEAST_CLASS_SHARE, 1 / task.n_classes) / shares)
+        fractions = np.bincount(task.targets, weights)[task.targets] / weights.sum()
+        weights = weights * np.maximum(
+            1, min(_LEAST_CLASS_FRACTION, 1 / task.n_classes) / fractions
+        )
     size = min(max(len(weights), N_QUANTILES), _SAMPLE_ROWS)
     edges = np.cumsum(weights)
     sample = task.values[np.searchsorted(edges, midpoints(size) * edges[-1])].T.copy()

@@ -9,7 +9,7 @@ import numpy as np
 from lattinet._text import listing, number
 from lattinet.columns import Encoded, Feature
 from lattinet.tables._explanations import Bound
-from lattinet.tables.predict._sweeps import Stops, Subjects, Sweep, has_names, sweep
+from lattinet.tables.predict._sweeps import Queries, Sweep, Trials, has_names, sweep
 
 _WORTH_NAMING = 0.15  # Of the row's largest effect.
 _LEVELS_NAMED = 2
@@ -36,10 +36,10 @@ class Account:
 
 
 def strongest(effects: np.ndarray, most: int) -> np.ndarray:
-    """Mark the `most` greatest entries of each row, if they are above zero."""
-    marks = np.zeros(effects.shape, bool)
-    np.put_along_axis(marks, np.argsort(-effects, axis=1, kind="stable")[:, :most], True, axis=1)
-    return marks & (effects > 0)
+    """Flag the `most` greatest entries of each row, if they are above zero."""
+    flags = np.zeros(effects.shape, bool)
+    np.put_along_axis(flags, np.argsort(-effects, axis=1, kind="stable")[:, :most], True, axis=1)
+    return flags & (effects > 0)
 
 
 def notable(effects: np.ndarray, least: float) -> np.ndarray:
@@ -55,7 +55,7 @@ class Explainer:
 
     scores: Callable[[np.ndarray], np.ndarray]
     features: Sequence[Feature]
-    stops: Stops
+    trials: Trials
 
     def accounts(
         self,
@@ -69,19 +69,19 @@ class Explainer:
     ) -> list[Account]:
         """Account for some `rows`, whose `scores` are read along `directions`, rows by outputs.
 
-        `effects` is rows by features, and is 0 for those that are not to be named. `suspects` marks
+        `effects` is rows by features, and is 0 for those that are not to be named. `suspects` flags
         others, which are tried to see whether they can turn the answer.
         """
         places, features = np.nonzero((effects != 0) | suspects)
         own, accounts = effects[places, features], [Account() for _ in effects]
-        subjects = Subjects(
+        queries = Queries(
             rows=encoded.values[rows][places],
             features=features,
             scores=scores[places],
             directions=directions[places] * np.sign(own)[:, None],
             effects=np.abs(own),
         )
-        found = self._sweep(subjects)
+        found = self._sweep(queries)
         for at in np.lexsort((-found.flips, -np.abs(own))).tolist():
             account, index = accounts[places[at]], int(features[at])
             if own[at]:
@@ -92,20 +92,20 @@ class Explainer:
                 account.pivots.append(self.features[index])
         return accounts
 
-    def _sweep(self, subjects: Subjects) -> Sweep:
+    def _sweep(self, queries: Queries) -> Sweep:
         """Where the rest of its row hides a value's effect, look for the bound in a typical row."""
-        found = sweep(self.scores, subjects, self.stops)
-        hidden = np.flatnonzero((subjects.effects > 0) & ~found.fails.any(axis=1))
-        rows = np.tile(self.stops.typical, (len(hidden), 1))
-        rows[np.arange(len(hidden)), subjects.features[hidden]] = subjects.values[hidden]
-        moved = Subjects(
+        found = sweep(self.scores, queries, self.trials)
+        hidden = np.flatnonzero((queries.effects > 0) & ~found.fails.any(axis=1))
+        rows = np.tile(self.trials.typical, (len(hidden), 1))
+        rows[np.arange(len(hidden)), queries.features[hidden]] = queries.values[hidden]
+        moved = Queries(
             rows=rows,
-            features=subjects.features[hidden],
+            features=queries.features[hidden],
             scores=self.scores(rows),
-            directions=subjects.directions[hidden],
-            effects=subjects.effects[hidden],
+            directions=queries.directions[hidden],
+            effects=queries.effects[hidden],
         )
-        for whole, again in zip(found, sweep(self.scores, moved, self.stops), strict=True):
+        for whole, again in zip(found, sweep(self.scores, moved, self.trials), strict=True):
             whole[hidden] = again
         return found
 
@@ -118,12 +118,16 @@ class Explainer:
             return Cause(bound, _without(bound, []) if found.fails[at].any() else None, fact)
         if not has_names(feature):
             bound = Bound(feature.name, columns, value, *found.spans[at].tolist())
-            cause = _ranged(feature, bound, found.rivals[at].tolist(), found.fences[at].tolist())
+            cause = _ranged(feature, bound, found.rivals[at].tolist(), found.borders[at].tolist())
         else:
-            stops = self.stops.values[index].tolist()
+            trials = self.trials.values[index].tolist()
             alike, unlike = (
-                [feature.show(stop) for stop in compress(stops, marks[at, :-1]) if stop != value]
-                for marks in (found.holds, found.fails)
+                [
+                    feature.show(trial)
+                    for trial in compress(trials, flags[at, :-1])
+                    if trial != value
+                ]
+                for flags in (found.holds, found.fails)
             )
             name = feature.show(value) if value >= 0 else str(encoded.texts[index][row])
             cause = _named(feature, columns, [name, *alike], unlike, is_known=value >= 0)
@@ -147,11 +151,11 @@ def _without(bound: Bound, categories: list[str]) -> Bound:
     return replace(bound, low=0.0, high=0.0, categories=tuple(categories))
 
 
-def _ranged(feature: Feature, bound: Bound, rival: list[float], fences: list[float]) -> Cause:
+def _ranged(feature: Feature, bound: Bound, rival: list[float], borders: list[float]) -> Cause:
     fact = f"{feature.name} is {_shown(feature, bound.value)}"
     if rival[0] != rival[0]:
         return Cause(bound, None, fact)
-    low, high = (_shown(feature, fence) if fence == fence else None for fence in fences)
+    low, high = (_shown(feature, border) if border == border else None for border in borders)
     over, under = ("after", "before") if feature.kind in ("time", "hour") else ("over", "under")
     if low and high:
         extent = f"{over} {low} and {under} {high}"

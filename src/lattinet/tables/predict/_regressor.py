@@ -1,6 +1,5 @@
 """The regressor."""
 
-from dataclasses import replace
 from numbers import Real
 from typing import ClassVar, Literal
 
@@ -8,20 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from lattinet._base import Array, Jobs, Seed, Value
+from lattinet._base import Jobs, Seed, Value, derived
 from lattinet._base.state import Field, require
 from lattinet._base.validation import Rows
-from lattinet._text import number
 from lattinet.columns import Encoded
 from lattinet.columns.targets import read_numbers, read_weights, tame
 from lattinet.errors import InputError
 from lattinet.tables._explanations import Estimate
-from lattinet.tables.learners.fuzzy import Fuzzy
-from lattinet.tables.learners.trees import Rules
 from lattinet.tables.predict._base import Predictor
-from lattinet.tables.predict._intervals import Intervals
+from lattinet.tables.predict._intervals import MOST_RATIOS, Intervals
 from lattinet.tables.predict._reasons import notable, strongest, word_number
-from lattinet.tables.predict._seasons import N_MONTHS, Seasons
 from lattinet.tables.predict._upgrades import regressor_from_2
 
 _NAMED = 4  # The most columns that a reason names.
@@ -34,8 +29,8 @@ class LatticeRegressor(RegressorMixin, Predictor):
     {x, y}`, and the "fuzzy" rules have Gaussian sets, which suit smooth targets. The blend and the
     intervals are fitted to each part's answers for rows that it never saw.
 
-    Columns need no scaling. Text is taken as categories, a date gives its trend, month, weekday and
-    hour, and cells may be missing.
+    Columns need no scaling. Text is taken as categories, values may be missing, and a date
+    gives a level, a season and a calendar, which are forecast past the last one.
 
     Parameters
     ----------
@@ -50,8 +45,10 @@ class LatticeRegressor(RegressorMixin, Predictor):
     ----------
     baseline_ : float
         The mean target, which is the answer before any column is known. See `contributions`.
+    held_out_score_ : float
+        R² on held-out rows. With a date column, they are later than the level's rows.
     feature_importances_ : ndarray
-        How much each column's contribution varies from row to row, as a share of the total.
+        How much each column's contribution varies from row to row. They sum to 1.
     parts_, blend_weights_ : list, ndarray
         The fitted parts, and the weight of each.
     categories_ : list
@@ -70,17 +67,15 @@ class LatticeRegressor(RegressorMixin, Predictor):
     [3.0]
     """
 
-    _part_types: ClassVar = {"rules": Rules, "fuzzy": Fuzzy}
+    _part_names: ClassVar = "rules", "fuzzy"
     _upgrades: ClassVar = {2: regressor_from_2}
     _state: ClassVar[dict[str, Field]] = Predictor._state | {
         "_intervals": Value(Intervals),
         "baseline_": Value(float),
-        "seasons_": Array("float64", ("features", N_MONTHS)),
     }
 
     _intervals: Intervals
     baseline_: float
-    seasons_: np.ndarray
 
     def __init__(
         self,
@@ -98,21 +93,26 @@ class LatticeRegressor(RegressorMixin, Predictor):
         return self._answers(self._scores(self._values(X)))[:, 0]
 
     def predict_interval(self, X: Rows, coverage: float = 0.9) -> np.ndarray:
-        """Give rows by 2: a low and a high end, between which that share of true targets lie.
+        """Give rows by 2: a low and a high end, between which that fraction of true targets lie.
 
-        Intervals are wider for the kinds of row on which the model errs more. They hold for rows
-        that are like the training rows, and do not foresee a drift.
+        Intervals are wider for the kinds of row on which the model errs more, and they widen
+        with the distance past the last fitted date.
         """
         if not (isinstance(coverage, Real) and 0 < coverage < 1):
             raise InputError(
-                f"coverage is {coverage!r}. Give a share between 0 and 1, such as 0.9."
+                f"coverage is {coverage!r}. Give a fraction between 0 and 1, such as 0.9."
             )
         values = self._values(X)
         answers = self._answers(self._scores(values))[:, 0]
-        return self._intervals.around(values, answers, coverage, self.n_jobs)
+        seen, horizons, scales = values, np.zeros(len(values)), np.ones(len(values))
+        if timeline := self._timeline:
+            seen, horizons = timeline.view(values), timeline.horizons(values)
+            scales = timeline.scales(values)
+        reaches = self._intervals.reaches(seen, answers, horizons, coverage, self.n_jobs)
+        return self._answers(answers[:, None] + scales[:, None] * reaches)
 
     def contributions(self, X: Rows) -> np.ndarray:
-        """Give rows by columns: what each cell adds. `baseline_` plus their sum is `predict`."""
+        """Give rows by columns: what each value adds. `baseline_` plus their sum is `predict`."""
         return self._contributions(self._values(X))[..., 0]
 
     def explain(self, X: Rows) -> list[Estimate]:
@@ -126,7 +126,7 @@ class LatticeRegressor(RegressorMixin, Predictor):
     def _explain(self, encoded: Encoded, rows: slice) -> list[Estimate]:
         values = encoded.values[rows].copy()
         answers = self._answers(scores := self._scores(values))
-        effects = notable(self._shares_of(answers, values)[..., 0], 0)
+        effects = notable(self._exact_effects(answers, values)[..., 0], 0)
         accounts = self._explainer.accounts(
             encoded,
             rows,
@@ -159,45 +159,38 @@ class LatticeRegressor(RegressorMixin, Predictor):
         self._name_targets(y)
         task = self._task(values, tame(targets, weights), weights, groups)
         self.baseline_ = float(np.average(task.targets, weights=task.weights))
-        seasons, pulls = Seasons.fit(task)
-        self.seasons_, seasonal = seasons.effects, seasons.scores(task.values)
-        held_out = self._learn_parts(replace(task, targets=task.targets - seasonal))[:, 0]
-        held_out += seasonal - pulls
-        self._intervals = Intervals.fit(task, held_out, self._scores)
-
-    def _scores(self, values: np.ndarray) -> np.ndarray:
-        return super()._scores(values) + Seasons(self.seasons_).scores(values)[:, None]
-
-    def _blended_shares(self, values: np.ndarray) -> np.ndarray:
-        total = super()._blended_shares(values)
-        for index, shares in Seasons(self.seasons_).shares(values).items():
-            total[:, index, 0] += shares
-        return total
+        held_out, backtest = self._learn_task(task, has_groups=groups is not None)
+        least = -np.inf if task.targets.min() < 0 else 0
+        held_out = held_out.clip(least)
+        backtest = backtest and backtest._replace(scores=backtest.scores.clip(least))
+        self._validate(task, held_out, backtest, has_groups=groups is not None)
+        # With no other rows to learn from, the mean is the answer.
+        answers = np.nan_to_num(held_out[:, 0], nan=self.baseline_)
+        fitted = self._scores(task.values[:MOST_RATIOS])[:, 0].clip(least)
+        if backtest and (timeline := self._timeline) and timeline.calendar:
+            scales = timeline.scales(task.values)
+            intervals = Intervals.fit(timeline.calendar.task(task), answers, fitted, scales)
+            errors = (task.targets - answers) / scales
+            self._intervals = intervals.with_drift(task, errors, backtest)
+        else:
+            self._intervals = Intervals.fit(task, answers, fitted, np.ones(len(answers)))
 
     def _answers(self, scores: np.ndarray) -> np.ndarray:
         return scores if self._intervals.signed else scores.clip(0)
 
-    @property
+    @derived
     def _baseline(self) -> np.ndarray:
         return np.array([self.baseline_])
 
-    def _shares(self, values: np.ndarray) -> np.ndarray:
+    def _effects(self, values: np.ndarray) -> np.ndarray:
         # Where columns are related, the mean over made-up rows is not quite the mean target. The
-        # columns share the difference by their importance.
+        # difference goes to the columns, by their importance.
         spreads = np.abs(self._usual_contributions).mean(axis=0)
-        difference = self._blended_baseline - self.baseline_
-        return self._blended_shares(values) + difference * (spreads / (spreads.sum() or 1))
-
-    def _describe(self) -> list[str]:
-        blend, *rest = super()._describe()
-        error = (
-            f"On held-out rows, its root mean squared error is {number(self._intervals.rmse, 3)}."
-        )
-        return [blend, error, *rest]
+        difference = self._attribution.baseline - self.baseline_
+        return super()._effects(values) + difference * (spreads / (spreads.sum() or 1))
 
     def _check_state(self) -> None:
-        require(len(self.blend_offsets_) == 1, "blend_offsets_")
         require(np.isfinite(self.baseline_), "baseline_")
-        require(np.isfinite(self.seasons_).all(), "seasons_")
         super()._check_state()
+        self._check_parts(1)
         self._intervals.check(self._encoder.features)

@@ -11,6 +11,7 @@ from lattinet.tables.learners.fuzzy import fuzzy_from_2
 from lattinet.tables.learners.trees import rules_from_2
 from lattinet.tables.predict._intervals import with_answer
 from lattinet.tables.predict._marginals import N_QUANTILES
+from lattinet.tables.predict.dates import MONTH_DAYS, Season, Series, Timeline, Trend
 
 
 def classifier_from_1(saved: Saved) -> Saved:
@@ -39,13 +40,38 @@ def parts_from_2(saved: Saved) -> Saved:
         "rules": lambda: rules_from_2(state, features),
         "fuzzy": lambda: fuzzy_from_2(state, features),
     }
-    state["_parts"] = [readers[name]() for name in state["parts_"]]
+    parts = [readers[name]() for name in state.pop("parts_")]
+    state["_ensemble"], state["_validations"] = take(state, "blend_") | {"parts": parts}, []
     return Saved(saved.parameters, state)
 
 
 def regressor_from_2(saved: Saved) -> Saved:
     state = parts_from_2(saved).state
-    features = with_answer([Feature(**each) for each in state["encoding_"]])
-    spread = rules_from_2(state, features, "interval_rules_") if state["interval_rmse_"] else None
+    features = [Feature(**each) for each in state["encoding_"]]
+    state["_timeline"] = _seasons_alone(state.pop("seasons_"), features)
+    spread = (
+        rules_from_2(state, with_answer(features), "interval_rules_")
+        if state["interval_rmse_"]
+        else None
+    )
     state["_intervals"] = take(state, "interval_") | {"spread": spread}
     return Saved(saved.parameters, state)
+
+
+def _seasons_alone(effects: np.ndarray, features: list[Feature]) -> Timeline | None:
+    """Version 2 had no level, and an effect for each month: `effects` is features by months."""
+    seasons = [
+        Season(features[month].source, month, np.repeat(effects[month], MONTH_DAYS)[:, None])
+        for month in np.flatnonzero(effects.any(axis=1)).tolist()
+    ]
+    if not seasons:
+        return None
+    trend = Trend(
+        date=seasons[0].date,
+        times=np.zeros(1),
+        levels=np.zeros((1, 1)),
+        series=Series.none(),
+        departures=np.zeros((0, 1, 1)),
+        seasons=seasons,
+    )
+    return Timeline(None, trend)

@@ -16,8 +16,6 @@ _LONGEST_STEP = 1.0  # In logits. A rare class's small curvature makes Newton's 
 # The rate grows by its first value in this many trees. Noisy tables stop early, while it is low,
 # and the others would need several times the trees at that rate.
 _RATE_GROWTH, _HIGHEST_RATE = 70, 0.5
-# Refitted leaves see all the rows and are averaged over models, so they can take longer steps.
-_REFIT_RATE = 1.4
 # Cuts are chosen on this fraction of the rows, within bounds. Larger samples chose no better.
 _SAMPLE_FRACTION, _SAMPLE_BOUNDS = 0.5, (600, 24_000)
 # A tree sees half the inputs, within these bounds, but never so few that a round would miss many.
@@ -27,7 +25,6 @@ _MOST_INPUTS = 2**16 // (_MOST_BUCKETS + 3)  # A bucket's number has 16 bits.
 # This fraction of the inputs is drawn by recent gains, which fade by this factor each round.
 _BY_GAIN = 0.7
 _SINGLE_LEVELS = 0.7  # How often a category is cut by one level, and not by how common it is.
-_SHALLOW_FRACTION = 0.1  # Of trees with a random depth, which fit main effects with less noise.
 _WINDOWS = 4096
 
 
@@ -77,8 +74,7 @@ class Booster:
 
     def advance(self) -> None:
         n_trees, depth = self.effort.round, self.effort.depth
-        depths = self.rng.integers(1, depth + 1, n_trees, np.uint8)
-        depths[self.rng.random(n_trees) > _SHALLOW_FRACTION] = depth
+        depths = np.full(n_trees, depth, np.uint8)
         shape, room = (n_trees, MOST_DEPTH), n_trees << depth
         trees = Trees(depths, np.zeros(shape, np.int32), *np.zeros((2, *shape), np.uint8))
         values = np.zeros((len(self.rows.scores), room), np.float32)
@@ -147,7 +143,7 @@ def refit_leaves(rows: Rows, rounds: list[Grown], effort: Effort) -> None:
     """Replace the values of a model's leaves by boosting on other rows."""
     newton = _newton(rows, 0.0)
     for index, grown in enumerate(rounds):
-        refit(rows, newton._replace(rate=effort.rate_in(index) * _REFIT_RATE), grown)
+        refit(rows, newton._replace(rate=effort.rate_in(index)), grown)
 
 
 def _newton(rows: Rows, rate: float) -> Newton:

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from lattinet._base.state import Array, build, require, take
+from lattinet._base.state import Array, require, take
 from lattinet._kernels import threads
 from lattinet._kernels.budget import ensure_room
 from lattinet.columns import Feature
@@ -183,22 +183,6 @@ class Rules:
         require((depths <= MOST_DEPTH).all(), "trees.depths")
         require(((asked >= 0) & (asked < len(n_edges))).all(), "trees.inputs")
         require(self.values.shape == (learned_width(n_outputs), self._starts[-1]), "values")
-
-    def state(self) -> dict[str, object]:
-        """The arrays of a version 2 file. This and `load` go when the imputer saves records."""
-        units, inputs = self.units, self.inputs
-        own = {"offsets": units.offsets, "scale": np.array([units.scale])}
-        own |= {"level_sums": inputs.levels.sums, "sum_features": inputs.sums.features}
-        own |= {"sum_terms": np.array(inputs.sums[1:]), **self.trees._asdict()}
-        own |= {name: getattr(inputs, name) for name in ("edges", "n_edges", "gap_bins")}
-        own |= {name: getattr(self, name) for name in ("ends", "values", "covers")}
-        return {f"rules_{name}_": value for name, value in own.items()}
-
-    @classmethod
-    def load(cls, state: dict, features: Sequence[Feature], n_outputs: int) -> Self:
-        part = build(cls, rules_from_2(dict(state), features))
-        part.check(features, n_outputs)
-        return part
 
 
 def rules_from_2(state: dict, features: Sequence[Feature], prefix: str = "rules_") -> dict:

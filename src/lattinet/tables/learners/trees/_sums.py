@@ -20,8 +20,6 @@ _SHORTLIST = 24  # Pairs that are scored again as others explain some of the res
 _SIGNIFICANT = 62
 _CLEARLY_BETTER = 14, 0.1  # What one more term must add: in score, and as a fraction.
 _PRIOR_ROWS = 3  # Shrinks the mean of a slice with few rows.
-_FEWEST_VALUES = 5  # A tree itself can combine columns with fewer.
-_MOSTLY_POSITIVE = 0.9  # A column with more zeros than this leaves has no use for ratios.
 _COMPARABLE = 10  # Columns whose spreads differ by more are taken to be in different units.
 
 Terms = dict[int, float]  # A factor for each of some candidate columns.
@@ -106,13 +104,13 @@ def _candidates(values: np.ndarray, features: list[int]) -> Sums:
     for feature in features:
         column = values[:, feature]
         column = np.sort(column[column == column])
-        if np.count_nonzero(np.diff(column)) + 1 < _FEWEST_VALUES:
+        if not len(column) or column[0] == column[-1]:
             continue
         if len({each[0] for each in found}) == _MOST_COLUMNS:
             break
         _, (mean,), (deviation,) = Moments.of(column[:, None])
         found.append((feature, 0.0, mean, 1 / max(deviation, 1e-300)))
-        if column[0] >= 0 and np.mean(column > 0) > _MOSTLY_POSITIVE:
+        if column[0] >= 0:
             floor = column[column > 0][0] / 2
             logs = np.log(np.maximum(column, floor))
             if logs[0] < logs[-1]:

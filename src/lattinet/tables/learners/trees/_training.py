@@ -23,7 +23,6 @@ _PILOT = Effort(rate=0.25, most_trees=16, patience=16, depth=5)
 # No sum could be significant on fewer rows than the first, and the second find those that matter.
 _FEWEST_SCREENED, _MOST_SCREENED = 100, 6000
 _SCREENED_CLASSES = 3
-_OUTLYING = 4.0  # Spreads, at which a number's residual is clipped for screening.
 
 
 class Training:
@@ -118,8 +117,6 @@ class Training:
             residuals = (task.targets[rows] - scores[rows].T) / self.units.scale
         residuals = np.nan_to_num(residuals * self.weights[rows])
         residuals /= residuals.std() or 1
-        if not task.n_classes:
-            residuals = residuals.clip(-_OUTLYING, _OUTLYING)
         # A group's rows have correlated residuals, so keep one of each if enough groups remain.
         first = np.unique(task.groups[rows], return_index=True)[1]
         kept = np.sort(first) if len(first) >= _FEWEST_SCREENED else np.arange(len(rows))

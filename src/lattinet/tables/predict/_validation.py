@@ -1,0 +1,59 @@
+"""How well a model did on rows that it had not seen, beside a constant answer."""
+
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+
+from lattinet._base.state import Value
+from lattinet._text import number
+from lattinet.tables.learners.losses import Units, row_losses
+from lattinet.tables.learners.part import Task
+
+Split = Literal["random", "alike", "groups", "later"]
+Measure = Annotated[float, Value(float, finite=False)]
+
+_SPLITS = {
+    "random": "On rows held out at random",
+    "alike": "On held-out rows, with duplicates and neighbours kept together",
+    "groups": "On groups held out whole",
+    "later": "On later rows, with the level forecast from earlier dates",
+}
+
+
+class Validation(NamedTuple):
+    """The `score` is the accuracy or R², and the `error` is the log loss or the RMSE."""
+
+    split: Split
+    score: Measure
+    error: Measure
+    constant_score: Measure
+    constant_error: Measure
+
+    @classmethod
+    def of(cls, split: Split, task: Task, rows: np.ndarray, scores: np.ndarray) -> "Validation":
+        """Judge the `scores` of some `rows`, but for those that are NaN."""
+        scored = ~np.isnan(scores).any(axis=1)
+        if not scored.any():
+            return cls(split, np.nan, np.nan, np.nan, np.nan)
+        units, rows, scores = Units.of(task), rows[scored], scores[scored]
+        weights, targets, found = task.unit_weights()[rows], task.targets[rows], []
+        for each in scores, np.broadcast_to(units.offsets, scores.shape):
+            loss = np.average(row_losses(task, rows, each), weights=weights)
+            if task.n_classes:
+                found += [np.average(each.argmax(axis=1) == targets, weights=weights), loss]
+            else:
+                variance = np.cov(units.targets(task)[rows], aweights=weights, bias=True)
+                found += [
+                    1 - loss / variance if variance else float(not loss),
+                    units.scale * loss**0.5,
+                ]
+        return cls(split, *map(float, found))
+
+    def sentence(self, *, has_classes: bool) -> str:
+        error, constant_error = number(self.error, 3), number(self.constant_error, 3)
+        if has_classes:
+            own = f"accuracy {self.score:.1%} and log loss {error}"
+            constant = f"{self.constant_score:.1%} and {constant_error}"
+        else:
+            own, constant = f"R² {self.score:.3f} and RMSE {error}", f"RMSE {constant_error}"
+        return f"{_SPLITS[self.split]}: {own}, where a constant answer has {constant}."

@@ -1,0 +1,136 @@
+"""The table as the parts see it: with the calendar, and without anything that only counts time.
+
+Parts that see the date itself follow it into the last few weeks, and then carry whatever happened
+there into every later date.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from lattinet._base.state import require
+from lattinet.columns import Feature
+from lattinet.columns.scaling import Moments
+from lattinet.columns.times import CYCLES, DAY
+from lattinet.tables.learners.part import Task
+
+MONTH_DAYS = 31  # A place in the year counts every month as this long.
+_HOUR = 3600
+_FEWEST_DATES = 5
+# A column this correlated with the date would soon leave its fitted range. One that is nearer
+# still differs from the date only by rounding.
+_IN_STEP, _SAME = 0.9, 1 - 1e-13
+_SAMPLE_ROWS = 4096
+
+
+def place_in_year(values: np.ndarray, date: int, month: int | None) -> np.ndarray:
+    """Count `MONTH_DAYS` a month. Use the feature `month` if any, since reasons vary it alone."""
+    months = CYCLES["month"].of(values[:, date]) if month is None else values[:, month]
+    return months * MONTH_DAYS + _day_of_month(values[:, date])
+
+
+def _day_of_month(seconds: np.ndarray) -> np.ndarray:
+    days = (np.nan_to_num(seconds).clip(-1e15, 1e15) // DAY).astype(np.int64).astype("M8[D]")
+    return (days - days.astype("M8[M]")).astype(np.float64)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calendar:
+    """The feature `date` says when each row was made, from the time `first` to the time `last`.
+
+    The parts get the day of the month in its place, and a finer `month` and `hour`. Each of
+    `slopes` is a feature that moves with the date, such as a second date, and its change in a
+    second: the parts get its departure from that line. The `hidden` features become 0.
+    """
+
+    date: int
+    first: float
+    last: float
+    month: int | None
+    hour: int | None
+    slopes: list[tuple[int, float]]
+    hidden: list[int]
+
+    @classmethod
+    def of(cls, task: Task) -> Self | None:
+        """Take the latest of the date columns that most rows have, if there is any."""
+        features, medians = task.features, {}
+        for at in (at for at, each in enumerate(features) if each.is_date):
+            known = task.values[np.isfinite(task.values[:, at]), at]
+            if 2 * len(known) > len(task.values) and len(np.unique(known)) >= _FEWEST_DATES:
+                medians[at] = np.median(known)
+        if not medians:
+            return None
+        date = max(medians, key=medians.__getitem__)
+        cycles = {each.kind: at for at, each in enumerate(features) if each.source == date}
+        month, dates = cycles.get("month"), task.values[:, date]
+        slopes, hidden = _moving_with(date, task.values[:_SAMPLE_ROWS], features)
+        if month is None:
+            hidden.append(date)  # In under a year, a day of the month has too few repeats.
+        elif task.n_classes:
+            hidden.append(month)  # Labels are learned before their trend, which it would mimic.
+        return cls(
+            date=date,
+            first=float(np.nanmin(dates)),
+            last=float(np.nanmax(dates)),
+            month=month,
+            hour=cycles.get("hour"),
+            slopes=slopes,
+            hidden=hidden,
+        )
+
+    def view(self, values: np.ndarray, *, dated: bool = False) -> np.ndarray:
+        """The rows as the parts see them. If `dated`, they keep a date, within the fitted ones."""
+        dates, seen = values[:, self.date], values.copy()
+        seen[:, self.date] = _day_of_month(dates)
+        for at, slope in self.slopes:
+            seen[:, at] -= slope * (dates - self.first)
+        if self.hour is not None:
+            seen[:, self.hour] += dates % _HOUR / _HOUR
+        seen[:, self.hidden] = 0
+        if self.month is not None and (dated or self.month not in self.hidden):
+            seen[:, self.month] = place_in_year(values, self.date, self.month)
+        if dated:
+            seen[:, self.date] = dates.clip(self.first, self.last)
+        return seen
+
+    def task(self, task: Task, *, dated: bool = False) -> Task:
+        values, features = self.view(task.values, dated=dated), list(task.features)
+        for at in self._changed():
+            low, high = np.fmin.reduce(values[:, at]), np.fmax.reduce(values[:, at])
+            features[at] = Feature(features[at].name, at, "number", low=low, high=high)
+        return replace(task, values=values, features=features)
+
+    def horizons(self, values: np.ndarray) -> np.ndarray:
+        """How far each row lies past the last date, as a fraction of the fitted span, or 0."""
+        return np.fmax(values[:, self.date] - self.last, 0) / (self.last - self.first)
+
+    def check(self, features: Sequence[Feature]) -> None:
+        numbers = {at for at, each in enumerate(features) if each.kind != "category"}
+        require(self._changed() <= numbers and self.first < self.last, "the calendar")
+
+    def _changed(self) -> set[int]:
+        named = self.date, self.month, self.hour, *dict(self.slopes), *self.hidden
+        return {at for at in named if at is not None}
+
+
+def _moving_with(
+    date: int, sample: np.ndarray, features: Sequence[Feature]
+) -> tuple[list[tuple[int, float]], list[int]]:
+    """Give the features that move with the date, with their slopes, and those that repeat it."""
+    slopes, repeats = [], []
+    for at, feature in enumerate(features):
+        if at == date or feature.kind not in ("number", "time"):
+            continue
+        pair = sample[:, [at, date]]
+        pair = pair[np.isfinite(pair).all(axis=1)]
+        _, means, deviations = Moments.of(pair)
+        if 2 * len(pair) > len(sample) and deviations.all():
+            correlation = ((pair - means) / deviations).prod(axis=1).mean()
+            if abs(correlation) > _SAME:
+                repeats.append(at)
+            elif abs(correlation) > _IN_STEP:
+                slopes.append((at, float(correlation * deviations[0] / deviations[1])))
+    return slopes, repeats

@@ -1,0 +1,149 @@
+"""Fitting a dated table: the trend, the parts that hold at any date, and the local parts."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from lattinet.columns.scaling import Moments
+from lattinet.tables.learners.fuzzy import Fuzzy
+from lattinet.tables.learners.losses import row_losses
+from lattinet.tables.learners.part import Task
+from lattinet.tables.learners.trees import Effort, Rules
+from lattinet.tables.predict._ensemble import Ensemble
+from lattinet.tables.predict.dates._calendar import Calendar
+from lattinet.tables.predict.dates._history import History, TrendFit
+from lattinet.tables.predict.dates._timeline import Timeline
+
+# Fits an ensemble, and gives it with its held-out scores. The flag says whether to try fuzzy rules.
+Learner = Callable[[Task, bool], tuple[Ensemble, np.ndarray]]
+
+_LOCAL = Effort(rate=0.12, most_trees=320, patience=16, depth=6, refit=True)
+_LITTLE_LEFT = 0.8  # Of the squared error, after the local rules.
+_CARRIES = np.linspace(0, 1, 5).tolist()
+
+
+class Backtest(NamedTuple):
+    """The `scores` of some `rows`, with the trend forecast from `horizons` spans before them.
+
+    `scales` is the factor that the forecast level put on each.
+    """
+
+    rows: np.ndarray
+    horizons: np.ndarray
+    scores: np.ndarray
+    scales: np.ndarray
+
+
+class _Stages(NamedTuple):
+    """The ensembles, and their held-out scores before the trend is applied."""
+
+    fit: TrendFit
+    lasting: Ensemble
+    lasting_scores: np.ndarray
+    local: Ensemble
+    local_scores: np.ndarray
+
+
+def learn_timeline(
+    task: Task, calendar: Calendar, learn: Learner, *, has_groups: bool
+) -> tuple[Ensemble, Timeline, np.ndarray, Backtest]:
+    """Give the parts that hold at any date, their timeline, the held-out scores and a backtest."""
+    # A new group has no level of its own, so held-out groups must not have one either.
+    history = History(task, calendar, is_panel=not has_groups)
+    stages = _learn_labels(history, learn) if task.n_classes else _learn_numbers(history, learn)
+    fit, rows = stages.fit, history.later
+    then = calendar.view(task.values[rows], dated=True)
+    then[:, calendar.date] -= history.horizons * history.span
+    lasting, carried = stages.lasting_scores[rows], stages.local.scores(then, task.n_jobs)
+    forecasts = {c: fit.trend.applied(fit.forecasts, lasting + c * carried) for c in _CARRIES}
+    carry = min(forecasts, key=lambda c: history.pooled(row_losses(task, rows, forecasts[c])))
+    return (
+        stages.lasting,
+        Timeline(calendar, fit.trend, stages.local, carry),
+        fit.trend.applied(fit.held_out, stages.lasting_scores + stages.local_scores),
+        Backtest(rows, history.horizons, forecasts[carry], fit.trend.scales(fit.forecasts)),
+    )
+
+
+def _learn_numbers(history: History, learn: Learner) -> _Stages:
+    """The trend comes first, and the parts learn what it leaves."""
+    task, calendar, fit = history.task, history.calendar, _number_trend(history)
+    targets = fit.trend.removed(fit.offsets[:, 0], task.targets)
+    # An error in a ratio costs more where the level is high.
+    weights = task.unit_weights() * fit.trend.scales(fit.offsets - fit.offsets.max()).clip(1e-9)
+    seen = replace(calendar.task(task), targets=targets, weights=weights)
+    # Smooth rules add nothing where the calendar is all that there is.
+    numbers = [each for each in task.features if each.kind in ("number", "time")]
+    smooth = any(each.source != calendar.date for each in numbers)
+    lasting, held_out = learn(seen, smooth)
+    left = targets - lasting.scores(seen.values, task.n_jobs)[:, 0]
+    rest = replace(calendar.task(task, dated=True), targets=left, weights=weights)
+    rules, changes = Rules.fit(rest, _LOCAL)
+    local = Ensemble.alone(rules, 1)
+    loss = np.average(row_losses(rest, slice(None), changes), weights=weights)
+    if loss < _LITTLE_LEFT and any(isinstance(part, Fuzzy) for part in lasting.parts):
+        # The columns' effects change much with the date, and may do so smoothly.
+        local, changes = Ensemble.blended(rest, [(rules, changes), Fuzzy.fit(rest)])
+    return _Stages(fit, lasting, _complete(held_out, lasting, seen), local, np.nan_to_num(changes))
+
+
+def _learn_labels(history: History, learn: Learner) -> _Stages:
+    """The parts come first, and the trend is fitted to what their log odds leave."""
+    task, seen = history.task, history.calendar.task(history.task)
+    lasting, held_out = learn(seen, True)
+    held_out = _complete(held_out, lasting, seen)
+    fit = history.fit(_working_logits(history, held_out), 1.0)
+    rest = history.calendar.task(task, dated=True)
+    rules, changes = Rules.fit(rest, _LOCAL, held_out + fit.held_out)
+    local = Ensemble.alone(rules, task.n_classes)
+    return _Stages(fit, lasting, held_out, local, np.nan_to_num(changes))
+
+
+def _complete(held_out: np.ndarray, ensemble: Ensemble, task: Task) -> np.ndarray:
+    """A row that could not be held out, such as the only one of its class, gets its own score."""
+    rows = np.isnan(held_out).any(axis=1)
+    held_out[rows] = ensemble.scores(task.values[rows], task.n_jobs)
+    return held_out
+
+
+def _number_trend(history: History) -> TrendFit:
+    """Effects add to the level or multiply it, whichever forecasts the earlier futures better."""
+    targets, weights = history.task.targets[:, None], history.task.unit_weights()
+
+    def fit(numbers: np.ndarray) -> TrendFit:
+        _, (mean,), (deviation,) = Moments.of(numbers, weights)
+        return history.fit((numbers - mean) / (deviation or 1), deviation)
+
+    added, rows = fit(targets), history.later
+    if targets.min() < 0:
+        return added
+    shift = 0.0 if targets.min() > 0 else float(np.quantile(targets[targets > 0], 0.1))
+    ratio, largest = fit(np.log(targets + shift)), targets.max() + shift
+    # Each is judged with the linear terms in place of the parts, in the targets' own units.
+    sizes = (targets + shift) / largest
+    fitted = sizes * np.exp(-ratio.residuals)
+    fitted *= (weights @ sizes) / (weights @ fitted)  # A mean of logarithms falls short.
+    ratio_errors = sizes[rows] - fitted[rows] * np.exp(ratio.forecasts - ratio.offsets[rows])
+    added_errors = (added.residuals[rows] + added.offsets[rows] - added.forecasts) / largest
+    if weights[rows] @ (added_errors**2 - ratio_errors**2) <= 0:
+        return added
+    return ratio._replace(trend=replace(ratio.trend, shift=shift))
+
+
+def _working_logits(history: History, logits: np.ndarray) -> np.ndarray:
+    """What each row would add to `logits`: its period's best offset, and then a Newton step."""
+    task, periods, rows = history.task, history.periods, history.rows
+    is_own, steps = task.targets[:, None] == np.arange(task.n_classes), np.zeros(logits.shape)
+    for _ in range(3):  # Iterative scaling, with half a row of each class in each period.
+        chances = softmax(logits + steps, axis=1)
+        seen, expected = (periods.sums(each[rows]) + 0.5 for each in (is_own, chances))
+        steps[rows] += np.log(seen / expected)[periods.codes]
+    chances, series = softmax(logits + steps, axis=1)[rows], history.members
+    # A series near even odds has more curvature than the mean, by which its step would overshoot.
+    curvatures = series.means(chances * (1 - chances))
+    curvatures = np.maximum(curvatures, curvatures.mean(axis=0))[series.codes] + 0.01
+    steps[rows] += (is_own[rows] - chances) * (1 - 1 / task.n_classes) / curvatures
+    return steps - steps.mean(axis=1, keepdims=True)

@@ -1,0 +1,107 @@
+"""How the parts' scores, the trend and the local parts make one answer, and its contributions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import exprel, logsumexp
+
+from lattinet._base.state import require
+from lattinet._text import count, listing
+from lattinet.columns import Feature
+from lattinet.tables.predict._ensemble import Ensemble
+from lattinet.tables.predict._marginals import N_QUANTILES, reference_rows
+from lattinet.tables.predict.dates._calendar import Calendar
+from lattinet.tables.predict.dates._trend import Trend
+
+_FADING = 0.01  # Of the fitted span. Saved answers depend on it.
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A row's scores are the `trend` applied to the sum of two ensembles' scores.
+
+    The lasting one sees rows through the `calendar`, and learns what holds at any date. The `local`
+    one sees the date, and learns what held for a while. Past the last date, it soon fades to the
+    fraction `carry` of what it gives there.
+    """
+
+    calendar: Calendar | None  # None from a version 2 file, whose parts saw the date.
+    trend: Trend
+    local: Ensemble | None = None
+    carry: float = 0.0
+
+    def view(self, values: np.ndarray, *, dated: bool = False) -> np.ndarray:
+        return self.calendar.view(values, dated=dated) if self.calendar else values
+
+    def horizons(self, values: np.ndarray) -> np.ndarray:
+        return self.calendar.horizons(values) if self.calendar else np.zeros(len(values))
+
+    def scales(self, values: np.ndarray) -> np.ndarray:
+        return self.trend.scales(self.trend.offsets(values))
+
+    def scores(self, values: np.ndarray, lasting: Ensemble, n_jobs: int | None) -> np.ndarray:
+        scores = lasting.scores(self.view(values), n_jobs)
+        if self.local:
+            rows, factors = self.fading(values)
+            scores[rows] += factors * self.local.scores(self.view(values[rows], dated=True), n_jobs)
+        return self.trend.applied(self.trend.offsets(values), scores)
+
+    def fading(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that the local ensemble reaches, and a column of its factors on them."""
+        factors = np.maximum(1 - self.horizons(values) / _FADING, self.carry)
+        return np.flatnonzero(factors), factors[factors > 0, None]
+
+    def describe(self, features: Sequence[Feature]) -> str:
+        trend, date = self.trend, features[self.trend.date]
+        parts = ["a level"] * bool(self.calendar) + ["a season"] * bool(trend.seasons)
+        if names := [features[at].name for at in trend.series.columns]:
+            n_series = count(len(trend.departures), "series", "series")
+            parts.append(f"a level for each of {n_series} by {listing(names, last=' and ')}")
+        verb = "add to" if trend.shift is None else "multiply"
+        found = listing(parts, last=" and ")
+        return f"Column {date.name} gives {found}, which the other effects {verb}."
+
+    def check(self, features: Sequence[Feature], n_outputs: int) -> None:
+        self.trend.check(features, n_outputs)
+        require(0 <= self.carry <= 1, "the carry")
+        if self.calendar:
+            self.calendar.check(features)
+        if self.local:
+            self.local.check(features, n_outputs)
+
+
+class DatedAttribution:
+    """The contributions to a timeline's scores, measured against made-up rows."""
+
+    def __init__(self, timeline: Timeline, lasting: Ensemble, quantiles: np.ndarray) -> None:
+        self.timeline, references = timeline, reference_rows(quantiles, N_QUANTILES)
+        seen = timeline.view(references).T if timeline.calendar else quantiles
+        self.lasting, trend, local = lasting.attribution(seen), timeline.trend, timeline.local
+        self.local = local and local.attribution(timeline.view(references, dated=True).T)
+        # Each term's usual value. A factor is averaged before its logarithm is taken.
+        self.usual = [
+            term.mean(axis=0) if trend.shift is None else logsumexp(term, 0) - np.log(len(term))
+            for _, term in trend.terms(references)
+        ]
+        self.start = self.lasting.baseline
+        self.baseline = trend.applied(np.sum(self.usual, axis=0), self.start)
+
+    def contributions(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+        timeline, trend = self.timeline, self.timeline.trend
+        effects = self.lasting.contributions(timeline.view(values), n_jobs)
+        rows, factors = timeline.fading(values)
+        if self.local and len(rows):
+            local = self.local.contributions(timeline.view(values[rows], dated=True), n_jobs)
+            local[:, trend.date] += self.local.baseline
+            effects[rows] += factors[..., None] * local
+        changes = np.zeros(effects.shape)
+        for (features, term), usual in zip(trend.terms(values), self.usual, strict=True):
+            changes[:, features] += (term - usual)[:, None] / len(features)
+        if trend.shift is None:
+            return effects + changes
+        # In a product, each factor's change counts at the mean of the other's start and end.
+        change = changes.sum(axis=1, keepdims=True)
+        middle = self.start + effects.sum(axis=1, keepdims=True) / 2
+        effects = effects * (1 + np.exp(change)) / 2 + changes * exprel(change) * middle
+        return np.exp(np.sum(self.usual, axis=0)) * effects

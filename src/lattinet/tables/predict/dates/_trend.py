@@ -1,0 +1,82 @@
+"""The level and the season, as tables in which a row's date is looked up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from lattinet._base.state import Array, require
+from lattinet.columns import Feature
+from lattinet.tables.predict.dates._calendar import MONTH_DAYS, place_in_year
+from lattinet.tables.predict.dates._series import Series
+
+YEAR_PLACES = 12 * MONTH_DAYS
+
+
+class Season(NamedTuple):
+    """An effect for each place in the year, by the features `date` and `month`."""
+
+    date: int
+    month: int | None
+    effects: Annotated[np.ndarray, Array("float64", (YEAR_PLACES, "outputs"))]
+
+    def of(self, values: np.ndarray) -> np.ndarray:
+        """A missing date has none."""
+        places = place_in_year(values, self.date, self.month)
+        found = self.effects[np.nan_to_num(places).clip(0, YEAR_PLACES - 1).astype(np.intp)]
+        return np.where(np.isnan(places)[:, None], 0, found)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trend:
+    """Gives each row an offset: the level at its date, its series' departure, and its season.
+
+    Levels are linear between the `times`, which go on past the last fitted date, and flat beyond
+    them. The offset is added to the parts' scores. Where there is a `shift`, it is a logarithm, and
+    the answer is `scores * exp(offset) - shift`.
+    """
+
+    date: int
+    times: Annotated[np.ndarray, Array("float64", ("times",))]
+    levels: Annotated[np.ndarray, Array("float64", ("times", "outputs"))]
+    series: Series
+    departures: Annotated[np.ndarray, Array("float64", ("series", "times", "outputs"))]
+    seasons: list[Season]
+    shift: float | None = None
+
+    def terms(self, values: np.ndarray) -> list[tuple[list[int], np.ndarray]]:
+        """Give each term of the offsets, as rows by outputs, after the features behind it."""
+        # A missing date gets the level in the middle of the times.
+        dates = np.nan_to_num(values[:, self.date], nan=self.times[len(self.times) // 2])
+        places = np.interp(dates, self.times, np.arange(len(self.times)))
+        before, after = np.floor(places).astype(np.intp), np.ceil(places).astype(np.intp)
+        onward = (places - before)[:, None]
+        terms = [([self.date], (1 - onward) * self.levels[before] + onward * self.levels[after])]
+        if self.series.columns:
+            own = self.series.of(values)
+            ends = self.departures[own, before], self.departures[own, after]
+            known = (own >= 0)[:, None]
+            terms.append((self.series.columns, known * ((1 - onward) * ends[0] + onward * ends[1])))
+        return terms + [([each.month or each.date], each.of(values)) for each in self.seasons]
+
+    def offsets(self, values: np.ndarray) -> np.ndarray:
+        return np.sum([term for _, term in self.terms(values)], axis=0)
+
+    def applied(self, offsets: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        return scores + offsets if self.shift is None else scores * np.exp(offsets) - self.shift
+
+    def scales(self, offsets: np.ndarray) -> np.ndarray:
+        """The factor that each row's offsets put on its scores."""
+        return np.ones(len(offsets)) if self.shift is None else np.exp(offsets[:, 0])
+
+    def removed(self, offsets: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The inverse of `applied`."""
+        return targets - offsets if self.shift is None else (targets + self.shift) / np.exp(offsets)
+
+    def check(self, features: Sequence[Feature], n_outputs: int) -> None:
+        named = [self.date, *self.series.columns, *(at for each in self.seasons for at in each[:2])]
+        require(all(at is None or 0 <= at < len(features) for at in named), "the trend's features")
+        require(len(self.times) and (np.diff(self.times) >= 0).all(), "the trend's times")
+        require(self.levels.shape[1] == n_outputs, "the trend's levels")
+        require(bool(self.series.columns) == bool(len(self.departures)), "the trend's series")
