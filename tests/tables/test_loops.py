@@ -8,7 +8,7 @@ from scipy.stats import betabinom
 from sklearn.datasets import make_classification
 
 from lattinet import LatticeClassifier
-from lattinet._kernels.boxes import FACES as PROJECTIONS
+from lattinet._kernels.boxes import PROJECTIONS
 from lattinet.columns.scaling import LEVEL, RANKED, SQUASHED, Input, Scaling
 from lattinet.tables.geometry.coordinates import Coordinates
 from lattinet.tables.geometry.projections import (

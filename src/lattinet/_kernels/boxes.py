@@ -8,7 +8,7 @@ import numpy as np
 
 from lattinet._kernels.emitter import Array, Emitter, Index, Intrinsic, emitted
 
-FACES = 32  # In each member: one 512-bit vector. Model files depend on this.
+PROJECTIONS = 32  # In each member: one 512-bit vector. Model files depend on this.
 TILE = 64  # Rows that meet a box at once, so that each bound is fetched once for two vectors.
 
 
@@ -25,10 +25,10 @@ def _nearer(summed: bool) -> Intrinsic:
     ) -> None:
         total, fold = None, "sadd.sat" if summed else "smax"
         # As flat runs, every load is a constant distance from one of two addresses.
-        faces, sides = tile.flat, bounds.at(box).flat
-        for face in range(FACES):
-            values = faces.load(face * TILE, lanes=TILE)
-            low, high = sides.load(face), sides.load(FACES + face)
+        projections, sides = tile.flat, bounds.at(box).flat
+        for projection in range(PROJECTIONS):
+            values = projections.load(projection * TILE, lanes=TILE)
+            low, high = sides.load(projection), sides.load(PROJECTIONS + projection)
             if summed:
                 excess = values.call("smax", low) - values.call("smin", high)
             else:
@@ -42,9 +42,9 @@ def _nearer(summed: bool) -> Intrinsic:
 
 
 # nearer(tile, bounds, penalties, box, least, slot) lowers `least[slot]` to a tile's residuals in
-# a box. The tile is FACES by TILE, bounds are boxes by 2 by FACES, and no value is negative.
-# A residual is the box's penalty plus the worst excess over its bounds (a max-plus product), or
-# plus the sum of those above zero.
+# a box. The tile is PROJECTIONS by TILE, bounds are boxes by 2 by PROJECTIONS, and no value is
+# negative. A residual is the box's penalty plus the worst excess over its bounds (a max-plus
+# product), or plus the sum of those above zero.
 nearer_by_worst = _nearer(summed=False)
 nearer_by_sum = _nearer(summed=True)
 
@@ -52,9 +52,9 @@ nearer_by_sum = _nearer(summed=True)
 @emitted()
 def widen(emit: Emitter, bounds: Array, box: Index, values: Array, row: Index) -> None:
     """Stretch a box's bounds to hold `values[row]`."""
-    new = values.load(row, lanes=FACES)
+    new = values.load(row, lanes=PROJECTIONS)
     for side, fold in enumerate(("smin", "smax")):
-        bounds.store(bounds.load(box, side, lanes=FACES).call(fold, new), box, side)
+        bounds.store(bounds.load(box, side, lanes=PROJECTIONS).call(fold, new), box, side)
 
 
 @emitted()
@@ -62,13 +62,13 @@ def tally(
     emit: Emitter, counts: Array, label: Index, values: Array, row: Index, cuts: Array
 ) -> None:
     """`counts[label] += values[row] <= cuts`, with 32-bit counts."""
-    left = values.load(row, lanes=FACES) <= cuts.load(lanes=FACES)
-    counts.store(counts.load(label, lanes=FACES) + left.to(np.int32), label)
+    left = values.load(row, lanes=PROJECTIONS) <= cuts.load(lanes=PROJECTIONS)
+    counts.store(counts.load(label, lanes=PROJECTIONS) + left.to(np.int32), label)
 
 
 @emitted()
 def swap(emit: Emitter, values: Array, one: Index, other: Index) -> None:
-    """Exchange two rows of face values."""
-    first, second = values.load(one, lanes=FACES), values.load(other, lanes=FACES)
+    """Exchange two rows of projection values."""
+    first, second = values.load(one, lanes=PROJECTIONS), values.load(other, lanes=PROJECTIONS)
     values.store(first, other)
     values.store(second, one)

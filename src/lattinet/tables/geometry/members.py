@@ -7,8 +7,7 @@ from typing import Annotated, NamedTuple, TypeVar
 import numpy as np
 
 from lattinet._base.state import Array, require, within
-from lattinet._kernels.boxes import FACES as PROJECTIONS
-from lattinet._kernels.boxes import TILE
+from lattinet._kernels.boxes import PROJECTIONS, TILE
 from lattinet._kernels.threads import batches, run_with_progress
 from lattinet.tables.geometry.projections import TOP
 

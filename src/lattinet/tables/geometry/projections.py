@@ -9,8 +9,7 @@ at `MIDDLE`, so that the difference of any two fits in 16 bits. Values past eith
 
 import numpy as np
 
-from lattinet._kernels.boxes import FACES as PROJECTIONS
-from lattinet._kernels.boxes import widen
+from lattinet._kernels.boxes import PROJECTIONS, widen
 from lattinet._kernels.compile import compiled
 
 TOP = 2**15 - 1

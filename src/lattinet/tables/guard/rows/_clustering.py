@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lattinet._kernels.boxes import FACES as PROJECTIONS
+from lattinet._kernels.boxes import PROJECTIONS
 from lattinet._kernels.compile import compiled
 from lattinet._kernels.threads import run
 from lattinet.tables.geometry.members import Members

@@ -17,7 +17,7 @@ from lattinet._base import Array, Command, Jobs, Range, Seed, Value, derived, re
 from lattinet._base.state import Field
 from lattinet._base.validation import Rows
 from lattinet._holdout import read_groups
-from lattinet._kernels.boxes import FACES as PROJECTIONS
+from lattinet._kernels.boxes import PROJECTIONS
 from lattinet._text import count, number
 from lattinet.columns import Encoded, TableModel
 from lattinet.errors import InputError

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from lattinet._kernels.boxes import FACES as PROJECTIONS
-from lattinet._kernels.boxes import TILE, nearer_by_sum
+from lattinet._kernels.boxes import PROJECTIONS, TILE, nearer_by_sum
 from lattinet._kernels.compile import compiled
 from lattinet.tables.geometry.members import Members
 from lattinet.tables.geometry.projections import LOGS, TOP, project

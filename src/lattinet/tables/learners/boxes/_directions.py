@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lattinet._kernels.boxes import FACES as PROJECTIONS
+from lattinet._kernels.boxes import PROJECTIONS
 from lattinet.tables.geometry.relations import scatter
 
 # Of a member's projections. Singles and pairs suit rules of thumb, and the rest are blends.

@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from lattinet._base.state import Array
-from lattinet._kernels.boxes import FACES as PROJECTIONS
+from lattinet._kernels.boxes import PROJECTIONS
 from lattinet._kernels.threads import run
 from lattinet._progress import progress
 from lattinet.tables.geometry.members import Members, concatenated

@@ -8,7 +8,7 @@ import numpy as np
 
 from lattinet._base.state import Array, require, within
 from lattinet._holdout import deal_folds
-from lattinet._kernels.boxes import FACES as PROJECTIONS
+from lattinet._kernels.boxes import PROJECTIONS
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.threads import run, spans
 from lattinet._text import count

@@ -5,8 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from lattinet._base.state import Array
-from lattinet._kernels.boxes import FACES as PROJECTIONS
-from lattinet._kernels.boxes import swap, tally
+from lattinet._kernels.boxes import PROJECTIONS, swap, tally
 from lattinet._kernels.compile import compiled
 from lattinet.tables.geometry.projections import MIDDLE
 
