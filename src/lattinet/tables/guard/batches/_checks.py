@@ -228,7 +228,7 @@ class _Column:
         at = np.unravel_index(excess.argmax(), excess.shape)
         if excess[at] <= 0:
             return None
-        side = f"{('below', 'above')[at[1]]} {self.column.show(bounds[at], 4)}"
+        side = f"{('below', 'above')[at[1]]} {self.column.show(float(bounds[at]), 4)}"
         expected, found = f"at most {percent(usual[at])} {side}", f"{percent(shares[at])} {side}"
         return self._finding("shift", expected, found, excess[at])
 
