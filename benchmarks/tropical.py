@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.harness import duration, peak_bytes, print_table, race
-from lattinet.linalg import closure, matmul
+from lattinet.linalg import closure, eig, matmul
 
 # A batch of 0 means a plain matrix.
 SHAPES = [
@@ -134,11 +134,21 @@ def paths():
     print_table("All shortest paths, beside SciPy", header, rows)
 
 
+def cycle_means():
+    def row(name, a):
+        return name, duration(race({name: partial(eig, a)}, budget=1)[name])
+
+    a, nodes = np.random.default_rng(0).random((2000, 2000)), np.arange(2000)
+    graphs = {"Dense": a, "A line": np.where(abs(nodes - nodes[:, None]) < 2, a, -np.inf)}
+    print_table("eig on 2,000 nodes", ["Graph", "Time"], (row(*item) for item in graphs.items()))
+
+
 def main(data=None):
     indices()
     gradients()
     footprint()
     paths()
+    cycle_means()
 
 
 if __name__ == "__main__":

@@ -127,6 +127,26 @@ def test_the_cycle_named_is_not_one_that_gains_only_by_rounding():
         closure(a, "min_plus")
 
 
+@pytest.mark.parametrize(
+    ("a", "value"),
+    [
+        ([[1, 10.1], [10.3, 1]], 10.2),
+        ([[-np.inf, 1000.1], [1000.7, -np.inf]], 1000.4),
+        ([[0.1 + 0.2, 0], [0, 0]], 0.3),
+    ],
+)
+def test_a_cycle_that_gains_by_a_subtractions_rounding_is_level(a, value):
+    level = np.array(a) - value
+    assert max(level[0, 0], level[0, 1] + level[1, 0]) > 0
+    expected = [[0, level[0, 1]], [level[1, 0], 0]]
+    np.testing.assert_allclose(closure(level, "max_plus"), expected, rtol=1e-10)
+
+
+def test_a_huge_edge_does_not_hide_a_gain():
+    with pytest.raises(CycleError, match="0 -> 1 -> 0"):
+        closure([[1e30, 0.5], [-0.500001, 1e30]], "min_plus")
+
+
 def test_a_small_gain_in_whole_numbers_is_never_taken_for_rounding():
     a = np.array([[0, 10**6, np.inf], [np.inf, 0, -(10**6)], [-1, np.inf, 0]], np.float32)
     with pytest.raises(CycleError, match="cycle 0 -> 1 -> 2 -> 0 has weight -1,"):

@@ -64,6 +64,20 @@ def test_whole_numbers_are_exact_and_unsigned_ones_do_not_wrap():
     assert solve([[True, False]], [False], "max_min").tolist() == [False, True]
 
 
+@pytest.mark.parametrize("semiring", ["max_min", "min_max", "max_times", "max_lukasiewicz"])
+def test_a_fuzzy_relation_equation_gets_its_best_solution_from_0_to_1(semiring):
+    rng, grades = np.random.default_rng(3), np.array([0, 0.25, 0.5, 1])
+    for _ in range(50):
+        a, x = rng.choice(grades, (2, 4)), rng.choice(grades, 4)
+        b = matmul(a, x, semiring)
+        expected = oracle.solve(a.tolist(), b.tolist(), semiring, (np.arange(65) / 64).tolist())
+        assert solve(a, b, semiring).tolist() == expected
+
+
+def test_a_solution_that_needs_values_above_1_keeps_them():
+    assert solve([[0.25]], [0.5], "max_times") == 2
+
+
 def test_no_equations_bound_nothing():
     assert solve(np.zeros((0, 2)), []).tolist() == [np.inf] * 2
     assert solve(np.zeros((0, 1)), [], "min_times").tolist() == [0]

@@ -89,3 +89,12 @@ def dilation_gradients(image, element, upstream, spacing, sign, smooth):
             by_pixel[pixel] += scaled * weight
             by_entry[entry] += sign * scaled * weight
     return by_pixel, by_entry
+
+
+def cycles(a, zero):
+    """Every simple cycle, from its lowest node, as the list of its edges' weights."""
+    for size in range(1, len(a) + 1):
+        for nodes in itertools.permutations(range(len(a)), size):
+            weights = [a[i][j] for i, j in zip(nodes, nodes[1:] + nodes[:1], strict=True)]
+            if nodes[0] == min(nodes) and zero not in weights:
+                yield weights

@@ -1,7 +1,8 @@
 """Best paths of any length, by Floyd and Warshall's method in blocks."""
 
 import math
-from typing import Literal, overload
+from collections.abc import Iterator
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,21 +13,28 @@ from lattinet._kernels.threads import spans
 from lattinet._text import count, number
 from lattinet.algebra import SEMIRINGS, Semiring, semiring_named
 from lattinet.errors import InputError
-from lattinet.linalg._operands import are_logical, as_floats, check_values, read, require_within
+from lattinet.linalg._labels import has_labels, join, named, square
+from lattinet.linalg._operands import are_logical, as_floats, read_square, require_within
 from lattinet.linalg._predecessors import NO_NODE, predecessors
 
-# Nodes admitted at once. More would make the block's own closure dear, and fewer would add passes
+# Nodes in a block. With more, the block's own closure is slow. With fewer, there are more passes
 # over the whole matrix.
 _BLOCK = 128
-# A cycle that gains less than so many roundings of each edge, as 0.1 + 0.2 - 0.3 does, is level.
-_ROUNDINGS = 32
 _NODES_SHOWN = 20
 
 
 class CycleError(InputError):
-    """A cycle improves any path that goes round it. `cycle` lists its nodes in order."""
+    """A cycle improves any path that goes round it, so no path is best.
 
-    def __init__(self, cycle: list[int], weight: float) -> None:
+    Parameters
+    ----------
+    cycle : list
+        Its nodes in order, as positions or as a frame's labels.
+    weight : float
+        The sum or product of its edges.
+    """
+
+    def __init__(self, cycle: list[Any], weight: float) -> None:
         super().__init__(cycle, weight)
         self.cycle, self.weight = cycle, weight
 
@@ -59,9 +67,10 @@ def closure(
 
     Parameters
     ----------
-    a : array-like of shape (n, n)
+    a : array-like or DataFrame of shape (n, n)
         ``a[i, j]`` is the edge from i to j, or the semiring's zero if there is none. For shortest
-        paths that is inf, and 0 is an edge of no length.
+        paths that is inf, and 0 is an edge of no length. A pandas frame need not be square: its
+        nodes are all the labels of its rows and columns, and the results are frames.
     semiring : str
         As for `matmul`: "min_plus" for shortest paths, "max_min" for widest, and so on.
     return_predecessors : bool
@@ -74,7 +83,8 @@ def closure(
     paths : ndarray of shape (n, n)
         The diagonal is the empty path, which weighs the semiring's one.
     predecessors : ndarray of shape (n, n), only with `return_predecessors`
-        As in SciPy, -9999 on the diagonal and where there is no path.
+        As in SciPy, -9999 on the diagonal and where there is no path. A frame has labels, and
+        missing values there.
 
     Raises
     ------
@@ -91,27 +101,25 @@ def closure(
            [inf, inf,  0.]])
     """
     rules = semiring_named(semiring)
-    a = read(a, "a", semiring)
-    if a.ndim != 2 or a.shape[0] != a.shape[1]:
-        raise InputError(f"a has shape {a.shape}. Give a square matrix, with a row for each node.")
+    if has_labels(a):
+        return _labelled_closure(a, semiring, return_predecessors, n_jobs)
+    a = read_square(a, semiring)
     ensure_room("The closure", len(a), len(a), "Use scipy.sparse.csgraph from a few sources.")
-    check_values(a, "a", semiring)
     if rules.combine == "plus":
         require_within(2**53 // max(len(a), 1), a)
     [given] = as_floats(rules, a)
     # A shifted sum, like Lukasiewicz's, is a plain sum of what each edge falls short of `one`.
-    edges = given - rules.shift if rules.shift else given
-    paths, looped = _star(edges, semiring, n_jobs)
+    shifted = given - rules.shift if rules.shift else given
+    for tolerance in _tolerances(shifted, rules):
+        edges = _worsened(shifted, rules, tolerance)
+        paths, looped = _star(edges, semiring, n_jobs)
+        if looped is None:
+            break
     if looped is not None:
-        roundings = 0 if _sums_are_exact(edges, rules) else _ROUNDINGS
-        if roundings:
-            edges = _worsened(edges, rules, roundings)
-            paths, looped = _star(edges, semiring, n_jobs)
-        if looped is not None:
-            # Half as much, so that this cycle still gains when it is summed in another order.
-            cycle = _cycle_from(looped, _worsened(given, rules, roundings // 2), semiring, n_jobs)
-            weights = given[cycle, np.roll(cycle, -1)].tolist()
-            raise CycleError(cycle, sum(weights) if rules.combine == "plus" else math.prod(weights))
+        # Half as much, so that this cycle still gains when it is summed in another order.
+        cycle = _cycle_from(looped, _worsened(given, rules, tolerance / 2), semiring, n_jobs)
+        weights = given[cycle, np.roll(cycle, -1)].tolist()
+        raise CycleError(cycle, sum(weights) if rules.combine == "plus" else math.prod(weights))
     before = predecessors(edges, paths, semiring, n_jobs) if return_predecessors else None
     if rules.shift:
         paths += rules.shift
@@ -120,6 +128,18 @@ def closure(
             before[paths == rules.zero] = NO_NODE
     paths = paths > 0 if are_logical(rules, a) else paths
     return paths if before is None else (paths, before)
+
+
+def _labelled_closure(a: ArrayLike, semiring: str, traced: bool, n_jobs: int | None) -> Any:
+    values, nodes = square(a, semiring)
+    try:
+        found = closure(values, semiring, traced, n_jobs=n_jobs)  # type: ignore[call-overload]
+    except CycleError as error:
+        raise CycleError(nodes[error.cycle].tolist(), error.weight) from None
+    axes = [nodes, nodes]
+    return (
+        (join(found[0], axes), join(named(found[1], nodes), axes)) if traced else join(found, axes)
+    )
 
 
 def _star(edges: np.ndarray, name: str, n_jobs: int | None) -> tuple[np.ndarray, int | None]:
@@ -143,17 +163,25 @@ def _star(edges: np.ndarray, name: str, n_jobs: int | None) -> tuple[np.ndarray,
     return paths, None
 
 
-def _sums_are_exact(edges: np.ndarray, semiring: Semiring) -> bool:
-    finite = edges[np.isfinite(edges)]
-    small = np.abs(finite).max(initial=0) <= 2 / np.finfo(edges.dtype).eps / len(edges)
-    return bool(semiring.combine == "plus" and small and (finite == np.rint(finite)).all())
+def _tolerances(edges: np.ndarray, semiring: Semiring) -> Iterator[float]:
+    """The relative errors to allow in the edges, in turn, until no cycle gains."""
+    yield 0
+    finite, epsilon = edges[np.isfinite(edges)], float(np.finfo(edges.dtype).eps)
+    small = np.abs(finite).max(initial=0) <= 2 / epsilon / len(edges)
+    if not (semiring.combine == "plus" and small and (finite == np.rint(finite)).all()):
+        yield 32 * epsilon  # As in 0.1 + 0.2 - 0.3.
+        yield epsilon ** (2 / 3)  # For edges that lost digits in a subtraction, as 100.3 - 100.2.
 
 
-def _worsened(edges: np.ndarray, semiring: Semiring, roundings: int) -> np.ndarray:
+def _worsened(edges: np.ndarray, semiring: Semiring, tolerance: float) -> np.ndarray:
     """Make each edge a little worse, so that a cycle which gains only by rounding loses."""
-    share = roundings * np.finfo(edges.dtype).eps * (1 if semiring.reduce == "min" else -1)
+    if not tolerance:
+        return edges
+    sign, sizes = 1 if semiring.reduce == "min" else -1, np.where(np.isinf(edges), 0, abs(edges))
+    # A subtraction may leave nothing but its error. The cap keeps one huge edge from hiding gains.
+    least = 32 * np.finfo(edges.dtype).eps * min(sizes.max(), 1) * (semiring.combine == "plus")
     with np.errstate(over="ignore"):
-        return edges * (1 + share * np.sign(edges))
+        return edges + sign * np.maximum(tolerance * sizes, least)
 
 
 def _cycle_from(source: int, edges: np.ndarray, name: str, n_jobs: int | None) -> list[int]:

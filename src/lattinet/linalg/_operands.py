@@ -36,7 +36,7 @@ def read(operand: ArrayLike, name: str, semiring: str) -> np.ndarray:
             raise InputError(
                 f"The rows of {name} differ in length. For no entry, {semiring} takes {zero}."
             ) from None
-    if operand.dtype == object and all(isinstance(cell, Real) for cell in operand.flat):
+    if operand.dtype == object and all(isinstance(x, Real) for x in operand.flat):
         operand = np.array(operand.tolist())  # As from a frame of pandas' nullable columns.
     if operand.dtype == object:
         raise InputError(
@@ -46,6 +46,15 @@ def read(operand: ArrayLike, name: str, semiring: str) -> np.ndarray:
     if operand.dtype.char not in _REALS:
         raise InputError(f"{name} holds {operand.dtype}. Give real numbers of up to 64 bits.")
     return operand
+
+
+def read_square(operand: ArrayLike, semiring: str) -> np.ndarray:
+    """Read and check `a`, the matrix of a graph."""
+    a = read(operand, "a", semiring)
+    if a.ndim != 2 or a.shape[0] != a.shape[1]:
+        raise InputError(f"a has shape {a.shape}. Give a square matrix, with a row for each node.")
+    check_values(a, "a", semiring)
+    return a
 
 
 def check_values(operand: np.ndarray, name: str, semiring: str, domain: bool = True) -> None:
@@ -59,7 +68,8 @@ def check_values(operand: np.ndarray, name: str, semiring: str, domain: bool = T
     place = np.unravel_index(np.argmin((operand >= low) & (operand <= high)), operand.shape)
     *leading, row, column = map(int, place)
     if np.isnan(operand[place]):
-        problem = "NaN has no place in a semiring. For no entry, use the semiring's zero."
+        zero = SEMIRINGS[semiring].zero
+        problem = f"NaN has no place in a semiring. For no entry, {semiring} takes {zero}."
     else:
         problem = (
             f"{operand[place]!s} is outside {semiring}, which takes values from {low:g} "
@@ -104,6 +114,14 @@ def as_floats(semiring: Semiring, *operands: np.ndarray) -> list[np.ndarray]:
     common = np.result_type(*operands)
     dtype = np.promote_types(common, np.float32) if common.kind == "f" else np.float64
     return [operand.astype(dtype, copy=False) for operand in operands]
+
+
+def costs(weights: np.ndarray, semiring: Semiring) -> np.ndarray:
+    """Restate weights so that less is better, and a path costs their sum or their maximum."""
+    if semiring.combine == "times":
+        with np.errstate(divide="ignore"):
+            weights = np.log(weights)
+    return weights if semiring.reduce == "min" else -weights
 
 
 def are_logical(semiring: Semiring, *operands: np.ndarray) -> bool:

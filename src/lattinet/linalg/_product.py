@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import Literal, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.stacks import stacked_product
 from lattinet.algebra import Semiring, absorbing, semiring_named
 from lattinet.errors import InputError
+from lattinet.linalg._labels import align, has_labels, join, named, split
 from lattinet.linalg._operands import FLOATS, check_values, product_shape, product_types, read
 
 
@@ -50,7 +51,8 @@ def matmul(
     a, b : array-like
         In any memory layout. Vectors and leading axes act as they do in `numpy.matmul`.
         NaN is refused. The semiring's zero (-inf for ``"max_plus"``, inf for ``"min_plus"``,
-        0 for ``"max_times"``) wins against an infinity.
+        0 for ``"max_times"``) wins against an infinity. Of pandas objects, a's columns are
+        matched to b's rows by label, and a label that one lacks is no entry.
     semiring : str
         "max_plus", "min_plus", "max_min", "min_max", "max_times", "min_times" or
         "max_lukasiewicz".
@@ -64,6 +66,7 @@ def matmul(
     values : ndarray or scalar
         float32 and float64 are kept. Whole numbers come back in a type that cannot overflow.
     indices : ndarray or scalar, only with `return_indices`
+        If an operand is a pandas object, both results have its labels, and indices are labels.
 
     Examples
     --------
@@ -73,6 +76,8 @@ def matmul(
     ([[4, 8], [3, 5]], [[1, 1], [0, 1]])
     """
     rules = semiring_named(semiring)
+    if not (type(a) is type(b) is np.ndarray) and has_labels(a, b):
+        return _labelled_product(a, b, semiring, return_indices, n_jobs)
     a, b = read(a, "a", semiring), read(b, "b", semiring)
     left, right = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
     shape, rows = _plan(a.shape, b.shape)
@@ -103,7 +108,20 @@ def matmul(
     return values if indices is None else (values, indices)
 
 
-@lru_cache(256)  # This takes longer than a tiny product.
+def _labelled_product(
+    a: ArrayLike, b: ArrayLike, semiring: str, indexed: bool, n_jobs: int | None
+) -> Any:
+    domain = not semiring_named(semiring).any_sign
+    left, right = split(a, "a", semiring, domain), split(b, "b", semiring, domain)
+    a, b, steps = align(left, -1, right, complete=False)
+    axes = left.axes[:-1] + right.axes[1:]
+    if not indexed:
+        return join(matmul(a, b, semiring, n_jobs=n_jobs), axes)
+    values, indices = matmul(a, b, semiring, return_indices=True, n_jobs=n_jobs)
+    return join(values, axes), join(named(indices, steps), axes)
+
+
+@lru_cache(256)  # Planning takes longer than a tiny product.
 def _plan(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[tuple[int, ...], int]:
     """The product's shape, with vectors taken as matrices, and its rows over all the matrices."""
     shape = product_shape((1, *a) if len(a) == 1 else a, (*b, 1) if len(b) == 1 else b)

@@ -9,6 +9,7 @@ from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.stacks import stacked_product
 from lattinet.algebra import semiring_named
 from lattinet.errors import InputError
+from lattinet.linalg._labels import align, has_labels, join, split
 from lattinet.linalg._operands import (
     are_logical,
     as_floats,
@@ -17,6 +18,9 @@ from lattinet.linalg._operands import (
     read,
     require_within,
 )
+from lattinet.linalg._product import matmul
+
+_FUZZY = ("max_min", "min_max", "max_times")  # max_lukasiewicz has no values outside [0, 1].
 
 
 def solve(
@@ -28,10 +32,15 @@ def solve(
     does. For ``"max_plus"``, ``x[j] = min over i of b[i] - a[i, j]``. A step that would round past
     the bound is rounded the other way, so the inequality holds in floating point too.
 
+    If `a` and `b` lie in [0, 1], and the semiring is "max_min", "min_max" or "max_times", they are
+    taken as a fuzzy relation equation, and x is its best solution in [0, 1]. Only "max_times" can
+    get closer to `b` with values above 1, and then those are kept.
+
     Parameters
     ----------
     a : array-like of shape (..., m, n)
     b : array-like of shape (m,) or (..., m, p)
+        The rows of pandas objects are matched by label, and x is given with labels.
     semiring : str
         As for `matmul`.
     n_jobs : int or None
@@ -47,8 +56,14 @@ def solve(
     >>> from lattinet.linalg import solve
     >>> solve([[2, 5], [3, 1]], [10, 7])
     array([4, 5])
+    >>> solve([[0.9, 0.2], [0.4, 0.3]], [0.6, 0.4], "max_min")
+    array([0.6, 1. ])
     """
     rules = semiring_named(semiring)
+    if has_labels(a, b):
+        left, right = split(a, "a", semiring), split(b, "b", semiring)
+        a, b, _ = align(left, 0, right, complete=True)
+        return join(solve(a, b, semiring, n_jobs=n_jobs), left.axes[1:] + right.axes[1:])
     a, b = read(a, "a", semiring), read(b, "b", semiring)
     bounds = b[:, None] if b.ndim == 1 else b
     # The unknowns are found as rows, so that `a` is read in its own order.
@@ -61,6 +76,7 @@ def solve(
     check_values(a, "a", semiring)
     check_values(bounds, "b", semiring)
     logical, whole = are_logical(rules, a, b), "f" not in (a.dtype.kind, b.dtype.kind)
+    fuzzy = semiring in _FUZZY and all(x.size and x.min() >= 0 and x.max() <= 1 for x in (a, b))
     if not (a.size and b.size):
         x = np.full(shape, math.inf if rules.reduce == "max" else -math.inf)
     elif whole and rules.combine == "plus" and not rules.shift:
@@ -75,6 +91,14 @@ def solve(
                 rules.beats(sums - rules.shift, bounds), np.nextafter(sums, rules.zero), sums
             )
         x = stacked_product(bounds.mT, a, f"{semiring}_residual", n_jobs).values
+    if fuzzy and (rules.selects or _needs_nothing_above_one(a, x.mT, n_jobs)):
+        x = x.clip(0, 1)
     if x.dtype.kind == "f":
         x = x > 0 if logical else x.clip(*rules.domain)
     return x[..., 0, :] if b.ndim == 1 else np.ascontiguousarray(x.mT)
+
+
+def _needs_nothing_above_one(a: np.ndarray, x: np.ndarray, n_jobs: int | None) -> bool:
+    """Whether the max-times product stays the same, but for rounding, if x is cut off at 1."""
+    free, cut = (matmul(a, z, "max_times", n_jobs=n_jobs) for z in (x, x.clip(0, 1)))
+    return np.allclose(cut, free, rtol=8 * np.finfo(x.dtype).eps, atol=0)
