@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from benchmarks import fillers
 from benchmarks.guard import streamed
 from benchmarks.harness import duration, print_table
-from benchmarks.tables import load_tables, text_columns
+from benchmarks.tables import as_categories, load_tables, text_columns
 from lattinet import LatticeDetector, LatticeImputer
 from lattinet.cli.app import app
 
@@ -20,7 +20,8 @@ from lattinet.cli.app import app
 RACED_ROWS, RACED_COLUMNS = 1500, 20
 JUDGED_ROWS = 6000
 FILLERS = {
-    "lattinet": lambda X: LatticeImputer(random_state=0).fit_transform(X),
+    # The others are told that text such as "1" is a category, so it is too.
+    "lattinet": lambda X: LatticeImputer(random_state=0).fit_transform(as_categories(X)),
     "missForest": fillers.miss_forest,
     "KNNImputer": fillers.neighbours,
     "IterativeImputer": fillers.iterative,

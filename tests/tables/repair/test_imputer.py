@@ -130,6 +130,12 @@ def test_clean_rows_are_suspected_at_the_rate():
         assert 0.5 * rate < (repaired != X[3000:]).any(axis=1).mean() < 1.3 * rate
 
 
+def test_rows_are_compared_with_the_threshold_as_it_is_stored(imputer):
+    """Else rounding could lift many equal rows over a threshold that lies at their evidence."""
+    evidence = _proposals.row_evidence(imputer._table, imputer._encode(HISTORY).values, 1)
+    np.testing.assert_array_equal(np.sort(evidence), imputer.calibration_)
+
+
 def test_gaps_do_not_make_the_other_cells_look_wrong(imputer):
     for X in (FRESH, holed(FRESH), FRESH.assign(total=np.nan)):
         assert (differs(accepted(imputer, X), X) & X.notna()).any(axis=1).mean() <= 0.013

@@ -37,8 +37,12 @@ class Assessment(NamedTuple):
         self.evidence[cells] = np.log(TINY)
 
     def row_evidence(self) -> np.ndarray:
-        """The log likelihood ratio that some one cell of each row is damaged."""
-        return logsumexp(self.evidence, axis=1) - np.log(self.evidence.shape[1])
+        """The log likelihood ratio that some one cell of each row is damaged.
+
+        It is rounded as the calibration is stored, so that rows tied at the threshold stay tied.
+        """
+        total = logsumexp(self.evidence, axis=1) - np.log(self.evidence.shape[1])
+        return total.astype(np.float32).astype(np.float64)
 
 
 class Suspects(NamedTuple):
