@@ -103,6 +103,25 @@ def test_columns_that_move_with_the_date_stay_in_their_range(rng):
     assert rmse(model, X[700:], 10 * stay[700:]) < 6
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda X: X.assign(day=X.day.mask(X.index == 5, np.datetime64("2199-12-31"))),
+        lambda X: X.assign(due=X.day + pd.to_timedelta(STEPS**2 % 3001, "D")),
+        lambda X: X.assign(year=X.day.dt.year, month=X.day.dt.month),
+    ],
+    ids=["a placeholder", "a deadline", "the year"],
+)
+def test_other_dates_do_not_hide_the_trend(rng, change):
+    X, y = change(DAYS), 0.05 * STEPS + rng.normal(size=1460)
+    assert rmse(fit(X[:800], y[:800]), X[800:1000], y[800:1000]) < 1.3
+
+
+def test_one_spike_at_the_end_does_not_set_the_level(rng):
+    y = rng.normal(50, 1, 800) + 100 * (STEPS[:800] == 795)
+    assert np.median(fit(DAYS[:800], y).predict(DAYS[800:1000])) == pytest.approx(50, abs=1.5)
+
+
 def test_each_series_of_a_panel_has_its_own_trend(shops):
     model, later, means = shops
     assert np.abs(np.log(model.predict(later) / means)).mean() < 0.06

@@ -19,6 +19,7 @@ from lattinet.tables.learners.part import Task
 MONTH_DAYS = 31  # A place in the year counts every month as this long.
 _HOUR = 3600
 _FEWEST_DATES = 5
+_FARTHEST = 3  # Times the range of most dates. A date further outside it is a placeholder.
 # A column this correlated with the date would soon leave its fitted range. One that is nearer
 # still differs from the date only by rounding.
 _IN_STEP, _SAME = 0.9, 1 - 1e-13
@@ -31,8 +32,12 @@ def place_in_year(values: np.ndarray, date: int, month: int | None) -> np.ndarra
     return months * MONTH_DAYS + _day_of_month(values[:, date])
 
 
+def _days(seconds: np.ndarray) -> np.ndarray:
+    return (np.nan_to_num(seconds).clip(-1e15, 1e15) // DAY).astype(np.int64).astype("M8[D]")
+
+
 def _day_of_month(seconds: np.ndarray) -> np.ndarray:
-    days = (np.nan_to_num(seconds).clip(-1e15, 1e15) // DAY).astype(np.int64).astype("M8[D]")
+    days = _days(seconds)
     return (days - days.astype("M8[M]")).astype(np.float64)
 
 
@@ -55,31 +60,44 @@ class Calendar:
 
     @classmethod
     def of(cls, task: Task) -> Self | None:
-        """Take the latest of the date columns that most rows have, if there is any."""
-        features, medians = task.features, {}
+        """Choose among the date columns that most rows have, if there is any.
+
+        Rows are made right up to the present, so their own date is the one that ends most
+        abruptly. Birthdays and deadlines tail off.
+        """
+        features, found = task.features, {}
         for at in (at for at, each in enumerate(features) if each.is_date):
-            known = task.values[np.isfinite(task.values[:, at]), at]
-            if 2 * len(known) > len(task.values) and len(np.unique(known)) >= _FEWEST_DATES:
-                medians[at] = np.median(known)
-        if not medians:
+            dates = _usual_dates(task.values[:, at])
+            if 2 * len(dates) > len(task.values) and len(np.unique(dates)) >= _FEWEST_DATES:
+                found[at] = dates
+        if not found:
             return None
-        date = max(medians, key=medians.__getitem__)
+        date = min(found, key=lambda at: found[at].max() - np.quantile(found[at], 0.9))
+        first, last = float(found[date].min()), float(found[date].max())
         cycles = {each.kind: at for at, each in enumerate(features) if each.source == date}
-        month, dates = cycles.get("month"), task.values[:, date]
-        slopes, hidden = _moving_with(date, task.values[:_SAMPLE_ROWS], features)
+        month, sample = cycles.get("month"), task.values[:_SAMPLE_ROWS]
+        sample = sample[(sample[:, date] >= first) & (sample[:, date] <= last)]
+        slopes, hidden = _moving_with(date, sample, features)
         if month is None:
             hidden.append(date)  # In under a year, a day of the month has too few repeats.
         elif task.n_classes:
             hidden.append(month)  # Labels are learned before their trend, which it would mimic.
         return cls(
             date=date,
-            first=float(np.nanmin(dates)),
-            last=float(np.nanmax(dates)),
+            first=first,
+            last=last,
             month=month,
             hour=cycles.get("hour"),
             slopes=slopes,
             hidden=hidden,
         )
+
+    def without_placeholders(self, task: Task) -> Task:
+        """Turn the dates that lie far from all the others into gaps."""
+        dates = task.values[:, self.date]
+        rows = (dates < self.first) | (dates > self.last)
+        columns = np.array([each.source == self.date for each in task.features])
+        return replace(task, values=np.where(rows[:, None] & columns, np.nan, task.values))
 
     def view(self, values: np.ndarray, *, dated: bool = False) -> np.ndarray:
         """The rows as the parts see them. If `dated`, they keep a date, within the fitted ones."""
@@ -116,10 +134,20 @@ class Calendar:
         return {at for at in named if at is not None}
 
 
+def _usual_dates(column: np.ndarray) -> np.ndarray:
+    """Leave out gaps, and placeholders such as 1900-01-01 and 9999-12-31."""
+    distinct = np.unique(column[np.isfinite(column)])
+    if len(distinct) < _FEWEST_DATES:
+        return distinct
+    inset = len(distinct) // 20 + 1
+    low, high = distinct[inset], distinct[-1 - inset]
+    return column[np.maximum(low - column, column - high) <= _FARTHEST * (high - low)]
+
+
 def _moving_with(
     date: int, sample: np.ndarray, features: Sequence[Feature]
 ) -> tuple[list[tuple[int, float]], list[int]]:
-    """Give the features that move with the date, with their slopes, and those that repeat it."""
+    """Give the features that move with the date, with their slopes, and those that restate it."""
     slopes, repeats = [], []
     for at, feature in enumerate(features):
         if at == date or feature.kind not in ("number", "time"):
@@ -129,7 +157,8 @@ def _moving_with(
         _, means, deviations = Moments.of(pair)
         if 2 * len(pair) > len(sample) and deviations.all():
             correlation = ((pair - means) / deviations).prod(axis=1).mean()
-            if abs(correlation) > _SAME:
+            years = _days(pair[:, 1]).astype("M8[Y]").astype(int) + 1970
+            if abs(correlation) > _SAME or np.array_equal(pair[:, 0], years):
                 repeats.append(at)
             elif abs(correlation) > _IN_STEP:
                 slopes.append((at, float(correlation * deviations[0] / deviations[1])))

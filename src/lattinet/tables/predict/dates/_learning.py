@@ -51,6 +51,7 @@ def learn_timeline(
     task: Task, calendar: Calendar, learn: Learner, *, has_groups: bool
 ) -> tuple[Ensemble, Timeline, np.ndarray, Backtest]:
     """Give the parts that hold at any date, their timeline, the held-out scores and a backtest."""
+    task = calendar.without_placeholders(task)
     # A new group has no level of its own, so held-out groups must not have one either.
     history = History(task, calendar, is_panel=not has_groups)
     stages = _learn_labels(history, learn) if task.n_classes else _learn_numbers(history, learn)

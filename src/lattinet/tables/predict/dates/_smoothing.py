@@ -19,6 +19,7 @@ _MEAN_VARIANCE, _FIRST_VARIANCE, _LEAST_NOISE = 100.0, 0.1, 1e-6  # The series h
 _STEPS, _STEP_POWER, _DAMPING = 7, 1.5, 0.02
 _MOST_COLUMNS = 48  # Enough series to fit a few variances.
 _N_ORIGINS, _FIRST_ORIGIN, HORIZON = 12, 0.3, 0.25  # The last two are fractions of the history.
+_UNSETTLED, _MOST_SURPRISE = 0.06, 3.5  # Of the history, and in standard deviations.
 _SHARPNESS = 2.0  # Twice the squared error gives a process a quarter of the weight.
 
 
@@ -79,9 +80,11 @@ def smooth(
     kernels = np.array([*_level_kernels(times, times), *linear, *noises])
     centres = np.average(means, axis=0, weights=weights)
     means = means - centres
-    sample = means[:, :: (means.shape[1] - 1) // _MOST_COLUMNS + 1]
-    sample = sample / np.sqrt((sample**2).mean(axis=0)).clip(1e-12)
-    variances = _fit_variances(kernels, sample)
+    sizes = np.sqrt((means**2).mean(axis=0)).clip(1e-12)
+    sample = (means / sizes)[:, :: (means.shape[1] - 1) // _MOST_COLUMNS + 1]
+    # The last few means are judged by variances that they had no part in.
+    early = len(times) - int(_UNSETTLED * len(times))
+    variances = _fit_variances(kernels[:, :early, :early], sample[:early])
 
     # A Cholesky factor turns innovations into the series, so a forecast misses by the later ones.
     factors = np.linalg.cholesky(_covariances(kernels, variances))
@@ -94,6 +97,14 @@ def smooth(
     trust = np.exp(_SHARPNESS * (losses.min() - losses))
     trust /= trust.sum()
 
+    # A jolt at the very end, such as a holiday, has not shown that it lasts. So the level follows
+    # the last means only as far as chance could have taken them.
+    late, excess = factors[:, early:, early:], np.zeros(means.shape)
+    surprises = np.tensordot(trust, late @ whiteners[:, early:], 1) @ means
+    limits = _MOST_SURPRISE * np.sqrt(trust @ (late**2).sum(axis=2))[:, None] * sizes
+    excess[early:] = surprises - surprises.clip(-limits, limits)
+    usual = means - excess
+
     # A component's posterior mean is its kernel times its variance times the precision and means.
     precisions = trust[:, None, None] * (whiteners.transpose(0, 2, 1) @ whiteners)
     duals = np.tensordot(variances.T, precisions, 1)
@@ -102,9 +113,9 @@ def smooth(
     to_residuals = (kernels[-2:] @ duals[-2:]).sum(axis=0) + _LEAST_NOISE * precisions.sum(axis=0)
     return Smoothed(
         means=means,
-        levels=centres + to_levels @ means,
-        coefficients=[each.T @ duals[at] @ means for at, each in enumerate(regressors, n_level)],
-        residuals=to_residuals @ means,
+        levels=centres + to_levels @ usual,
+        coefficients=[each.T @ duals[at] @ usual for at, each in enumerate(regressors, n_level)],
+        residuals=to_residuals @ usual + excess,
         leverages=1 - to_residuals.diagonal(),
         errors=np.tensordot(trust, factors[:, None] @ (unknown * whiteners[:, None]), 1),
     )
