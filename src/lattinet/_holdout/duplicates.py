@@ -14,7 +14,7 @@ _ROWS_A_CATEGORY = 5  # From here, a category that fixes its whole row is a prod
 
 _PROBES = 32  # Rows whose neighbours show whether the table has near duplicates at all.
 _GAP = 3.0  # A near duplicate is this many times nearer than the next row.
-# A group's size, times its share of any column's variance, is at most this: ten rows may differ
+# A group's size, times its part of any column's variance, is at most this: ten rows may differ
 # by 14% of a standard deviation. A larger or looser group is a cluster, which fresh rows will join.
 _LOOSEST = 0.2
 _MOST_AXES = 16  # A k-d tree is slow in more.

@@ -52,12 +52,12 @@ def read_classes(y: ArrayLike | None, n_rows: int) -> tuple[np.ndarray, np.ndarr
 
 
 def _one_column(y: ArrayLike | None) -> np.ndarray:
-    cells = np.asarray(require_target(y))  # scikit-learn would make floats of nullable types.
-    if cells.ndim == 2 and (width := cells.shape[1]) > 1:
+    given = np.asarray(require_target(y))  # scikit-learn would make floats of nullable types.
+    if given.ndim == 2 and (width := given.shape[1]) > 1:
         raise InputError(
             f"This model predicts one column, and the target has {width}. Fit a model for each."
         )
-    return column_or_1d(cells, warn=True)
+    return column_or_1d(given, warn=True)
 
 
 def _is_categorical(y: object) -> bool:
@@ -164,18 +164,18 @@ def weigh_classes(
     return factors
 
 
-def _finite(cells: np.ndarray, table: str, noun: str, hint: str = "") -> np.ndarray:
-    if cells.dtype.kind in "mM":
+def _finite(given: np.ndarray, table: str, noun: str, hint: str = "") -> np.ndarray:
+    if given.dtype.kind in "mM":
         raise InputError(f"{table} holds times. Turn them into numbers, such as days.")
-    if cells.dtype.kind in "fiub":
-        values = cells.astype(np.float64)
+    if given.dtype.kind in "fiub":
+        values = given.astype(np.float64)
     else:
-        values = np.empty(len(cells))
-        for row, cell in enumerate(cells.tolist()):
+        values = np.empty(len(given))
+        for row, entry in enumerate(given.tolist()):
             try:
-                values[row] = np.nan if is_absent(cell) else float(cell)
+                values[row] = np.nan if is_absent(entry) else float(entry)
             except (TypeError, ValueError):
-                problem = f"the {noun} {str(cell)[:40]!r} is not a number. Correct it.{hint}"
+                problem = f"the {noun} {str(entry)[:40]!r} is not a number. Correct it.{hint}"
                 raise CellError(row, None, problem, table) from None
     if (faulty := ~(np.abs(values) <= LARGEST)).any():
         value = values[row := int(faulty.argmax())]

@@ -117,9 +117,11 @@ def test_other_dates_do_not_hide_the_trend(rng, change):
     assert rmse(fit(X[:800], y[:800]), X[800:1000], y[800:1000]) < 1.3
 
 
-def test_one_spike_at_the_end_does_not_set_the_level(rng):
-    y = rng.normal(50, 1, 800) + 100 * (STEPS[:800] == 795)
-    assert np.median(fit(DAYS[:800], y).predict(DAYS[800:1000])) == pytest.approx(50, abs=1.5)
+def test_a_last_week_unlike_any_before_does_not_set_the_level(rng):
+    y = rng.normal(50, 1, 800) - 30 * (STEPS[:800] >= 793)
+    model = fit(DAYS[:800], y)
+    assert model.predict(DAYS[797:798]) == pytest.approx(20, abs=4)
+    assert model.predict(DAYS[820:1000]).mean() == pytest.approx(50, abs=4)
 
 
 def test_each_series_of_a_panel_has_its_own_trend(shops):

@@ -33,7 +33,7 @@ class Attribution(Protocol):
 def attribution(part: Part, quantiles: np.ndarray) -> Attribution:
     """The rules know their own training rows. The others are measured against made-up ones."""
     if isinstance(part, BoxEnsemble):
-        return CellAttribution.of(part, quantiles)
+        return BoxAttribution.of(part, quantiles)
     if isinstance(part, Fuzzy):
         n_references = min(max(_REFERENCE_OUTPUTS // len(part.units.offsets), 8), _REFERENCES)
         return FuzzyAttribution(part, reference_rows(quantiles, n_references))
@@ -88,35 +88,35 @@ class _Path(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CellAttribution:
+class BoxAttribution:
     """Sampled Shapley values (Strumbelj and Kononenko, 2014), with one path for each member.
 
     The scores are a mean over members, so each member can take its own sample, and all the paths
     together cost what one path through the whole would. The steps of a path add up exactly.
     """
 
-    cells: BoxEnsemble
+    boxes: BoxEnsemble
     paths: list[_Path]
 
     @classmethod
-    def of(cls, cells: BoxEnsemble, quantiles: np.ndarray) -> Self:
-        n_members = len(cells.members.terms)
+    def of(cls, boxes: BoxEnsemble, quantiles: np.ndarray) -> Self:
+        n_members = len(boxes.members.terms)
         n_paths = n_members * -(-_LEAST_PATHS // n_members)
-        starts = cells.coordinates.of(reference_rows(quantiles, n_paths))
+        starts = boxes.coordinates.of(reference_rows(quantiles, n_paths))
         turns = np.random.RandomState(1).random_sample((n_paths, len(quantiles)))
         turns[1::2] = -turns[:-1:2]  # An order and its reverse split a joint effect evenly.
         paths = []
         for index, turn in enumerate(turns):
             member = index % n_members
-            terms, weights = cells.members.terms[member], cells.members.weights[member]
+            terms, weights = boxes.members.terms[member], boxes.members.weights[member]
             used = np.unique(terms[weights != 0])
-            owners = cells.coordinates.scaling.columns[used]
+            owners = boxes.coordinates.scaling.columns[used]
             features = np.unique(owners)
             features = features[np.argsort(turn[features], kind="stable")]
             taken = turn[owners, None] <= np.append(-np.inf, turn[features])
             terms = np.where(weights != 0, np.searchsorted(used, terms), 0).astype(terms.dtype)
             paths.append(_Path(member, used, terms, features, taken, starts[used, index]))
-        return cls(cells, paths)
+        return cls(boxes, paths)
 
     @property
     def baseline(self) -> np.ndarray:
@@ -130,8 +130,8 @@ class CellAttribution:
         return np.concatenate(run(lambda rows: self._walk(values[rows]), blocks, n_jobs))
 
     def _walk(self, values: np.ndarray) -> np.ndarray:
-        coordinates = self.cells.coordinates.of(values)
-        total = np.zeros((values.shape[1], len(values), len(self.cells.offsets)))
+        coordinates = self.boxes.coordinates.of(values)
+        total = np.zeros((values.shape[1], len(values), len(self.boxes.offsets)))
         for path in self.paths:
             mixed = np.where(
                 path.taken[..., None], coordinates[path.used, None], path.start[:, None, None]
@@ -141,6 +141,6 @@ class CellAttribution:
         return total.transpose(1, 0, 2) / len(self.paths)
 
     def _scores(self, path: _Path, coordinates: np.ndarray) -> np.ndarray:
-        weights = self.cells.members.weights[path.member]
-        faces = project(np.ascontiguousarray(coordinates), path.terms, weights)
-        return self.cells.member_scores(path.member, faces)
+        weights = self.boxes.members.weights[path.member]
+        projected = project(np.ascontiguousarray(coordinates), path.terms, weights)
+        return self.boxes.member_scores(path.member, projected)

@@ -81,7 +81,7 @@ class LatticeClassifier(ClassifierMixin, Predictor):
     References
     ----------
     A cell is the memory W of Ritter, Sussner and Díaz de León, "Morphological associative
-    memories" (1998), kept on a few faces. The blend is our own.
+    memories" (1998), kept on a few projections. The blend is our own.
 
     Examples
     --------

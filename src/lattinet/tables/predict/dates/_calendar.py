@@ -17,6 +17,9 @@ from lattinet.columns.times import CYCLES, DAY
 from lattinet.tables.learners.part import Task
 
 MONTH_DAYS = 31  # A place in the year counts every month as this long.
+# Fractions of the fitted span, on which saved answers depend. Past the first, later rows are taken
+# to be like those that lie the second before the end, since the very last may be a holiday's.
+_HANDOVER, STEP_BACK = 0.01, 0.04
 _HOUR = 3600
 _FEWEST_DATES = 5
 _FARTHEST = 3  # Times the range of most dates. A date further outside it is a placeholder.
@@ -111,7 +114,8 @@ class Calendar:
         if self.month is not None and (dated or self.month not in self.hidden):
             seen[:, self.month] = place_in_year(values, self.date, self.month)
         if dated:
-            seen[:, self.date] = dates.clip(self.first, self.last)
+            back = self.handover(values) * STEP_BACK * (self.last - self.first)
+            seen[:, self.date] = dates.clip(self.first, self.last) - back
         return seen
 
     def task(self, task: Task, *, dated: bool = False) -> Task:
@@ -124,6 +128,10 @@ class Calendar:
     def horizons(self, values: np.ndarray) -> np.ndarray:
         """How far each row lies past the last date, as a fraction of the fitted span, or 0."""
         return np.fmax(values[:, self.date] - self.last, 0) / (self.last - self.first)
+
+    def handover(self, values: np.ndarray) -> np.ndarray:
+        """0 within the fitted dates, rising to 1 soon after them."""
+        return np.minimum(self.horizons(values) / _HANDOVER, 1)
 
     def check(self, features: Sequence[Feature]) -> None:
         numbers = {at for at, each in enumerate(features) if each.kind != "category"}

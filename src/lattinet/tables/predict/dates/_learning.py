@@ -13,7 +13,7 @@ from lattinet.tables.learners.losses import row_losses
 from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.trees import Effort, Rules
 from lattinet.tables.predict._ensemble import Ensemble
-from lattinet.tables.predict.dates._calendar import Calendar
+from lattinet.tables.predict.dates._calendar import STEP_BACK, Calendar
 from lattinet.tables.predict.dates._history import History, TrendFit
 from lattinet.tables.predict.dates._timeline import Timeline
 
@@ -57,7 +57,7 @@ def learn_timeline(
     stages = _learn_labels(history, learn) if task.n_classes else _learn_numbers(history, learn)
     fit, rows = stages.fit, history.later
     then = calendar.view(task.values[rows], dated=True)
-    then[:, calendar.date] -= history.horizons * history.span
+    then[:, calendar.date] -= (history.horizons + STEP_BACK) * history.span
     lasting, carried = stages.lasting_scores[rows], stages.local.scores(then, task.n_jobs)
     forecasts = {c: fit.trend.applied(fit.forecasts, lasting + c * carried) for c in _CARRIES}
     carry = min(forecasts, key=lambda c: history.pooled(row_losses(task, rows, forecasts[c])))

@@ -14,8 +14,6 @@ from lattinet.tables.predict._marginals import N_QUANTILES, reference_rows
 from lattinet.tables.predict.dates._calendar import Calendar
 from lattinet.tables.predict.dates._trend import Trend
 
-_FADING = 0.01  # Of the fitted span. Saved answers depend on it.
-
 
 @dataclass(frozen=True)
 class Timeline:
@@ -23,7 +21,7 @@ class Timeline:
 
     The lasting one sees rows through the `calendar`, and learns what holds at any date. The `local`
     one sees the date, and learns what held for a while. Past the last date, it soon fades to the
-    fraction `carry` of what it gives there.
+    fraction `carry` of what it gave shortly before.
     """
 
     calendar: Calendar | None  # None from a version 2 file, whose parts saw the date.
@@ -49,7 +47,8 @@ class Timeline:
 
     def fading(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows that the local ensemble reaches, and a column of its factors on them."""
-        factors = np.maximum(1 - self.horizons(values) / _FADING, self.carry)
+        handover = self.calendar.handover(values) if self.calendar else np.ones(len(values))
+        factors = 1 - handover * (1 - self.carry)
         return np.flatnonzero(factors), factors[factors > 0, None]
 
     def describe(self, features: Sequence[Feature]) -> str:
