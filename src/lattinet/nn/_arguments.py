@@ -1,6 +1,5 @@
 """Checks of the arguments that the functions and layers have in common."""
 
-from numbers import Integral
 from typing import Literal
 
 import torch
@@ -48,10 +47,8 @@ def is_smooth(gradient: Gradient) -> bool:
 
 def pair(name: str, value: Pair) -> tuple[int, int]:
     """Read a size down and across, which may be given as one number."""
-    if type(value) is int and value > 0:
-        return value, value
-    sizes = tuple(value) if isinstance(value, tuple | list) else (value, value)
-    if len(sizes) != 2 or not all(isinstance(size, Integral) and size > 0 for size in sizes):
+    sizes = value if isinstance(value, (tuple, list)) else (value, value)
+    if len(sizes) != 2 or [size for size in sizes if not hasattr(size, "__index__") or size < 1]:
         raise InputError(f"{name} is {value!r}. Give a positive whole number, or a pair of them.")
     return int(sizes[0]), int(sizes[1])
 

@@ -50,14 +50,14 @@ def _on_cpu(
     left, right, threads = a.numpy(force=True), b.numpy(force=True), torch.get_num_threads()
     if not (left.size and right.size):
         return _allocate(a, b, name, indexed)
-    values, indices, odd = stacked_product(left, right, name, threads, indexed)
-    if odd:
+    values, indices, special = stacked_product(left, right, name, threads, indexed)
+    if special:
         values, indices, _ = stacked_product(left, right, absorbing(name), threads, indexed)
     worst = values.min if SEMIRINGS[name].reduce == "max" else values.max
     found = a.new_empty(0, dtype=torch.int64) if indices is None else torch.from_numpy(indices)
     result = torch.from_numpy(values)
     # Most products have nothing to finish, and one quick pass over the values shows that.
-    if odd or SEMIRINGS[name].shift or (indexed and worst() == SEMIRINGS[name].zero):
+    if special or SEMIRINGS[name].shift or (indexed and worst() == SEMIRINGS[name].zero):
         _finish(result, found if indexed else None, a, b, name)
     return result, found
 

@@ -73,7 +73,7 @@ def multiply(
 
 
 def _check_shapes(a: Tensor, b: Tensor) -> None:
-    leading = zip(a.shape[:-2][::-1], b.shape[:-2][::-1], strict=False)
+    leading = [(a.shape[-axis], b.shape[-axis]) for axis in range(3, min(a.ndim, b.ndim) + 1)]
     if not (
         min(a.ndim, b.ndim) > 0
         and 0 < a.shape[-1] == b.shape[-min(b.ndim, 2)]
