@@ -69,8 +69,10 @@ def align(
     what = f"a's {'rows' if complete else 'columns'} and b's rows"
     if not common.any():
         raise InputError(f"{what} have no label in common. To pair them in order, use .to_numpy().")
-    if complete and len(odd := ours.symmetric_difference(theirs, sort=False)):
-        raise InputError(f"Only one of {what} has {odd.tolist()[0]!r}. Give both the same labels.")
+    if complete and len(unmatched := ours.symmetric_difference(theirs, sort=False)):
+        raise InputError(
+            f"Only one of {what} has {unmatched.tolist()[0]!r}. Give both the same labels."
+        )
     return a.values.compress(common, a_axis), b.values[places[common]], ours[common]
 
 

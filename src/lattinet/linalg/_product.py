@@ -91,8 +91,8 @@ def matmul(
         check_values(left, "a", semiring)
         check_values(right, "b", semiring)
     if left.size and right.size:
-        values, indices, odd = stacked_product(left, right, semiring, n_jobs, indexed)
-        if odd:
+        values, indices, special = stacked_product(left, right, semiring, n_jobs, indexed)
+        if special:
             check_values(left, "a", semiring, domain=False)
             check_values(right, "b", semiring, domain=False)
             values, indices, _ = stacked_product(left, right, absorbing(semiring), n_jobs, indexed)
