@@ -24,7 +24,7 @@ def series(memory):
 
 @pytest.mark.parametrize("width", [4, 20, 100])
 @pytest.mark.parametrize(("copies", "noise"), [(2, 0), (10, 0), (2, 0.01), (40, 0.005)])
-def test_twins_form_one_group_in_any_order(copies, noise, width):
+def test_duplicates_form_one_group_in_any_order(copies, noise, width):
     originals = np.random.default_rng(0).permutation(np.arange(500 * copies) % 500)
     groups = groups_of(normal(500, width)[originals] + noise * normal(len(originals), width))
     assert len(set(zip(originals, groups, strict=True))) <= 505
@@ -36,7 +36,7 @@ def test_a_table_that_was_appended_to_itself():
     assert np.array_equal(groups_of(pd.concat([X] * 150)), np.arange(15_000) % 100)
 
 
-def test_a_serial_number_does_not_hide_twins():
+def test_a_serial_number_does_not_hide_duplicates():
     groups = groups_of(np.c_[np.arange(900), np.tile(normal(300, 5), (3, 1))])
     assert np.array_equal(groups, np.arange(900) % 300)
 
@@ -60,7 +60,9 @@ def test_drift_under_noise_counts_when_the_rows_are_dated():
 
 def products():
     codes = np.random.default_rng(0).integers(300, size=6000)
-    return pd.DataFrame(normal(300, 3)[codes]).add_prefix("x").assign(product=codes.astype(str))
+    return (
+        pd.DataFrame(normal(300, 3)[codes]).add_prefix("x").assign(product=[f"p{n}" for n in codes])
+    )
 
 
 @pytest.mark.parametrize(
@@ -70,11 +72,23 @@ def products():
         np.sort(normal(2000, 1), axis=0),
         np.repeat(5 * normal(3, 8), 500, axis=0) + normal(1500, 8),
         np.repeat(5 * normal(200, 8), 25, axis=0) + normal(5000, 8),
+        np.repeat(5 * normal(100, 40), 25, axis=0) + normal(2500, 40),
+        np.r_[np.zeros((500, 4)), normal(1000, 4)][normal(1500).argsort()],
         normal(5000, 6) > 0,
         products(),
         products()[["product"]],
     ],
-    ids=["plain", "sorted", "3 groups", "200 groups", "bits", "products", "one category"],
+    ids=[
+        "plain",
+        "sorted",
+        "3 groups",
+        "200 groups",
+        "far groups",
+        "at rest",
+        "bits",
+        "products",
+        "one category",
+    ],
 )
 def test_rows_that_fresh_ones_will_resemble_stand_alone(X):
     assert groups_of(X).max() + 1 == len(X)

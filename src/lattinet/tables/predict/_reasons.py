@@ -81,7 +81,7 @@ class Explainer:
             directions=directions[places] * np.sign(own)[:, None],
             effects=np.abs(own),
         )
-        found = self._sweep(queries)
+        found = sweep(self.scores, queries, self.trials)
         for at in np.lexsort((-found.flips, -np.abs(own))).tolist():
             account, index = accounts[places[at]], int(features[at])
             if own[at]:
@@ -91,23 +91,6 @@ class Explainer:
             elif found.flips[at] >= _LEAST_FLIPS and len(account.pivots) < _MOST_PIVOTS:
                 account.pivots.append(self.features[index])
         return accounts
-
-    def _sweep(self, queries: Queries) -> Sweep:
-        """Where the rest of its row hides a value's effect, look for the bound in a typical row."""
-        found = sweep(self.scores, queries, self.trials)
-        hidden = np.flatnonzero((queries.effects > 0) & ~found.fails.any(axis=1))
-        rows = np.tile(self.trials.typical, (len(hidden), 1))
-        rows[np.arange(len(hidden)), queries.features[hidden]] = queries.values[hidden]
-        moved = Queries(
-            rows=rows,
-            features=queries.features[hidden],
-            scores=self.scores(rows),
-            directions=queries.directions[hidden],
-            effects=queries.effects[hidden],
-        )
-        for whole, again in zip(found, sweep(self.scores, moved, self.trials), strict=True):
-            whole[hidden] = again
-        return found
 
     def _cause(self, encoded: Encoded, row: int, index: int, found: Sweep, at: int) -> Cause:
         feature, value = self.features[index], float(encoded.values[row, index])

@@ -63,13 +63,6 @@ class Trials:
             values, frequencies, resolutions, np.array([not has_names(each) for each in features])
         )
 
-    @property
-    def typical(self) -> np.ndarray:
-        """A row with each number's median, and each commonest category."""
-        present = self.frequencies[:, :-1].sum(axis=1, keepdims=True)
-        passed = 2 * np.cumsum(self.frequencies, axis=1) >= present
-        return self.values[np.arange(len(passed)), passed.argmax(axis=1) * self.ordered]
-
 
 def _tidied(trials: np.ndarray, resolution: float) -> np.ndarray:
     """Drop digits far finer than the step to the next trial, since a bound may be shown."""

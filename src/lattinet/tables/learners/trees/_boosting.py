@@ -16,6 +16,8 @@ _LONGEST_STEP = 1.0  # In logits. A rare class's small curvature makes Newton's 
 # The rate grows by its first value in this many trees. Noisy tables stop early, while it is low,
 # and the others would need several times the trees at that rate.
 _RATE_GROWTH, _HIGHEST_RATE = 70, 0.5
+# Refitted leaves see all the rows and are averaged over models, so they can take longer steps.
+_REFIT_RATE = 1.4
 # Cuts are chosen on this fraction of the rows, within bounds. Larger samples chose no better.
 _SAMPLE_FRACTION, _SAMPLE_BOUNDS = 0.5, (600, 24_000)
 # A tree sees half the inputs, within these bounds, but never so few that a round would miss many.
@@ -143,7 +145,7 @@ def refit_leaves(rows: Rows, rounds: list[Grown], effort: Effort) -> None:
     """Replace the values of a model's leaves by boosting on other rows."""
     newton = _newton(rows, 0.0)
     for index, grown in enumerate(rounds):
-        refit(rows, newton._replace(rate=effort.rate_in(index)), grown)
+        refit(rows, newton._replace(rate=effort.rate_in(index) * _REFIT_RATE), grown)
 
 
 def _newton(rows: Rows, rate: float) -> Newton:

@@ -139,11 +139,10 @@ def _choose_edges(
     after = np.arange(len(distinct) - 1)
     if len(after) > MOST_EDGES:
         # Quantiles of the rows follow the bulk, and those of the distinct values see past a spike.
-        # An even grid and the doubling ranks reach outlying clumps and the tails. Each class's own
-        # bounds make a label that this column decides exact, however rare it is.
+        # Ranks that grow fourfold reach the tails. Each class's own bounds let one cut find a
+        # label that this column decides, however rare it is.
         tails = 4 ** np.arange(1, 7).clip(max=np.log2(len(after)) // 2).astype(int) - 1
-        grid = np.linspace(distinct[0] / 2, distinct[-1] / 2, 20)[1:-1] * 2
-        places = [tails, len(after) - 1 - tails, np.searchsorted(distinct, grid) - 1]
+        places = [tails, len(after) - 1 - tails]
         rows, starts = classes
         if len(starts):
             places.append(np.searchsorted(distinct, np.fmin.reduceat(column[rows], starts)) - 1)
