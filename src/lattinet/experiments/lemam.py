@@ -13,7 +13,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from lattinet._text import number
-from lattinet.algebra import HeteroAlgebra
 from lattinet.experiments import lemam_data as data
 from lattinet.experiments.lemam_data import Split
 from lattinet.experiments.report import Report, Section
@@ -24,7 +23,11 @@ Decoder = Literal["fix", "round"]
 
 _SIDES: tuple[Side, ...] = get_args(Side)
 _DECODERS: tuple[Decoder, ...] = get_args(Decoder)
-MODELS: dict[str, HeteroAlgebra] = {"RMAM": "difference", "FMAM": "ratio", "LEMAM": "log"}
+MODELS: dict[str, Literal["difference", "ratio", "log"]] = {
+    "RMAM": "difference",
+    "FMAM": "ratio",
+    "LEMAM": "log",
+}
 _MEMORIES = list(product(MODELS, _SIDES))
 _PUBLISHED_WINE = {"RMAM": "11 / 0", "FMAM": "76 / 31", "LEMAM": "83 / 33"}
 _WEAK = "These are weak classifiers, whose ranking depends on how the labels are coded."
