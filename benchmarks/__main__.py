@@ -19,6 +19,8 @@ TOPICS = (
     "repair",
     "scans",
     "tropical",
+    "morphology",
+    "layers",
     "fuzzy_networks",
     "takagi_sugeno",
     "files",

@@ -38,6 +38,7 @@ Hint: TypeAlias = Any  # An annotation, as a value.
 Count = Annotated[int, Range(1)]
 Jobs = int | None
 Seed = Annotated[int, Range(0, 2**32 - 1)] | np.random.RandomState | None
+ANY_CASE = "in any case"  # Annotates a Literal whose words may be in capitals or not.
 
 _KINDS: dict[type, tuple[type | UnionType, str]] = {
     bool: (bool | np.bool_, "True or False"),
@@ -93,6 +94,8 @@ def _matches(value: object, hint: Hint) -> bool:
     origin, arguments = _parts(hint)
     if origin in (Union, UnionType):
         return any(_matches(value, choice) for choice in arguments)
+    if origin is Annotated and arguments[1] == ANY_CASE:
+        return isinstance(value, str) and value.lower() in map(str.lower, get_args(arguments[0]))
     if origin is Annotated:
         return _matches(value, arguments[0]) and value in arguments[1]
     if origin is Literal:
@@ -125,4 +128,5 @@ def _wording(hint: Hint) -> str:
     if origin in (tuple, list):
         length = "" if _is_open(hint) else f" of {len(arguments)}"
         return f"a {origin.__name__}{length} in which each is {_wording(arguments[0])}"
-    return _KINDS[hint][1] if hint in _KINDS else f"a NumPy {hint.__name__}"
+    library = "NumPy " if hint.__module__.startswith("numpy") else ""
+    return _KINDS[hint][1] if hint in _KINDS else f"a {library}{hint.__name__}"

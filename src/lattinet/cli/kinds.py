@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from dataclasses import is_dataclass
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, cast, get_args, get_origin
@@ -151,7 +152,7 @@ def _alternatives(hint: Hint) -> list[Hint]:
         return [choice for part in get_args(hint) for choice in _alternatives(part)]
     if get_origin(hint) is Annotated:
         return _alternatives(get_args(hint)[0])
-    untypable = _outer(hint) in (NoneType, np.random.RandomState, dict)
+    untypable = _outer(hint) in (NoneType, np.random.RandomState, dict) or is_dataclass(hint)
     return [] if untypable else [hint]
 
 
