@@ -93,7 +93,7 @@ def later_dates(feeds):
         ]
 
     def rows():
-        measure(*next(splits(next(iter(feeds.values()))[:500])))  # Load the compiled loops.
+        measure(*next(splits(load_feeds(None)["generated"])))  # Load the compiled loops.
         found = {}
         for name, feed in feeds.items():
             found[name] = [measure(*split) for split in splits(feed)]

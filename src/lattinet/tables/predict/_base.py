@@ -19,7 +19,7 @@ from lattinet.columns import TableModel
 from lattinet.errors import InputError
 from lattinet.tables.learners.fuzzy import Fuzzy
 from lattinet.tables.learners.part import N_FOLDS, Task
-from lattinet.tables.learners.trees import Rules
+from lattinet.tables.learners.trees import FULL, Effort, Rules
 from lattinet.tables.predict._attribution import Attribution
 from lattinet.tables.predict._ensemble import PART_NAMES, AnyPart, Ensemble
 from lattinet.tables.predict._marginals import N_QUANTILES, measure_quantiles, reference_rows
@@ -160,7 +160,9 @@ class Predictor(TableModel):
         )
         return held_out, backtest
 
-    def _learn_parts(self, task: Task, with_fuzzy: bool = True) -> tuple[Ensemble, np.ndarray]:
+    def _learn_parts(
+        self, task: Task, with_fuzzy: bool = True, effort: Effort = FULL
+    ) -> tuple[Ensemble, np.ndarray]:
         if (task.targets == task.targets[0]).all():
             offsets = np.zeros(task.n_classes) if task.n_classes else task.targets[:1]
             return Ensemble([], np.zeros(0), offsets), np.tile(offsets, (len(task.targets), 1))
@@ -168,14 +170,16 @@ class Predictor(TableModel):
         # Each part keeps its place in the order and its own stream, whichever others are fitted.
         streams = zip(self._part_names, task.rng.spawn(len(self._part_names)), strict=True)
         fitted = [
-            self._fit_part(name, replace(task, rng=rng)) for name, rng in streams if name in names
+            self._fit_part(name, replace(task, rng=rng), effort)
+            for name, rng in streams
+            if name in names
         ]
         if list(names) == ["cells"]:  # They calibrate themselves.
             return Ensemble.alone(fitted[0][0], task.n_outputs), fitted[0][1]
         return Ensemble.blended(task, fitted)
 
-    def _fit_part(self, name: str, task: Task) -> tuple[AnyPart, np.ndarray]:
-        return Rules.fit(task) if name == "rules" else Fuzzy.fit(task)
+    def _fit_part(self, name: str, task: Task, effort: Effort) -> tuple[AnyPart, np.ndarray]:
+        return Rules.fit(task, effort) if name == "rules" else Fuzzy.fit(task)
 
     def _validate(
         self,

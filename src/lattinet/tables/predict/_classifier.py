@@ -21,6 +21,7 @@ from lattinet.columns.targets import read_classes, read_weights, weigh_classes
 from lattinet.tables._explanations import Prediction
 from lattinet.tables.learners.boxes import BoxEnsemble
 from lattinet.tables.learners.part import Task
+from lattinet.tables.learners.trees import Effort
 from lattinet.tables.predict._base import Predictor
 from lattinet.tables.predict._ensemble import AnyPart
 from lattinet.tables.predict._reasons import notable, strongest, word_label
@@ -237,9 +238,9 @@ class LatticeClassifier(ClassifierMixin, Predictor):
             has_groups=has_groups,
         )
 
-    def _fit_part(self, name: str, task: Task) -> tuple[AnyPart, np.ndarray]:
+    def _fit_part(self, name: str, task: Task, effort: Effort) -> tuple[AnyPart, np.ndarray]:
         if name != "cells":
-            return super()._fit_part(name, task)
+            return super()._fit_part(name, task, effort)
         if len(self.parts) == 1:
             # A trend is fitted to every row's held-out score.
             has_times = any(feature.kind == "time" for feature in self._encoder.features)

@@ -11,15 +11,17 @@ from lattinet.columns.scaling import Moments
 from lattinet.tables.learners.fuzzy import Fuzzy
 from lattinet.tables.learners.losses import row_losses
 from lattinet.tables.learners.part import Task
-from lattinet.tables.learners.trees import Effort, Rules
+from lattinet.tables.learners.trees import FULL, Effort, Rules
 from lattinet.tables.predict._ensemble import Ensemble
 from lattinet.tables.predict.dates._calendar import STEP_BACK, Calendar
 from lattinet.tables.predict.dates._history import History, TrendFit
 from lattinet.tables.predict.dates._timeline import Timeline
 
 # Fits an ensemble, and gives it with its held-out scores. The flag says whether to try fuzzy rules.
-Learner = Callable[[Task, bool], tuple[Ensemble, np.ndarray]]
+Learner = Callable[[Task, bool, Effort], tuple[Ensemble, np.ndarray]]
 
+# A number's trend leaves the rules less to learn, and the local ones go on after them.
+_LASTING = replace(FULL, rate=0.08, most_trees=352, patience=32)
 _LOCAL = Effort(rate=0.12, most_trees=320, patience=16, depth=6, refit=True)
 _LITTLE_LEFT = 0.8  # Of the squared error, after the local rules.
 _CARRIES = np.linspace(0, 1, 5).tolist()
@@ -79,7 +81,7 @@ def _learn_numbers(history: History, learn: Learner) -> _Stages:
     # Smooth rules add nothing where the calendar is all that there is.
     numbers = [each for each in task.features if each.kind in ("number", "time")]
     smooth = any(each.source != calendar.date for each in numbers)
-    lasting, held_out = learn(seen, smooth)
+    lasting, held_out = learn(seen, smooth, _LASTING)
     left = targets - lasting.scores(seen.values, task.n_jobs)[:, 0]
     rest = replace(calendar.task(task, dated=True), targets=left, weights=weights)
     rules, changes = Rules.fit(rest, _LOCAL)
@@ -94,7 +96,7 @@ def _learn_numbers(history: History, learn: Learner) -> _Stages:
 def _learn_labels(history: History, learn: Learner) -> _Stages:
     """The parts come first, and the trend is fitted to what their log odds leave."""
     task, seen = history.task, history.calendar.task(history.task)
-    lasting, held_out = learn(seen, True)
+    lasting, held_out = learn(seen, True, FULL)
     held_out = _complete(held_out, lasting, seen)
     fit = history.fit(_working_logits(history, held_out), 1.0)
     rest = history.calendar.task(task, dated=True)
