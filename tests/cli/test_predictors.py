@@ -52,6 +52,12 @@ def test_prices_are_not_classes_unless_declared(run, sales):
     run("fit classifier few.csv --target price --category price --parts cells -o m.npz")
 
 
+def test_a_column_of_groups_is_held_out_whole(run, sales):
+    said = run("fit regressor sales.csv --target price --group store -o m.npz").stderr
+    assert "On groups held out whole" in said
+    assert lattinet.load("m.npz").feature_names_in_.tolist() == ["day"]
+
+
 def test_weights_come_from_a_column(run, table, sales):
     halves = sales.assign(price=1, w=9), sales.assign(price=11, w=1)
     pd.concat(halves).to_csv("weighted.csv", index=False)

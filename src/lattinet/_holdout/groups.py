@@ -71,7 +71,10 @@ def _repeats_groups(
     feature: Feature, column: np.ndarray, labels: np.ndarray, codes: np.ndarray
 ) -> bool:
     if feature.kind == "number":
-        return labels.dtype.kind in "iuf" and np.array_equal(column, labels.ravel())
+        try:
+            return np.array_equal(column, labels.ravel().astype(np.float64))
+        except (TypeError, ValueError):
+            return False
     if not feature.levels:
         return False
     known = column >= 0  # The encoder keeps no level for a group of one row.

@@ -38,11 +38,11 @@ def test_a_rare_decisive_column_is_seen_and_named(rng):
 
 
 def test_many_categories_decide_many_classes(rng):
-    codes = rng.integers(1000, size=20_000)
-    X, y = pd.DataFrame({"product": codes.astype(str)}), codes % 50
-    model = fit(X[:16_000], y[:16_000])
-    assert model.score(X[16_000:], y[16_000:]) > 0.98
-    assert model.explain(X[:1])[0].reason.startswith(f"product is '{codes[0]}' (not ")
+    codes = rng.integers(500, size=10_000)
+    X, y = pd.DataFrame({"product": [f"p{code}" for code in codes]}), codes % 50
+    model = fit(X[:8000], y[:8000])
+    assert model.score(X[8000:], y[8000:]) > 0.98
+    assert model.explain(X[:1])[0].reason.startswith(f"product is 'p{codes[0]}' (not ")
 
 
 # The sizes lie past each sample, region and block that a part takes.

@@ -38,7 +38,8 @@ def test_intervals_cover_new_people(rng):
 
 
 @pytest.mark.parametrize(
-    "spell", [lambda who: who, lambda who: np.char.add("Mx ", who.astype(str))]
+    "spell",
+    [lambda who: who, lambda who: who.astype(str), lambda who: np.char.add("Mx ", who.astype(str))],
 )
 def test_the_column_of_groups_is_no_feature(rng, spell, tmp_path):
     X, y, who = visits(rng, 40)
