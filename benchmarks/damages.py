@@ -4,6 +4,7 @@ A damage takes clean rows and a random generator. Images are square, with values
 """
 
 import io
+import itertools
 import math
 
 import numpy as np
@@ -193,3 +194,26 @@ BINARY = {
     "Gaussian 1": gaussian(1),
     "80% missing": replace(0.8, np.nan),
 }
+
+
+def invoices(n_invoices, font, rng, fields=7):
+    """Fill in one form, as 8-bit A4 images. They differ in their first `fields` fields."""
+    unit = font.size
+    form = Image.new("L", (40 * unit, 56 * unit), 255)
+    draw = ImageDraw.Draw(form)
+    draw.rectangle((3 * unit, 3 * unit, 37 * unit, 6 * unit), fill=60)
+    draw.text((4 * unit, 4 * unit), "NORTHERN SUPPLIES - INVOICE", font=font, fill=255)
+    labels = ["Total due", "Invoice number", "Customer", "Order", "Goods", "Carriage", "Tax"]
+    for line, label in enumerate(labels):
+        top = (9 + 3 * line) * unit
+        draw.rectangle((3 * unit, top, 37 * unit, top + 3 * unit), outline=0)
+        draw.text((4 * unit, top + unit), label, font=font, fill=0)
+    terms = "Payment is due within thirty days of the date of this invoice, by transfer"
+    for line in range(12):
+        words = " ".join(np.roll(terms.split(), 3 * line)[:11])
+        draw.text((3 * unit, (34 + 1.5 * line) * unit), words, font=font, fill=0)
+    sheets = [form.copy() for _ in range(n_invoices)]
+    for sheet, line in itertools.product(sheets, range(len(labels))):
+        value = rng.integers(10_000, 100_000) if line < fields else 12_345 + 1111 * line
+        ImageDraw.Draw(sheet).text((28 * unit, (10 + 3 * line) * unit), str(value), 0, font)
+    return np.array(sheets)

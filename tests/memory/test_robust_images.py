@@ -75,7 +75,7 @@ def test_an_answer_depends_on_its_own_image_alone(stored):
     assert np.array_equal(other.identify(probes), alone)
 
 
-@pytest.mark.parametrize(("size", "blank"), [(1, 1), (20, 1), (20, 6)])
+@pytest.mark.parametrize(("size", "blank"), [(1, 1), (1, 2), (1, 6), (20, 1), (20, 6)])
 def test_pages_that_share_a_background_are_strangers(size, blank):
     rng = np.random.default_rng(0)
     pages, strangers = np.split(_pages(size + 20, blank=blank), [size])
@@ -90,8 +90,7 @@ def test_pages_that_share_a_background_are_strangers(size, blank):
 def test_other_photographs_are_strangers():
     strangers = np.vstack([_tiles(1), _tiles(0)[:, ::-1]])
     records = RobustMemory().fit(_tiles(0)).explain(strangers)
-    assert sum(record.recognised for record in records) <= 1
-    assert np.mean([record.kept for record in records]) >= 0.95
+    assert np.mean([record.kept for record in records]) >= 0.98
 
 
 @pytest.mark.parametrize("zoom", [0.5, 0.8, 3])
@@ -170,20 +169,20 @@ def _plane(detail, level):
     return rows.reshape(level["height"], -1)[:, : level["width"]]
 
 
-def test_the_detail_equals_its_plain_twin():
+def test_the_detail_equals_its_oracle():
     image = np.float32(load_sample_images().images[0][200:290, 100:230] / 255)
     image[np.random.default_rng(0).random(image.shape) < 0.1] = np.nan
-    levels, doubts = _pyramid.plan(80, 100), np.array([(0.2, 0.4, 0.3)], _pyramid.DOUBT)
+    levels, bands = _pyramid.plan(80, 100), np.array([(0.2, 0.4, 0.3)], _pyramid.BAND)
     assert levels[["height", "width", "limit"]].tolist() == [(29, 36, 3), (57, 72, 5), (80, 100, 6)]
     weights = np.where((image >= 0.2) & (image <= 0.4), 0.3, image == image)
     planes = np.nansum(weights * image, axis=2), weights.sum(axis=2)
-    detail = _pyramid.describe(image, doubts, levels)
+    detail = _pyramid.detail_of(image, bands, levels)
     for level in levels[::-1]:
         planes = [oracle.resample(plane, level["height"], level["width"]) for plane in planes]
         assert np.allclose(_plane(detail, level), oracle.detail(*planes), atol=0.02)
 
 
-def test_the_correlations_equal_their_plain_twins():
+def test_the_correlations_equal_their_oracles():
     rng, (level,) = np.random.default_rng(0), _pyramid.plan(24, 30)
     planes = np.rint(100 * ndimage.gaussian_filter(rng.normal(size=(2, 24, 30)), (0, 1, 1)))
     stored, probe = np.zeros((2, level["length"]), np.int8), np.zeros(level["length"], np.float32)
@@ -216,6 +215,65 @@ def test_a_page_that_differs_in_one_word_is_not_taken_for_another():
     assert np.array_equal(RobustMemory().fit(pages[:8]).recall(strangers), strangers)
 
 
+def _scanned(pages, change, rng):
+    shifted = damages.shifted(pages / 255, rng.uniform(-0.03, 0.03, (len(pages), 2))).clip(0, 1)
+    return np.array([change(page, rng) for page in shifted])
+
+
+def _covered(page, rng):
+    page[400:470, 100:250] = 0
+    return page
+
+
+_SCANNERS = {
+    "clean": lambda page, rng: page,
+    "noisy": damages.gaussian(0.05),
+    "dusty": damages.salt_and_pepper(0.001),
+    "turned": lambda page, rng: ndimage.rotate(page, 0.4, reshape=False, order=1, mode="nearest"),
+    "enlarged": lambda page, rng: ndimage.zoom(page, 1.3, order=1),
+    "shaded": lambda page, rng: page * np.linspace(0.6, 1, page.shape[1]),
+    "covered": _covered,
+}
+
+
+@pytest.fixture(scope="module")
+def invoices():
+    return damages.invoices(4, ImageFont.load_default(12), np.random.default_rng(0), fields=3)
+
+
+@pytest.mark.parametrize("scanner", _SCANNERS)
+def test_one_stored_invoice_replaces_its_own_scan_and_no_other_invoice(invoices, scanner):
+    memory = RobustMemory().fit(invoices[:1])
+    scans = _scanned(invoices[:2], _SCANNERS[scanner], np.random.default_rng(1))
+    np.testing.assert_equal(list(memory.recall(scans)), [invoices[0], scans[1]])
+
+
+@pytest.mark.parametrize("shape", [(672, 480), (672 * 480,)])
+@pytest.mark.parametrize("paper", ["light", "dark"])
+def test_an_invoice_is_kept_among_a_few_other_pages(invoices, shape, paper):
+    pages = np.vstack([_pages(2, invoices.shape[1:]), invoices[:2]]).reshape(-1, *shape)
+    *stored, other = pages if paper == "light" else 255 - pages
+    memory = RobustMemory().fit(np.array(stored))
+    assert np.array_equal(memory.recall(other[None]), other[None])
+    reason = "not recognised; it is like stored pattern 2, but has other writing; left as it was"
+    assert memory.explain(other[None])[0].reason == reason
+    assert np.array_equal(memory.set_params(strangers="nearest").recall(other[None])[0], stored[2])
+
+
+def test_a_blank_form_or_one_changed_digit_does_not_lose_the_writing(invoices):
+    blank, altered = invoices[:1].copy(), invoices[:1].copy()
+    blank[:, 118:136, 330:400] = 255
+    altered[:, 118:136, 336:343] = invoices[0, 262:280, 350:357]
+    for stored, probe in (blank, invoices[:1]), (invoices[:1], altered):
+        assert np.array_equal(RobustMemory().fit(stored).recall(probe), probe)
+
+
+def test_a_scratch_on_a_photograph_is_damage():
+    photograph = load_sample_images().images[0][None, :256, 100:356]
+    scratched = np.where(np.eye(256, dtype=bool)[..., None], 0, photograph)
+    assert np.array_equal(RobustMemory().fit(photograph).recall(scratched), photograph)
+
+
 def test_the_constants_behind_a_saved_answer_are_pinned():
     """A change here changes what saved models answer, and so needs a new format version."""
     rng = np.random.RandomState(0)
@@ -223,12 +281,9 @@ def test_the_constants_behind_a_saved_answer_are_pinned():
     probes = np.roll(images[27:33], 1, axis=1) + rng.normal(0, 0.2, (6, 48, 48))
     memory = RobustMemory().fit(images[:30])
     assert memory.identify(probes[:3])[1] == pytest.approx([209.16, 261.80, 268.54], abs=0.5)
-    assert memory._test.bars == pytest.approx((65.73, 15, 21.91, np.inf, 0), abs=0.01)
-    assert memory._test._least_white == 0.8
+    assert memory._test.thresholds == pytest.approx((43.82, 0.8), abs=0.01)
     table = rng.normal(size=(300, 8)) @ rng.normal(size=(8, 8))
-    assert RobustMemory().fit(table)._test.bars == pytest.approx(
-        (5.16, 5.16, 7.87, 2.63, 1), abs=0.01
-    )
+    assert RobustMemory().fit(table)._test.thresholds == pytest.approx((10.24, 2.86), abs=0.01)
 
 
 def test_changes_are_counted_at_an_image_s_own_size():

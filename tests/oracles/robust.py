@@ -11,22 +11,18 @@ from scipy.special import expit
 
 FINEST, OPEN, TRIAL, DECISIVE = 1e-5, 1e9, 128, 30
 PIXEL_KINDS = [
-    {"price": 0},
-    {"width": 0.05, "share": 0.4, "rounds": 4, "wary": True},
-    {"priors": (1, 0, 0)},
+    {"penalty": 0},
+    {"width": 0.05, "share": 0.4, "rounds": 4, "weighted": True},
     {"priors": (1, 0.25, 0.02), "rounds": 4},
-    {"follows": "value", "rounds": 2},
     {"follows": "root", "rounds": 2},
     {"curve": "blur", "priors": (0, 1, 1)},
     {"curve": "light", "priors": (1, 0.25, 0.25)},
 ]
 TABLE_KINDS = [
-    {"price": 0},
+    {"penalty": 0},
     {"width": 0.1, "share": 0.6, "rounds": 2},
-    {"follows": "value", "rounds": 1, "price": 3},
-    {"follows": "unit", "rounds": 1, "price": 3},
-    {"priors": (0, 0.1, 0), "rounds": 1, "price": 3},
-    {"priors": (100, 0.1, 0), "rounds": 1, "price": 3},
+    {"follows": "value", "rounds": 1, "penalty": 3},
+    {"priors": (100, 0.1, 0), "rounds": 1, "penalty": 3},
 ]
 
 
@@ -52,39 +48,34 @@ def histogram_chances(z):
         chance[levels] = count / n * width[levels] / (reach + margins)
     below, above, width, chance = below[which], above[which], width[which], chance[which]
 
-    order = z.astype(np.float32)[None].argsort()[0]
-    rank = order.argsort()
-    low, high = np.maximum(rank - 3, 0), np.minimum(rank + 3, n - 1)
-    nearby = (high - low) / n / (z[order[high]] - z[order[low]] + width)
-    density, closed = np.maximum(chance / width, 0.4 * nearby), width < OPEN
+    density, closed = chance / width, width < OPEN
     trust = np.minimum(1, (full / counts[which]) ** 2)
     crowded = np.maximum((max(1, 3 / (np.ptp(z) + FINEST)) / density) ** 3, 0.005)
     discount = np.where(closed, 0.1 * np.minimum(1, density**-2), 0)
     return {
         "below": below,
         "above": above,
-        "chance": np.where(closed, density * width * (1 - discount), chance),
+        "chance": chance * (1 - discount),
         "trust": np.where(closed, np.minimum(trust, crowded), trust),
         "discount": discount,
     }
 
 
-def column_chances(z, stored, zero):
+def column_chances(z, stored):
     """The same for a table's cells, from each column's stored values."""
-    width, share = np.full(len(z), FINEST), 0.05 * (z == zero)
+    width, share = np.full(len(z), FINEST), np.zeros(len(z))
     for j, column in enumerate(stored.T):
         same = np.abs(column - z[j]) < FINEST / 2
         if same.any():
             others = column[~same]
             width[j] = np.abs(others - z[j]).min(initial=2)
             share[j] += same.sum() / (len(column) + 1) * (same.sum() > 1)
-            share[j] += 0.05 * ((others > z[j]).all() or (others < z[j]).all())
     density = np.maximum(1 / (np.pi * (1 + z**2)), 0.03 / (1 + np.abs(z)))
     return {
         "below": width / 2,
         "above": width / 2,
         "chance": np.minimum(1, np.maximum(share, width * density)),
-        "trust": np.where((z == zero) & (width == FINEST), 0.1, 1) / np.maximum(1, np.abs(z) / 5),
+        "trust": 1 / np.maximum(1, np.abs(z) / 5),
         "discount": np.zeros(len(z)),
     }
 
@@ -102,13 +93,12 @@ def first(cells, n):
     return SimpleNamespace(**{name: field[:n] for name, field in vars(cells).items()})
 
 
-def screening_costs(c, stored, shape):
-    """Eight costs for each pattern. `shape` is None where blur has no meaning."""
+def screening_costs(c, stored):
+    """Six costs for each pattern."""
     X = stored[:, c.column]
     gap, trust = X - c.value, c.trust
     manhattan, surplus = np.abs(gap) @ trust, gap @ trust
-    unclipped = c.value + 0.4 * c.value.std() * (1.0 * (c.above == OPEN) - (c.below == OPEN))
-    euclidean = ((X - unclipped) ** 2).sum(axis=1)
+    euclidean = (gap**2).sum(axis=1)
     agreement = np.where(np.abs(gap) < FINEST, -0.15, np.minimum(np.abs(gap), 0.15)) @ trust
 
     def without_offset(v):
@@ -117,17 +107,13 @@ def screening_costs(c, stored, shape):
     centred = without_offset(X - c.zero)
     covariance = centred @ (trust * without_offset(c.value - c.zero))
     likeness = covariance**2 / (centred**2 @ trust) * np.where(covariance < 0, 0.8, 1)
-    blurred = manhattan, euclidean
-    if shape:
-        gaps = np.array([blurs(x, shape) for x in stored])[:, :, c.column] - c.value
-        blurred = (gaps**2).sum(axis=2).T
     eroded, dilated = (manhattan + 30 * (manhattan + sign * surplus) for sign in (-1, 1))
-    return [manhattan, euclidean, agreement, -likeness, eroded, dilated, *blurred]
+    return [manhattan, euclidean, agreement, -likeness, eroded, dilated]
 
 
 def shortlist(costs):
     chosen = []
-    for turn in 0, 1, 2, 3, 4, 5, 6, 7, 1, 2, 3, 0, 1, 2, 3, 1:
+    for turn in 0, 1, 2, 3, 4, 5, 1, 3, 2, 0, 1, 3, 2, 0, 1, 3:
         chosen.append(next(index for index in np.argsort(costs[turn]) if index not in chosen))
     return chosen
 
@@ -157,7 +143,17 @@ def lattice(c, x):
 
 
 def noise(
-    c, pattern, shape, *, price=2, rounds=3, share=0.9, width=0, wary=False, follows="", **curve
+    c,
+    pattern,
+    shape,
+    *,
+    penalty=2,
+    rounds=3,
+    share=0.9,
+    width=0,
+    weighted=False,
+    follows="",
+    **curve,
 ):
     """One pattern's score under logistic noise around a curve."""
     x, priors = pattern[c.column], np.array(curve.get("priors", (0, 0, 0)), float)
@@ -169,19 +165,19 @@ def noise(
     else:
         terms = [v - v.mean(), (v - v.mean()) ** 2] if priors[2] else [v, v]
     basis, size = np.column_stack([c.unit, *terms]), np.abs(v) + 0.05
-    breadth = {"": np.ones(len(x)), "value": size, "root": np.sqrt(size), "unit": c.unit}[follows]
-    trust = c.trust if wary else np.ones(len(x))
+    relative_width = {"": np.ones(len(x)), "value": size, "root": np.sqrt(size)}[follows]
+    trust = c.trust if weighted else np.ones(len(x))
 
     theta, some, root = np.zeros(3), slice(TRIAL), np.sqrt(c.trust[:TRIAL])
     if free.size:
         design = basis[some, free[free < 2]] * root[:, None]
         theta[free[free < 2]] = np.linalg.lstsq(design, (c.value - x)[some] * root)[0]
-    errors = (np.abs(c.value - x - basis @ theta) / breadth)[some]
+    errors = (np.abs(c.value - x - basis @ theta) / relative_width)[some]
     width = width or max(0.85 * np.average(np.sqrt(errors), weights=root**2) ** 2, FINEST)
 
     trial, occam, last = None, 0, rounds + 2 * (len(x) > TRIAL)
     for done in range(last + 1):
-        error, scale = c.value - x - basis @ theta, width * breadth
+        error, scale = c.value - x - basis @ theta, width * relative_width
         low, high = (np.array([error - c.below, error + c.above]) / scale).clip(-25, 25)
         span = np.minimum((c.below + c.above) / scale, 1e3)
         rest = 1 / (1 + span + span**2 / 2)
@@ -192,7 +188,7 @@ def noise(
         if done == last:
             break
         if done == rounds:
-            trial = np.log(ratio[some]).sum() - price - occam
+            trial = np.log(ratio[some]).sum() - penalty - occam
         if free.size:
             design, wide = basis[some][:, free], (priors + theta**2)[free]
             information = design.T * weight[some] @ design / (3 * width**2) + np.diag(1 / wide)
@@ -201,19 +197,16 @@ def noise(
         related, eligible = weight[some].sum(), trust[some].sum()
         stretch = weight * (low * expit(low) - high * expit(-high) - rest)
         growth = np.clip(1 + stretch[some].sum() / (related + 0.5), 0.02, 3)
-        width = max(width * (np.sqrt(growth) if growth < 1 else growth), FINEST)
+        width = max(width * growth, FINEST)
         unrelated = max(eligible - related, 0)
-        unrelated /= 2 if share > 0.8 and unrelated < eligible * (1 - share) else 1
         share = 1 - (unrelated + 0.1) / (eligible + 1)
         some = slice(None) if done == rounds else some
     residuals = np.minimum((error - c.below).clip(0), error + c.above)
-    residuals += 0.7 * np.minimum(c.below + c.above, 2 * scale) * slope
-    fade = 1 / (1 + (residuals / np.maximum(15 * scale, 1)) ** 2)
     return SimpleNamespace(
-        score=np.log(ratio).sum() - price - occam,
+        score=np.log(ratio).sum() - penalty - occam,
         trial=trial,
         residuals=residuals,
-        weights=np.maximum(weight, c.trust) * trust * fade**2 / breadth,
+        weights=np.maximum(weight, c.trust) * trust,
         gain=1 if curve.get("curve") else 1 + theta[1],
     )
 
@@ -240,22 +233,22 @@ def against_blend(c, X, winner, fit, gain, curved):
 
 
 def evidence(c, X, scores, blend, n_patterns):
-    winner, luck = scores.argmax(), np.log(n_patterns) + 2 + len(c.value) / 100
-    against_chance, discount = scores[winner] - luck, 0.7 * c.discount.sum()
+    winner, by_chance = scores.argmax(), np.log(n_patterns) + 2 + len(c.value) / 100
+    against_chance, discount = scores[winner] - by_chance, 0.7 * c.discount.sum()
     exact = (np.abs(X - c.value) < FINEST) @ c.trust
     tests = [
         exact[winner] * np.log(3) - 2 * np.delete(exact, winner).max(initial=0) - 2,
         min(blend, against_chance - discount),
     ]
     if n_patterns >= 8:
-        lead = against_chance - 3 * max(np.sort(scores)[-2] - luck, 0) - 2
+        lead = against_chance - 3 * max(np.sort(scores)[-2] - by_chance, 0) - 2
         allowance = 8 * np.log(max(n_patterns / 16, 1)) + lead / 5
         tests.append(min(blend + allowance, lead - discount))
     return min(max(tests), against_chance)
 
 
 def search(stored, probe, constants, shape):
-    """The verdict on one probe. Values are on the standard scale, and infinity is a missing cell.
+    """The result on one probe. Values are on the standard scale, and infinity is a missing cell.
 
     `constants` has the fields of each cell that no probe changes, in the order of the search, and
     `shape` is None for a table.
@@ -263,35 +256,35 @@ def search(stored, probe, constants, shape):
     seen = constants[probe[constants["column"]] != np.inf]
     column, n_patterns = seen["column"], len(stored)
     z, fields = probe[column], {name: seen[name].astype(float) for name in seen.dtype.names}
-    fields |= histogram_chances(z) if shape else column_chances(z, stored[:, column], seen["zero"])
+    fields |= histogram_chances(z) if shape else column_chances(z, stored[:, column])
     c = SimpleNamespace(**fields | {"value": z, "column": column})
 
-    glance = n_patterns >= 2 * TRIAL and len(z) >= 3 * TRIAL
-    for n in [TRIAL] * glance + [len(z)]:
+    try_few = n_patterns >= 2 * TRIAL and len(z) >= 3 * TRIAL
+    for n in [TRIAL] * try_few + [len(z)]:
         chosen = list(range(n_patterns))
         if n_patterns > 16:
-            chosen = shortlist(screening_costs(first(c, n), stored, n == len(probe) and shape))
+            chosen = shortlist(screening_costs(first(c, n), stored))
         X = stored[chosen][:, column]
         fits = [lattice(c, x) for x in X]
-        scores, bar = np.array([fit.score for fit in fits]), max(fit.trial for fit in fits)
+        scores, best_trial = np.array([fit.score for fit in fits]), max(fit.trial for fit in fits)
         same = np.abs(X[scores.argmax()] - z) < FINEST
         ahead = np.diff(np.sort(scores))[-1] > max(DECISIVE, scores.max() / 3)
         if settled := same.all() or (ahead and c.trust @ same > c.trust @ ~same / 3):
             break
 
-    verdict = SimpleNamespace(shortlist=chosen, kind=0)
+    result = SimpleNamespace(shortlist=chosen, kind=0)
     gain, curved, blend = 1, False, None
     for number, kind in enumerate([] if settled else PIXEL_KINDS if shape else TABLE_KINDS, 1):
         tried = [noise(c, stored[index], shape, **kind) for index in chosen]
         if len(z) > TRIAL:
             trial = max(fit.trial for fit in tried)
-            if trial < bar - 12 * (bar < DECISIVE):
+            if trial < best_trial - 12 * (best_trial < DECISIVE):
                 continue
-            bar = max(bar, trial)
+            best_trial = max(best_trial, trial)
         found = np.array([fit.score for fit in tried])
         improved, scores = found.max() > scores.max(), np.maximum(scores, found)
         if improved:
-            verdict.kind, fits, winner = number, tried, scores.argmax()
+            result.kind, fits, winner = number, tried, scores.argmax()
             gain, curved = fits[winner].gain, "priors" in kind
             if np.diff(np.sort(scores))[-1] >= DECISIVE and n_patterns > 16:
                 blend = against_blend(c, X, winner, fits[winner], gain, curved)
@@ -300,8 +293,8 @@ def search(stored, probe, constants, shape):
     else:
         curved |= bool(shape) and n_patterns > 3
         blend = against_blend(c, X, scores.argmax(), fits[scores.argmax()], gain, curved)
-    verdict.scores, verdict.evidence = scores, evidence(c, X, scores, blend, n_patterns)
-    return verdict
+    result.scores, result.evidence = scores, evidence(c, X, scores, blend, n_patterns)
+    return result
 
 
 def resample(plane, height, width):

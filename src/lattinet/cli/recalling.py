@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from lattinet import Repair
     from lattinet.io.images import ImageReader, ImageWriter
     from lattinet.memory import AutoassociativeMemory, Recognition, RobustMemory
+    from lattinet.memory.robust._matches import Matches
 
 
 @dataclass
@@ -35,12 +36,12 @@ class _Strangers:
     kept: int = 0
     first: str = ""
 
-    def add(self, batch: Batch, answers: np.ndarray) -> None:
-        unknown = np.flatnonzero(answers["evidence"] <= 0)
+    def add(self, batch: Batch, matches: "Matches") -> None:
+        unknown = np.flatnonzero(matches.answers["evidence"] <= 0)
         if len(unknown):
             self.first = self.first or batch.place(int(unknown[0]))
         self.count += len(unknown)
-        self.kept += int(np.count_nonzero(~answers["restored"]))
+        self.kept += int(np.count_nonzero(~matches.restored))
 
     def report(self, noun: str, *, written: bool) -> None:
         if not self.count:
@@ -104,7 +105,7 @@ def _repair(
                 if model._identifies:
                     matches = cast("RobustMemory", model)._match(batch.X)
                     recalled, records = matches.recalled(), matches.records() if explain else []
-                    strangers.add(batch, matches.answers)
+                    strangers.add(batch, matches)
                     if data.are_images:
                         recalled = [_in_own_depth(image) for image in recalled]
                 else:
@@ -150,7 +151,7 @@ def _list_matches(
         for batch in reader.batches():
             with batch.restating():
                 matches = model._match(batch.X)
-            strangers.add(batch, matches.answers)
+            strangers.add(batch, matches)
             writer.write(with_kept(batch, _columns(matches.records(), explain)))
     say(reader.summary())
     say(f"Recognised {reader.n_rows - strangers.count:,} of {count(reader.n_rows, 'image')}.")

@@ -8,21 +8,21 @@ import numpy as np
 
 from lattinet._kernels.threads import batches, run
 from lattinet.memory.robust._correlation import MATCH, climb, overlay
-from lattinet.memory.robust._images import on_unit_scale
-from lattinet.memory.robust._pyramid import DOUBT, REACH, describe, plan
+from lattinet.memory.robust._images import unit_colours
+from lattinet.memory.robust._pyramid import BAND, REACH, detail_of, plan
 
-# How many patterns go on to each finer level: at first, and if that recognises nothing.
-_NARROW_BEAMS, _WIDE_BEAMS = (96, 16, 6), (1024, 96, 16)
-# The winner must beat this many rivals. More change no verdict, since the closest decides.
+# How many patterns go on to each finer level.
+_BEAMS = (192, 24, 6)
+# The winner must beat this many rivals. More would change nothing, since the closest decides.
 _RIVALS = 5
 # Detail stays within about 5, so this many steps to a unit fill a byte.
 _CODES = 24
-# The filters make about this many neighbouring cells as good as one independent sample.
-_CELLS_A_SAMPLE = 7.0
-# This many cells away, a pattern shares only lines and long edges with itself.
+# The filters make about this many neighbouring pixels as good as one independent sample.
+_PIXELS_A_SAMPLE = 7.0
+# This many pixels away, a pattern shares only lines and long edges with itself.
 _SIDELOBE = 4.0
 # The nats by which the winner must beat each rival. Under 1% of mirrored photographs manage it.
-_MARGIN = 3.5
+MARGIN = 3.5
 # Two images whose detail nowhere differs by more than this are one picture, saved twice. A changed
 # digit on a page moves it further.
 _SAME = 0.2
@@ -31,7 +31,7 @@ _LEAST_WEIGHT = 0.02
 
 
 class Alignment(NamedTuple):
-    """The likeliest pattern, and the probe's shift as shares of its height and width."""
+    """The likeliest pattern, and the probe's shift as fractions of its height and width."""
 
     pattern: int
     evidence: float
@@ -39,11 +39,11 @@ class Alignment(NamedTuple):
     correlation: float
     down: float
     across: float
-    cells: float  # The shift's length on the finest grid.
+    distance: float  # The shift's length on the finest grid.
 
 
 class Aligner:
-    """The detail of each stored image, at one byte a cell. Images may have any size."""
+    """The detail of each stored image, at one byte a pixel. Images may have any size."""
 
     def __init__(
         self, images: Sequence[np.ndarray], shape: Sequence[int], n_jobs: int | None
@@ -52,12 +52,12 @@ class Aligner:
         self.stored = np.empty((len(images), self.levels["length"].sum()), np.int8)
         self.norms = np.empty((len(self.levels), len(images)))
         # How common the two extreme values are in a stored image, judged on sixteen of them.
-        some = map(_colours, images[:: -(-len(images) // 16)])
+        some = map(unit_colours, images[:: -(-len(images) // 16)])
         self.usual = np.mean([(np.mean(image == 0), np.mean(image == 1)) for image in some], axis=0)
 
         def fill(part: slice) -> None:
             for index in range(part.start, part.stop):
-                detail = describe(_colours(images[index]), np.empty(0, DOUBT), self.levels)
+                detail = detail_of(unit_colours(images[index]), np.empty(0, BAND), self.levels)
                 detail = np.rint(_CODES * detail)
                 self.stored[index] = detail.clip(-127, 127)
                 self.norms[:, index] = np.sqrt(np.add.reduceat(detail**2, self.levels["start"])) + 1
@@ -65,46 +65,40 @@ class Aligner:
         run(fill, batches(len(images), 10 * self.stored.size, n_jobs, 64), n_jobs)
 
     def align(self, image: np.ndarray) -> Alignment:
-        """Search quickly, and if that recognises nothing, more widely and with more doubt."""
-        image = _colours(image)
-        # A small copy lacks the finest detail, and would be faulted for it.
-        cells = self.levels["height"] * self.levels["width"]
-        levels = self.levels[: max(1, cells.searchsorted(2 * image[..., 0].size))]
-        probe = describe(image, _doubts(image, self.usual), levels)
-        found = self._search(probe, levels, _NARROW_BEAMS)
-        if found.evidence <= 0 and len(levels) > 1 and len(self.stored) > _NARROW_BEAMS[-1]:
-            found = self._search(probe, levels, _WIDE_BEAMS)
-        if found.evidence <= 0 and (band := _crowded_band(image)):
-            probe = describe(image, np.array([(*band, 0)], DOUBT), levels)
-            again = self._search(probe, levels, _WIDE_BEAMS)
+        """Search, and if that recognises nothing, search again without the commonest values."""
+        image = unit_colours(image)
+        found = self._search(detail_of(image, _extreme_bands(image, self.usual), self.levels))
+        if found.evidence <= 0 and (band := _commonest_band(image)):
+            again = self._search(detail_of(image, np.array([(*band, 0)], BAND), self.levels))
             found = again if again.evidence > 0 else found
         return found
 
-    def _search(self, probe: np.ndarray, levels: np.ndarray, beams: Sequence[int]) -> Alignment:
+    def _search(self, probe: np.ndarray) -> Alignment:
+        levels = self.levels
         matches = np.zeros(len(self.stored), MATCH)
         matches["pattern"] = np.arange(len(matches))
         leaders = []
         for depth, level in enumerate(levels):
             if depth:
-                matches = matches[: beams[depth - 1]].copy()
+                matches = matches[: _BEAMS[depth - 1]].copy()
                 matches["down"] *= level["height"] / levels[depth - 1]["height"]
                 matches["across"] *= level["width"] / levels[depth - 1]["width"]
             climb(probe, self.stored, self.norms[depth], level, matches)
             matches = matches[np.argsort(-matches["score"], kind="stable")]
             leaders.append(matches[: 1 + _RIVALS])
-        found = self._weigh(probe, levels[-1], leaders[-1])
+        found = self._evidence(probe, levels[-1], leaders[-1])
         if found.evidence <= 0 and len(levels) > 1:
             # A blurred copy has lost its finest detail, but may be known on the level before.
-            coarser = self._weigh(probe, levels[-2], leaders[-2])
-            if coarser.pattern == found.pattern and coarser.evidence > 2 * _MARGIN:
+            coarser = self._evidence(probe, levels[-2], leaders[-2])
+            if coarser.pattern == found.pattern and coarser.evidence > 2 * MARGIN:
                 return coarser
         return found
 
-    def _weigh(self, probe: np.ndarray, level: np.record, matches: np.ndarray) -> Alignment:
+    def _evidence(self, probe: np.ndarray, level: np.record, matches: np.ndarray) -> Alignment:
         """The winner must beat chance, and each rival by half as much as a true copy would.
 
         A copy with correlation c has c * r with a rival whose correlation with the winner is r.
-        A stranger has about c with both, whatever background they share.
+        A new image has about c with both, whatever background they share.
         """
         scores, _ = overlay(probe, self.stored, level, matches)
         matches = matches[np.argsort(-scores, kind="stable")]
@@ -117,13 +111,13 @@ class Aligner:
         scores, likeness = overlay(probe, self.stored, level, matches)
         best, likeness = max(scores[0], 1e-9), likeness[1:].clip(0)
 
-        samples = level["height"] * level["width"] / _CELLS_A_SAMPLE
+        samples = level["height"] * level["width"] / _PIXELS_A_SAMPLE
         # Interpolation alone leaves 5% of the detail unexplained.
         strength = samples * best**2 / max(1 - best**2, 0.05) / 2
         against_chance = strength - math.log(len(self.stored) * (1 + samples * 4 * REACH**2)) - 2
         # A normal law's log-likelihood ratio, for a lead of c * (1 - r) against a lead of 0.
         leads = 1 - scores[1:] / best - (1 - likeness) / 2
-        against_rivals = strength * leads.min() - _MARGIN
+        against_rivals = strength * leads.min() - MARGIN
         pattern, down, across, _ = matches[0].item()
         return Alignment(
             pattern=pattern,
@@ -132,32 +126,26 @@ class Aligner:
             correlation=best,
             down=down / level["height"],
             across=across / level["width"],
-            cells=math.hypot(down, across),
+            distance=math.hypot(down, across),
         )
 
 
-def _colours(image: np.ndarray) -> np.ndarray:
-    """An image's channels, transparency aside, from 0 to 1."""
-    image = np.atleast_3d(image)
-    return on_unit_scale(image[..., :-1] if image.shape[2] in (2, 4) else image)[0]
-
-
-def _doubts(image: np.ndarray, usual: np.ndarray) -> np.ndarray:
+def _extreme_bands(image: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """Weigh the two extreme values, which is where erosion, dilation and impulses leave pixels.
 
-    One is doubted if it is commoner than `usual`, and scattered too: salt is, and a sky is not.
+    One loses weight if it is commoner than `usual`, and scattered too: salt is, and a sky is not.
     """
     seen = image == image
     pairs, hits = seen[:, 1:] & seen[:, :-1], (image == 0, image == 1)
-    shares = np.array([np.count_nonzero(hit) + 1 for hit in hits]) / (np.count_nonzero(seen) + 3)
+    rates = np.array([np.count_nonzero(hit) + 1 for hit in hits]) / (np.count_nonzero(seen) + 3)
     borders = np.array([np.count_nonzero((hit[:, 1:] != hit[:, :-1]) & pairs) for hit in hits])
-    scatter = borders / (np.count_nonzero(pairs) + 1) / (2 * shares * (1 - shares))
-    genuine = usual / shares * (1 - shares.sum()) / max(1 - usual.sum(), 1e-3)
+    scatter = borders / (np.count_nonzero(pairs) + 1) / (2 * rates * (1 - rates))
+    genuine = usual / rates * (1 - rates.sum()) / max(1 - usual.sum(), 1e-3)
     weights = np.maximum(genuine, 1 - scatter).clip(_LEAST_WEIGHT, 1)
-    return np.array([(0, 0, weights[0]), (1, 1, weights[1])], DOUBT)
+    return np.array([(0, 0, weights[0]), (1, 1, weights[1])], BAND)
 
 
-def _crowded_band(image: np.ndarray) -> tuple[float, float] | None:
+def _commonest_band(image: np.ndarray) -> tuple[float, float] | None:
     """A narrow band that holds most values, as when erased pixels got a little noise on top."""
     values = image.ravel()[:: image.size // 4096 | 1]
     values = values[values == values]

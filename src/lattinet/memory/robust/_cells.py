@@ -36,15 +36,13 @@ CELL = np.dtype(
         ("below", np.float32),  # The interval is [value - below, value + above].
         ("above", np.float32),
         ("chance", np.float32),
-        ("discount", np.float32),  # The share taken off the chance, for the histogram's overfit.
+        ("discount", np.float32),  # The fraction taken off the chance, for the histogram's overfit.
         ("trust", np.float32),  # A first guess, in (0, 1], at how much the cell tells.
     ]
 )
-# Faulty cells tend to stick at zero or at a column's extremes, so each gets this much more chance.
-_STUCK = 0.05
 # A table's cell is trusted less past this many deviations, where clean values are rare.
-_WILD = 5.0
-# A histogram overrates the sample that it was made from, by about this share a cell. Sharp peaks
+_OUTLIER = 5.0
+# A histogram overrates the sample that it was made from, by about this fraction a cell. Sharp peaks
 # are real, and are left as they are.
 _OVERFIT = 0.1
 # No cell is ignored, because a probe may consist of nothing but crowded values.
@@ -67,7 +65,7 @@ def chances_by_probe(probes: np.ndarray, orders: np.ndarray, cells: np.ndarray) 
 
 @inner
 def _bin(probe: np.ndarray, order: np.ndarray, cells: np.ndarray) -> None:
-    """Bins hold about the square root of the number of cells. A value that fills one is alone."""
+    """Bins hold about the square root of the number of cells. A common value has its own."""
     seen = len(probe)
     while seen and probe[order[seen - 1]] == np.inf:
         seen -= 1
@@ -79,7 +77,7 @@ def _bin(probe: np.ndarray, order: np.ndarray, cells: np.ndarray) -> None:
             stop += 1
         down = value - probe[order[start - 1]] if start else np.inf
         up = probe[order[stop]] - value if stop < seen else np.inf
-        # The interval is as wide as the step to the next value. A crowd may have been rounded more.
+        # The interval is as wide as the step to the next value. A common value may be rounded more.
         half = max(min(down, up, 1.0 if stop - start < full else 4.0), FINEST) / 2
         repeated = stop - start > 1
         for rank in range(start, stop):
@@ -90,26 +88,22 @@ def _bin(probe: np.ndarray, order: np.ndarray, cells: np.ndarray) -> None:
             cell.trust = min(1.0, (full / (stop - start)) ** 2)
         alone = stop - start >= full or (repeated and (start == 0 or stop == seen))
         if alone or stop - opened >= full or stop == seen:
-            _share_out(probe, order, cells, opened, start if alone else stop, seen)
+            _spread(probe, order, cells, opened, start if alone else stop, seen)
             opened = stop
         start = stop
     # Values three times as dense as an even spread are probably damage, and lose trust.
     crowded = max(1.0, 3 / (probe[order[seen - 1]] - probe[order[0]] + FINEST))
-    for rank in range(seen):
-        cell = cells[order[rank]]
+    for cell in cells:
         width = cell.below + cell.above
-        if width < OPEN:
-            # A bin can straddle the foot of a peak, which the nearest few values reveal.
-            low, high = max(rank - 3, 0), min(rank + 3, seen - 1)
-            nearby = (high - low) / seen / (probe[order[high]] - probe[order[low]] + width)
-            density = max(cell.chance / width, 0.4 * nearby)
+        if cell.value < np.inf and width < OPEN:
+            density = cell.chance / width
             cell.trust = min(cell.trust, max((crowded / density) ** 3, _LEAST_TRUST))
             cell.discount = _OVERFIT * min(1.0, density**-2)
-            cell.chance = density * width * (1 - cell.discount)
+            cell.chance *= 1 - cell.discount
 
 
 @inner
-def _share_out(
+def _spread(
     probe: np.ndarray, order: np.ndarray, cells: np.ndarray, start: int, stop: int, seen: int
 ) -> None:
     """Spread a bin's probability evenly over its width."""
@@ -130,30 +124,16 @@ def chances_by_column(probes: np.ndarray, ranked: np.ndarray, cells: np.ndarray)
     for index in range(probes.size):
         column, row = divmod(index, len(probes))
         value, cell = probes[row, column], cells[row, column]
-        start = _rank(ranked, column, value - FINEST / 2)
-        width, share = FINEST, 0.0
-        if start < size and ranked[column, start] < value + FINEST / 2:
-            stop = _rank(ranked, column, value + FINEST / 2)
-            down = value - ranked[column, start - 1] if start else 2.0
-            up = ranked[column, stop] - value if stop < size else 2.0
+        values = ranked[column]
+        start, width, fraction = np.searchsorted(values, value - FINEST / 2), FINEST, 0.0
+        if start < size and values[start] < value + FINEST / 2:
+            stop = np.searchsorted(values, value + FINEST / 2)
+            down = value - values[start - 1] if start else 2.0
+            up = values[stop] - value if stop < size else 2.0
             width = max(min(down, up, 2.0), FINEST)
-            share = (stop - start) / (size + 1) if stop - start > 1 else 0.0
-            share += _STUCK * (start == 0 or stop == size)
-        share += _STUCK * (value == cell.zero)
+            fraction = (stop - start) / (size + 1) if stop - start > 1 else 0.0
         cell.below = cell.above = width / 2
         # Cauchy's law, with a longer tail still for slips such as a factor of 100.
         density = max(1 / (math.pi * (1 + value * value)), 0.03 / (1 + abs(value)))
-        cell.chance = min(1.0, max(share, width * density))
-        blanked = value == cell.zero and width == FINEST
-        cell.trust = (0.1 if blanked else 1.0) / max(1.0, abs(value) / _WILD)
-
-
-@inner
-def _rank(ranked: np.ndarray, column: int, value: float) -> int:
-    """Count a column's values below `value`, without branches that could be mispredicted."""
-    start, size = 0, ranked.shape[1]
-    while size > 1:
-        half = size >> 1
-        start += half * (ranked[column, start + half - 1] < value)
-        size -= half
-    return start + (ranked[column, start] < value)
+        cell.chance = min(1.0, max(fraction, width * density))
+        cell.trust = 1 / max(1.0, abs(value) / _OUTLIER)

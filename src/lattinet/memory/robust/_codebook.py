@@ -1,10 +1,10 @@
 """The stored patterns on a standard scale, laid out for the search."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from lattinet._kernels.compile import compiled
 from lattinet._kernels.lanes import WIDTH
 from lattinet._kernels.threads import spans
 from lattinet._kernels.vector import aligned
@@ -26,7 +26,6 @@ class Codebook(NamedTuple):
     cells: np.ndarray  # For each column, the fields of a cell that no probe changes.
     ranked: np.ndarray  # Each column's values in rising order. Empty for pixels.
     neighbours: np.ndarray  # Each column's four. Empty unless the codebook has every pixel.
-    energies: np.ndarray  # Blocks, by two blurs, by lanes: half the blurred pattern's square.
 
     @property
     def pixels(self) -> bool:
@@ -51,8 +50,7 @@ def build(
     patterns: np.ndarray, rows: np.ndarray, columns: np.ndarray, pixels: bool | None = None
 ) -> Codebook:
     """Lay out `patterns[rows][:, columns]`. `pixels=None` leaves that to the values."""
-    parts = [rows[part] for part in spans(len(rows), max(1, 2**17 // len(columns)))]
-    low, high, mean, deviation = summary(patterns, parts, columns)
+    low, high, mean, deviation = _summary(patterns, rows, columns)
     if pixels is None:
         pixels = _look_like_pixels(low, high, len(rows), patterns.dtype == np.uint8)
     if pixels:
@@ -72,11 +70,9 @@ def build(
         cells[field] = np.clip((value - centre) / scale, -FARTHEST, FARTHEST)
     blocks = zero_lanes((-(-len(rows) // WIDTH), len(columns), WIDTH))
     ranked = np.empty((0 if pixels else len(columns), len(rows)), np.float32)
-    neighbours, energies = (
-        np.empty((0, 4), np.uint32),
-        np.zeros((len(blocks), 2, WIDTH), np.float32),
+    book = Codebook(
+        rows, columns, centre, scale, blocks, cells, ranked, np.empty((0, 4), np.uint32)
     )
-    book = Codebook(rows, columns, centre, scale, blocks, cells, ranked, neighbours, energies)
     typical = ((mean - centre) / scale).astype(np.float32)
     for part in spans(len(blocks), max(1, 2**13 // len(columns))):
         # The last block is filled up with copies of the last pattern.
@@ -94,58 +90,26 @@ def build(
         down, across, _ = np.unravel_index(columns, shape)
         cells["down"], cells["across"] = (down + 0.5) / shape[0] - 0.5, across / shape[1] - 0.5
         book = book._replace(neighbours=place[_grid.neighbours(shape)[columns]].astype(np.uint32))
-        blurred = zero_lanes((3, len(columns), WIDTH))
-        for block, energy in zip(blocks, energies, strict=True):
-            _grid.blur(block, book.neighbours, blurred)
-            energy[:] = np.square(blurred[:2]).sum(axis=1) / 2
     return book
 
 
-def summary(
-    patterns: np.ndarray, parts: list[np.ndarray], columns: np.ndarray
-) -> tuple[np.ndarray, ...]:
+def _summary(patterns: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each column's extremes, mean and deviation, skipping missing cells and never overflowing."""
-    low, high = extremes(patterns, parts, columns)
-    span = np.where(high > low, high - low, 1.0)
-    sums = (_power_sums(patterns, part, columns, low, span) for part in parts)
-    seen, total, squares = sum(sums, np.zeros((3, 1)))
-    mean, mean_square = total / np.maximum(seen, 1), squares / np.maximum(seen, 1)
+
+    def blocks() -> Iterator[np.ndarray]:
+        for part in spans(len(rows), max(1, 2**16 // patterns.shape[1])):
+            yield patterns[rows[part]].take(columns, axis=1)
+
+    low, high = np.full((2, len(columns)), np.nan)
+    for block in blocks():
+        low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
+    low, high = np.nan_to_num([low, high])
+    span, sums = np.where(high > low, high - low, 1.0), np.zeros((3, len(columns)))
+    for block in blocks():
+        unit = np.fmax((block - low) / span, 0)
+        sums += (block == block).sum(axis=0), unit.sum(axis=0), np.einsum("ij,ij->j", unit, unit)
+    mean, mean_square = sums[1:] / np.maximum(sums[0], 1)
     return low, high, low + span * mean, span * np.sqrt(np.maximum(mean_square - mean**2, 0))
-
-
-def extremes(patterns: np.ndarray, parts: list[np.ndarray], columns: np.ndarray) -> np.ndarray:
-    """Each column's least and greatest value, which are 0 if it has none."""
-    low, high = np.full(len(columns), np.inf), np.full(len(columns), -np.inf)
-    for part in parts:
-        _widen(patterns, part, columns, low, high)
-    return np.where(low <= high, [low, high], 0.0)
-
-
-@compiled(_nrt=False)
-def _widen(
-    patterns: np.ndarray, rows: np.ndarray, columns: np.ndarray, low: np.ndarray, high: np.ndarray
-) -> None:
-    for row in rows:
-        for j in range(len(columns)):
-            value = np.float64(patterns[row, columns[j]])
-            low[j] = value if value < low[j] else low[j]
-            high[j] = value if value > high[j] else high[j]
-
-
-@compiled
-def _power_sums(
-    patterns: np.ndarray, rows: np.ndarray, columns: np.ndarray, low: np.ndarray, span: np.ndarray
-) -> np.ndarray:
-    """Add up the 0th, 1st and 2nd powers of each column's values, scaled to [0, 1]."""
-    sums = np.zeros((3, len(columns)))
-    for row in rows:
-        for j in range(len(columns)):
-            value = (patterns[row, columns[j]] - low[j]) / span[j]
-            if value == value:
-                sums[0, j] += 1
-                sums[1, j] += value
-                sums[2, j] += value * value
-    return sums
 
 
 def _look_like_pixels(low: np.ndarray, high: np.ndarray, n_patterns: int, eight_bit: bool) -> bool:
@@ -156,7 +120,7 @@ def _look_like_pixels(low: np.ndarray, high: np.ndarray, n_patterns: int, eight_
     # A handful of patterns shows little of a column's range, so go by the number of columns.
     if not ranges.size or (len(low) >= 256 and (eight_bit or n_patterns < 8)):
         return True
-    # An image's borders may vary little, so three columns in ten are excused.
+    # An image's borders may vary little, so three columns in ten are exempt.
     return bool(np.quantile(ranges, 0.3) >= (high.max() - low.min()) / 6)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from lattinet._kernels.compile import compiled, inner
 from lattinet._kernels.lanes import WIDTH, load, singles, total
 
-# A pattern, where it lies in the probe, in cells, and its correlation there.
+# A pattern, where it lies in the probe, in pixels, and its correlation there.
 MATCH = np.dtype(
     [("pattern", np.intp), ("down", np.float64), ("across", np.float64), ("score", np.float64)]
 )
@@ -47,7 +47,7 @@ def overlay(
 ) -> np.ndarray:
     """Give each match's correlation with the probe, and in a second row with the first match.
 
-    Each pattern is moved to its place, fractions of a cell included, and cut to the probe's frame.
+    Each pattern is moved to its place, fractions of a pixel included, and cut to the probe's frame.
     """
     moved = np.zeros((len(matches) + 1, level.length), np.float32)
     for i in range(level.length):
@@ -81,10 +81,10 @@ def _padded(detail: np.ndarray, level: np.record) -> np.ndarray:
 
 
 @inner
-def _move(values: np.ndarray, cells: float, gap: int, out: np.ndarray) -> None:
-    """Shift along one axis, by Catmull-Rom interpolation. `gap` is the offset of one cell."""
-    whole = math.floor(-cells)
-    t, edge = -cells - whole, (abs(whole) + 2) * gap
+def _move(values: np.ndarray, pixels: float, gap: int, out: np.ndarray) -> None:
+    """Shift along one axis, by Catmull-Rom interpolation. `gap` is the offset of one pixel."""
+    whole = math.floor(-pixels)
+    t, edge = -pixels - whole, (abs(whole) + 2) * gap
     wa, wb = np.float32(-t * (1 - t) ** 2 / 2), np.float32(1 + t * t * (3 * t - 5) / 2)
     wc, wd = np.float32(t * (1 + t * (4 - 3 * t)) / 2), np.float32(-t * t * (1 - t) / 2)
     first, target = edge + whole * gap, out[edge : len(out) - edge]
@@ -100,7 +100,7 @@ def _move(values: np.ndarray, cells: float, gap: int, out: np.ndarray) -> None:
 
 @inner
 def _three_products(pattern: np.ndarray, probe: np.ndarray) -> tuple[float, float, float]:
-    """The pattern's product with the probe, from its first, second and third cell on."""
+    """The pattern's product with the probe, from its first, second and third pixel on."""
     second, third = probe[1:], probe[2:]
     a = b = c = singles(0)
     for group in range(len(pattern) // WIDTH):

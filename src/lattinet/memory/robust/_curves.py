@@ -64,7 +64,7 @@ def fill_terms(
             store(terms.first, j, load(softened, cell.column) - x)
             store(terms.second, j, load(blurred, cell.column) - x)
         return
-    # Measuring x from its own mean keeps the terms from mimicking the offset.
+    # Centring x keeps the terms from mimicking the offset, which float32 could not resolve.
     mean = singles(0)
     if noise.second and noise.curve == TONE:
         for cell in cells:
@@ -124,18 +124,18 @@ def with_cell(
 def scoring_step(
     curve: Curve, sums: Equations, width: Lanes, noise: np.record
 ) -> tuple[Curve, Lanes]:
-    """Give the curve after one step of Fisher scoring, and the price of this kind of damage.
+    """Give the curve after one step of Fisher scoring, and the penalty of this kind of damage.
 
     The equations are solved as L D L', with the priors as a ridge. A logistic law's Fisher
     information is 1 / (3 width^2), which is where the threes come from.
     """
     variance, g = 3 * width * width, sums.g
-    d0, price0 = _pivot(sums.h00, sums.h00, variance, noise.offset, curve.offset)
+    d0, penalty0 = _pivot(sums.h00, sums.h00, variance, noise.offset, curve.offset)
     l10, l20 = sums.h01 / d0, sums.h02 / d0
-    d1, price1 = _pivot(sums.h11 - l10 * sums.h01, sums.h11, variance, noise.first, curve.first)
+    d1, penalty1 = _pivot(sums.h11 - l10 * sums.h01, sums.h11, variance, noise.first, curve.first)
     l21 = (sums.h12 - l10 * sums.h02) / d1
     left = sums.h22 - l20 * sums.h02 - l21 * l21 * d1
-    d2, price2 = _pivot(left, sums.h22, variance, noise.second, curve.second)
+    d2, penalty2 = _pivot(left, sums.h22, variance, noise.second, curve.second)
 
     g1 = g.first - l10 * g.offset
     s2 = (g.second - l20 * g.offset - l21 * g1) / d2
@@ -143,14 +143,14 @@ def scoring_step(
     s0 = g.offset / d0 - l10 * s1 - l20 * s2
     scale = 3 * width
     moved = Curve(curve.offset + scale * s0, curve.first + scale * s1, curve.second + scale * s2)
-    return moved, noise.price + price0 + price1 + price2
+    return moved, noise.penalty + penalty0 + penalty1 + penalty2
 
 
 @inner(forceinline=True)
 def _pivot(
     left: Lanes, whole: Lanes, variance: Lanes, prior: float, coefficient: Lanes
 ) -> tuple[Lanes, Lanes]:
-    """A coefficient's pivot, and its price: Occam's factor under a Cauchy prior.
+    """A coefficient's pivot, and its penalty: Occam's factor under a Cauchy prior.
 
     `whole` is its diagonal entry, and `left` what elimination left of that.
     """

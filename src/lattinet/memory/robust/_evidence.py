@@ -24,10 +24,10 @@ from lattinet.memory.robust._cells import FINEST, Fit
 # The prior on each rival's weight in a blend: together they make up over half of a new pattern.
 _BLEND_MEAN = 0.04
 _BLEND_VARIANCE = 0.02
-# Nats given up to a full shortlist, because a blend is only a rough model of a new pattern.
-_CAUTION = 2.5
-# How many times any rival's exact matches, or score, marks a pattern out as stored.
-_STANDS_OUT = 3.0
+# The penalty for a full shortlist, in nats, because a blend is only a rough model of a new pattern.
+_BLEND_PENALTY = 2.5
+# A stored pattern is expected to have this many times a rival's exact cells, or its score.
+_TIMES_A_RIVAL = 3.0
 
 
 @inner(forceinline=True)
@@ -43,9 +43,9 @@ def runner_up(scores: Lanes) -> float:
 
 
 @inner(inline="always")
-def price_of_choice(n_patterns: int, n_cells: int) -> float:
-    """What the best of many patterns and kinds of damage scores by luck, as cells agree in runs."""
-    # The 2 is about the log of the number of kinds.
+def chance_score(n_patterns: int, n_cells: int) -> float:
+    """The score that the best of many patterns and kinds of damage gets by chance."""
+    # The 2 is about the log of the number of kinds. The last term allows for correlated cells.
     return math.log(n_patterns) + 2 + n_cells / 100
 
 
@@ -59,20 +59,20 @@ def evidence(
     n_patterns: int,
 ) -> float:
     """The leader must beat chance, and pass one of two tests that a lookalike would fail."""
-    winner, luck = leader(scores), price_of_choice(n_patterns, len(cells))
-    against_chance = highest(scores) - luck
+    winner, by_chance = leader(scores), chance_score(n_patterns, len(cells))
+    against_chance = highest(scores) - by_chance
     matches, discount = singles(0), 0.0
     for j, cell in enumerate(cells):
         matches += if_less(magnitude(load(values, j) - cell.value), FINEST, cell.trust, 0)
         discount += cell.discount
     # It has far more exact cells than any rival: a likelihood ratio of Poisson counts.
     own, rival = total(in_lane(winner, matches, 0)), highest(in_lane(winner, 0, matches * present))
-    best = own * math.log(_STANDS_OUT) - rival * (_STANDS_OUT - 1) - 2
+    best = own * math.log(_TIMES_A_RIVAL) - rival * (_TIMES_A_RIVAL - 1) - 2
     # Or it beats a blend. Wide noise fits any probe, and gets little of the discount on chance.
     best = max(best, min(blend, against_chance - 0.7 * discount))
-    # A leader far ahead may lose to the blend by a little: its rivals were the pick of many, and
-    # the damage may be only roughly of a known kind.
-    lead = against_chance - _STANDS_OUT * max(runner_up(scores) - luck, 0.0) - 2
+    # Or it is far ahead. It may then lose to the blend by a little, since its rivals were the best
+    # of many, and the damage may be only roughly of a known kind.
+    lead = against_chance - _TIMES_A_RIVAL * max(runner_up(scores) - by_chance, 0.0) - 2
     allowance = WIDTH / 2 * math.log(max(n_patterns / WIDTH, 1.0)) + lead / 5
     if n_patterns >= WIDTH / 2:
         best = max(best, min(blend + allowance, lead - 0.7 * discount))
@@ -93,9 +93,9 @@ def against_blend(
 ) -> float:
     """The log Bayes factor of the winner against a linear blend of the shortlist.
 
-    A new pattern resembles several stored ones, so they explain what the winner leaves over.
-    Behind a stored one there is only noise. If the winner was `curved`, the blend may refit its
-    offset and gain as well. `steps` and `gram` are working room.
+    A new pattern resembles several stored ones, so they explain part of the winner's residual.
+    A stored pattern leaves only noise. If the winner was `curved`, the blend may refit its
+    offset and gain as well. `steps` and `gram` are scratch arrays.
     """
     residuals, weights = fit.residuals[:, winner], fit.weights[:, winner]
     # Each lane is the step from the winner to a rival, or in its own lane to the mean pattern.
@@ -113,7 +113,7 @@ def against_blend(
     if left < 0:  # Only by rounding, which means that the winner left next to nothing.
         left = alone
     fit_term = n_effective * np.log((left + 1e-12) / alone)
-    return 0.5 * (fit_term + np.log(occam)) - _CAUTION * total(present) / WIDTH
+    return 0.5 * (fit_term + np.log(occam)) - _BLEND_PENALTY * total(present) / WIDTH
 
 
 @inner(inline="always")

@@ -17,8 +17,14 @@ def infer_shape(samples: np.ndarray) -> tuple[int, int, int]:
     def roughness(lag: int) -> float:
         return float(np.abs(samples[:, lag:] - samples[:, :-lag]).mean())
 
-    colours = (c for c in (3, 4) if size % c == 0 and roughness(c) < _DIP * roughness(c - 1))
-    channels = next(colours, 1)
+    def are_channels(lag: int) -> bool:
+        """Small print can repeat at the same lags, but only channels differ in their means."""
+        if size % lag or roughness(lag) >= _DIP * roughness(lag - 1):
+            return False
+        means = samples.reshape(len(samples), -1, lag).mean(axis=1)
+        return bool(np.ptp(means, axis=1).mean() > (roughness(lag - 1) - roughness(lag)) / 2)
+
+    channels = next(filter(are_channels, (3, 4)), 1)
     stride, deepest = size, _DIP
     for lag in range(4 * channels, size // 4 + 1, channels):
         if size % lag == 0:
@@ -39,7 +45,7 @@ def neighbours(shape: tuple[int, int, int]) -> np.ndarray:
 def blur(images: np.ndarray, neighbours: np.ndarray, out: np.ndarray) -> None:
     """Blur sixteen images by about one pixel into `out[0]`, and by about two into `out[1]`.
 
-    `out[2]` is working room.
+    `out[2]` is a scratch array.
     """
     # Each step averages five neighbours, and so adds 0.4 to the blur's variance on each axis.
     source = images

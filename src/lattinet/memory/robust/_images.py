@@ -102,3 +102,9 @@ def on_unit_scale(image: np.ndarray) -> tuple[np.ndarray, float, float]:
     values = np.subtract(image, low, dtype=np.float64 if wide else np.float32, order="C")
     values /= high - low or 1.0
     return values.astype(np.float32, copy=False), low, high - low
+
+
+def unit_colours(image: np.ndarray) -> np.ndarray:
+    """An image's channels, transparency aside, from 0 to 1."""
+    image = np.atleast_3d(image)
+    return on_unit_scale(image[..., :-1] if image.shape[2] in (2, 4) else image)[0]

@@ -22,10 +22,10 @@ from lattinet.memory.robust._cells import FINEST, TRIAL, Fit
 
 
 @inner
-def weigh_lattice(cells: np.ndarray, values: np.ndarray, fit: Fit) -> tuple[Lanes, float]:
+def score_lattice(cells: np.ndarray, values: np.ndarray, fit: Fit) -> tuple[Lanes, float]:
     """Each cell is intact, or anywhere below the pattern, or anywhere above it, or unrelated.
 
-    The four shares are fitted by three rounds of expectation-maximisation, the first two on the
+    The four fractions are fitted by three rounds of expectation-maximisation, the first two on the
     trial cells. Gives the scores, and the best score on the trial cells.
     """
     intact, other = singles(0.4), singles(0.4)
@@ -63,6 +63,6 @@ def weigh_lattice(cells: np.ndarray, values: np.ndarray, fit: Fit) -> tuple[Lane
             n_other += minimum(n_eroded, n_dilated)
             eroded = if_less(n_dilated, n_eroded, n_eroded / (size + 1), 0)
             dilated = if_less(n_dilated, n_eroded, 0, n_dilated / (size + 1))
-            # One imagined cell, split between these two, keeps both shares above zero.
+            # One imagined cell, split between these two, keeps both fractions above zero.
             intact, other = (n_intact + 0.7) / (size + 1), (n_other + 0.3) / (size + 1)
     return score, highest(trial)

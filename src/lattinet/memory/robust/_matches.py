@@ -8,7 +8,7 @@ import numpy as np
 from lattinet._records import Record
 from lattinet._text import count, number
 from lattinet.memory.robust._images import Images, as_rows
-from lattinet.memory.robust._index import IDENTICAL, SHIFTED, Index, damage_name
+from lattinet.memory.robust._index import IDENTICAL, REWRITTEN, SHIFTED, Index, damage_name
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,8 @@ class Recognition(Record):
         evidence = f"(evidence {number(self.evidence, 3)})"
         if not self.recognised:
             kept = "; left as it was" if self.kept else ""
+            if self.damage == damage_name(REWRITTEN):
+                return f"not recognised; it is like {pattern}, but has other writing{kept}"
             return f"not recognised; the likeliest is {pattern} {evidence}{kept}"
         if self.resized_from:
             pattern += ", resized from {1} x {0}".format(*self.resized_from)
@@ -83,10 +85,11 @@ class Matches:
     images: Images | None
     answers: np.ndarray
     index: Index
+    restored: np.ndarray  # Whether each probe is replaced by its pattern.
 
     def recalled(self) -> np.ndarray | list[np.ndarray]:
         """Each probe's pattern, or the probe itself if it is kept. Images keep their own types."""
-        found, restored = self.answers["pattern"], self.answers["restored"]
+        found, restored = self.answers["pattern"], self.restored
         if self.images is None:
             rows = self.stored.rows[found].astype(np.float64, copy=False)
             rows[~restored] = self.rows[~restored]
@@ -120,7 +123,7 @@ class Matches:
                 damage=damage_name(kind, kind < 0 or self.index.book.pixels),
                 changed=int(np.count_nonzero((probe < pattern) | (probe > pattern))),
                 missing=int(np.count_nonzero(np.isnan(probe))),
-                kept=not answer["restored"],
+                kept=not self.restored[row],
                 down=round(float(answer["down"]) * height, 1) + 0.0,
                 across=round(float(answer["across"]) * width, 1) + 0.0,
                 name=None if names is None else names[index] or None,

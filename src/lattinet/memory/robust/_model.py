@@ -10,9 +10,10 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from lattinet._base import Array, Command, Incremental, Jobs, Labels, Provenance, Value, derived
 from lattinet._base.parameters import check_parameters
 from lattinet._base.validation import LARGEST, Rows
+from lattinet._kernels.threads import run
 from lattinet._text import count
 from lattinet.errors import InputError
-from lattinet.memory.robust import _scans, _storage
+from lattinet.memory.robust import _ink, _scans, _storage
 from lattinet.memory.robust._alignment import Aligner
 from lattinet.memory.robust._images import (
     Images,
@@ -22,9 +23,9 @@ from lattinet.memory.robust._images import (
     stacked,
     usual_shape,
 )
-from lattinet.memory.robust._index import Index
+from lattinet.memory.robust._index import IDENTICAL, REWRITTEN, Index
 from lattinet.memory.robust._matches import Matches, Recognition, Stored
-from lattinet.memory.robust._strangers import StrangerTest
+from lattinet.memory.robust._novelty import NoveltyTest
 from lattinet.memory.robust._upgrades import from_1
 
 _TYPES = "uint8|int16|float32|float64"
@@ -64,8 +65,9 @@ class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
     Examples
     --------
     >>> memory = RobustMemory().fit([[1, 5, 9, 2, 7], [8, 3, 4, 6, 1], [2, 9, 1, 8, 4]])
-    >>> memory.recall([[8, 3, 0, np.nan, 1], [5, 6, 5, 3, 3]])
+    >>> memory.recall([[8, 3, 0, 6, 1], [2, np.nan, 1, 8, 4], [5, 6, 5, 3, 3]])
     array([[8., 3., 4., 6., 1.],
+           [2., 9., 1., 8., 4.],
            [5., 6., 5., 3., 3.]])
     """
 
@@ -78,7 +80,7 @@ class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
         "other_shapes": Array("int64", ("others", 4), optional=True),
         "other_values": Array(_TYPES, ("values",), optional=True),
         "pattern_names_": Labels("patterns", optional=True),
-        # Set in a version 1 file, which keeps its answers: no shifts, and no bar on the evidence.
+        # Set in a version 1 file, which keeps its answers: no shifts, and no thresholds.
         "plain_search": Value(bool, optional=True),
     }
     _takes_missing = _takes_any_size = _recalls = _identifies = True
@@ -132,20 +134,45 @@ class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
     def _match(self, Z: Rows, *, evidence: bool = True) -> Matches:
         """Search once, for all that `recall`, `identify` and `explain` give.
 
-        Without `evidence`, the bars on it are measured only if strangers are to be kept.
+        Without `evidence`, its thresholds are measured only if new patterns are to be kept.
         """
         check_parameters(self)  # `strangers` may have been set since the fit.
         rows, images = self._read_patterns(Z, reset=False)
         shape, keeps = self._stored.shape, self.strangers == "keep"
+        tested = keeps or (evidence and not self.plain_search)
         if shape and min(shape[:2]) >= _scans.SMALLEST_SIDE and not self.plain_search:
             given = rows.reshape(-1, *shape) if images is None else images
             answers = _scans.identify(self._aligner, self._test, given, rows, self.n_jobs)
         else:
             answers = self._index.identify(rows, self.n_jobs)
-            if keeps or (evidence and not self.plain_search):
-                self._test.apply(rows, answers, fully=evidence)
-        answers["restored"] |= not keeps
-        return Matches(self._stored, rows, images, answers, self._index)
+            if tested:
+                self._test.apply(rows, answers)
+        if tested:
+            self._reject_rewritten(rows, images, answers)
+        restored = (answers["evidence"] > 0) | (not keeps)
+        return Matches(self._stored, rows, images, answers, self._index, restored)
+
+    def _reject_rewritten(
+        self, rows: np.ndarray, images: Images | None, answers: np.ndarray
+    ) -> None:
+        """Take back the recognition of any page that has writing which its pattern lacks."""
+        matched = np.flatnonzero((answers["evidence"] > 0) & (answers["kind"] != IDENTICAL))
+        stored = self._stored
+        if rows.shape[1] < _ink.FEWEST_PIXELS or not matched.size:
+            return
+        if not stored.shape:
+            if not self._test.pictures:
+                return
+            stored, images = stored._replace(shape=self._test.grid_shape), None
+        probes = rows.reshape(-1, *self._test.grid_shape) if images is None else images
+
+        def check(row: int) -> None:
+            answer = answers[row]
+            page = stored.image(answer["pattern"])
+            if (ink := _ink.new_ink(probes[row], page, answer["down"], answer["across"])) > 1:
+                answer["evidence"], answer["kind"] = -math.log(ink), REWRITTEN
+
+        run(check, matched.tolist(), self.n_jobs)
 
     def _read_patterns(self, X: Rows, *, reset: bool) -> tuple[np.ndarray, Images | None]:
         """Give checked rows, and the images that they were made from, if any."""
@@ -199,8 +226,8 @@ class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
         return Index(self.patterns_)
 
     @derived
-    def _test(self) -> StrangerTest:
-        return StrangerTest(self._index, self._stored.shape, self.n_jobs)
+    def _test(self) -> NoveltyTest:
+        return NoveltyTest(self._index, self._stored.shape, self.n_jobs)
 
     @derived
     def _aligner(self) -> Aligner:

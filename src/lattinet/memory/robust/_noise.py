@@ -1,8 +1,8 @@
 """The score of sixteen patterns under logistic noise around a curve.
 
-Some share of the cells follow the pattern, and the rest are unrelated to it. The share, the width
-of the noise and the curve are fitted by a few rounds of expectation-maximisation. The score is the
-log of each cell's likelihood over its chance, summed, less the price of the parameters.
+A fraction of the cells, the inliers, follow the pattern, and the rest are unrelated to it. That
+fraction, the noise's width and the curve are fitted by a few rounds of expectation-maximisation.
+The score is the sum of the logs of each cell's likelihood over its chance, less a penalty.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,6 @@ from lattinet._kernels.compile import inner
 from lattinet._kernels.lanes import (
     Lanes,
     highest,
-    if_less,
     load,
     magnitude,
     maximum,
@@ -37,25 +36,22 @@ from lattinet.memory.robust._curves import (
 
 # A kind that trails the best on the trial cells is dropped. Until the best is decisive, it may
 # trail by this many nats, because so few cells rank the kinds only roughly.
-_DOUBT = 12.0
+_SLACK = 12.0
 # Past this many widths from the pattern, noise is no less likely. It keeps exp within float32.
 _TAIL = 25.0
-# A residual's weight fades at this many widths, or one deviation if that is more. Any sooner, and a
-# narrow fit would hide the cells that it fails on from the test against a blend.
-_REACH = 15.0
 
-# What the size of the noise follows: the column's spread, the value, its root, or the user's unit.
-SPREAD, VALUE, ROOT, UNIT = range(4)
+# What the size of the noise follows: the column's spread, the value, or its root.
+SPREAD, VALUE, ROOT = range(3)
 
 
 class Noise(NamedTuple):
     """A kind of damage. `offset`, `first` and `second` are the prior variances of its curve."""
 
-    price: float = 2.0  # In nats, so that a simpler kind wins a tie.
+    penalty: float = 2.0  # In nats, so that a simpler kind wins a tie.
     rounds: int = 3
-    share: float = 0.9  # The first guess at the share of cells that follow the pattern.
+    inliers: float = 0.9  # The first guess at the fraction of cells that follow the pattern.
     width: float = 0.0  # The first guess at the noise's size. 0 takes it from the residuals.
-    wary: bool = False  # Whether distrusted cells are taken to be unrelated.
+    weighted: bool = False  # Whether distrusted cells are taken to be unrelated.
     follows: int = SPREAD
     curve: int = TONE
     offset: float = 0.0
@@ -72,15 +68,14 @@ class _Estimate(NamedTuple):
 
     curve: Curve
     width: Lanes
-    share: Lanes
-    mean_trust: np.float32  # 1 unless the kind is wary.
+    inliers: Lanes
+    mean_trust: np.float32  # 1 unless the kind is weighted.
 
 
 class _Likelihood(NamedTuple):
     """How one cell fares under an estimate."""
 
     error: Lanes  # The probe's value less the curve's.
-    sharpness: Lanes  # One over the width of the noise in this cell.
     trust: np.float32
     ratio: Lanes  # The likelihood over the chance.
     weight: Lanes  # The probability that the cell follows the pattern.
@@ -99,37 +94,45 @@ class _Sums(NamedTuple):
 
 
 @inner
-def weigh_noise(
-    cells: np.ndarray, values: np.ndarray, terms: CurveTerms, fit: Fit, noise: np.record, bar: float
+def score_noise(
+    cells: np.ndarray,
+    values: np.ndarray,
+    terms: CurveTerms,
+    fit: Fit,
+    noise: np.record,
+    best_trial: float,
 ) -> tuple[Lanes, Lanes, float]:
-    """Fit one kind of noise, on the trial cells and then, if it can beat `bar`, on them all.
+    """Fit one kind of noise, on the trial cells and then, if it can beat `best_trial`, on them all.
 
     Gives the scores, the curve's first coefficient, and the best score yet on the trial cells.
     """
     some = cells[:TRIAL]
-    curve, price = first_curve(some, values, terms, noise), singles(noise.price)
+    curve, penalty = first_curve(some, values, terms, noise), singles(noise.penalty)
     width = _first_width(some, values, terms, noise, curve)
-    estimate = _Estimate(curve, width, singles(noise.share), _mean_trust(cells, noise))
+    estimate = _Estimate(curve, width, singles(noise.inliers), _mean_trust(cells, noise))
     for done in range(noise.rounds + 2 * (len(cells) > TRIAL)):
         on_trial = done == noise.rounds
         sums = _gather(some, values, terms, noise, estimate, on_trial)
         if on_trial:
-            trial = highest(sums.score - price)
-            if trial < bar - _DOUBT * (bar < DECISIVE):
-                return singles(-np.inf), curve.first, bar
-            bar, some = max(bar, trial), cells
+            trial = highest(sums.score - penalty)
+            if trial < best_trial - _SLACK * (best_trial < DECISIVE):
+                return singles(-np.inf), curve.first, best_trial
+            best_trial, some = max(best_trial, trial), cells
         if noise.offset + noise.first:
-            curve, price = scoring_step(curve, sums.equations, estimate.width, noise)
-        width, share = _next_width(estimate.width, sums), _next_share(estimate.share, sums)
-        estimate = _Estimate(curve, width, share, estimate.mean_trust)
-    return _score(cells, values, terms, noise, estimate, fit) - price, curve.first, bar
+            curve, penalty = scoring_step(curve, sums.equations, estimate.width, noise)
+        # The limits keep a round from overshooting.
+        growth = minimum(maximum(1 + sums.stretch / (sums.related + 0.5), 0.02), 3)
+        width = maximum(estimate.width * growth, FINEST)
+        inliers = 1 - (maximum(sums.eligible - sums.related, 0) + 0.1) / (sums.eligible + 1)
+        estimate = _Estimate(curve, width, inliers, estimate.mean_trust)
+    return _score(cells, values, terms, noise, estimate, fit) - penalty, curve.first, best_trial
 
 
 @inner(forceinline=True)
 def _first_width(
     cells: np.ndarray, values: np.ndarray, terms: CurveTerms, noise: np.record, curve: Curve
 ) -> Lanes:
-    """The mean root of the errors, squared, which a few wild cells do not sway."""
+    """The mean root of the errors, squared, which resists outliers."""
     if noise.width:
         return singles(noise.width)
     roots, trust = singles(0), 0.0
@@ -137,7 +140,7 @@ def _first_width(
         x, t = load(values, j), load(terms.first, j)
         error = magnitude(cell.value - x - curve.offset * cell.unit - curve.first * t)
         if noise.follows != SPREAD:
-            error /= _breadth(cell, x, noise)
+            error /= _relative_width(cell, x, noise)
         roots += sqrt(error) * cell.trust
         trust += cell.trust
     # For logistic noise, the width is about 0.85 of that.
@@ -147,17 +150,15 @@ def _first_width(
 @inner(forceinline=True)
 def _mean_trust(cells: np.ndarray, noise: np.record) -> np.float32:
     total = np.float32(0)
-    if noise.wary:
+    if noise.weighted:
         for cell in cells:
             total += cell.trust
-    return total / np.float32(len(cells)) if noise.wary else np.float32(1)
+    return total / np.float32(len(cells)) if noise.weighted else np.float32(1)
 
 
 @inner(forceinline=True)
-def _breadth(cell: np.record, x: Lanes, noise: np.record) -> Lanes:
+def _relative_width(cell: np.record, x: Lanes, noise: np.record) -> Lanes:
     """The size of the noise in one cell, relative to the fitted width."""
-    if noise.follows == UNIT:
-        return singles(cell.unit)
     value = magnitude(x - cell.zero) + 0.05  # A value of zero has a little noise too.
     return sqrt(value) if noise.follows == ROOT else value
 
@@ -171,7 +172,7 @@ def _likelihood(
     if noise.offset + noise.first:
         error -= curve.offset * cell.unit + curve.first * t + curve.second * u
     if noise.follows != SPREAD:
-        sharpness = 1 / (estimate.width * _breadth(cell, x, noise))
+        sharpness = 1 / (estimate.width * _relative_width(cell, x, noise))
     low = minimum(maximum((error - cell.below) * sharpness, -_TAIL), _TAIL)
     high = minimum(maximum((error + cell.above) * sharpness, -_TAIL), _TAIL)
     # The probability is (1 - exp(-span)) / (a * b). With exp(span) taken as 1 + rise, which is
@@ -180,13 +181,12 @@ def _likelihood(
     rise = span * (1 + 0.5 * span)
     a, b, c = 1 + exp(low), 1 + exp(0 - high), 1 + rise
     inverse = 1 / (a * b * c)
-    trust = cell.trust if noise.wary else np.float32(1)
-    follows = inverse * rise * (estimate.share * (trust * estimate.mean_trust / cell.chance))
-    ratio = follows + (1 - estimate.share * trust)
+    trust = cell.trust if noise.weighted else np.float32(1)
+    follows = inverse * rise * (estimate.inliers * (trust * estimate.mean_trust / cell.chance))
+    ratio = follows + (1 - estimate.inliers * trust)
     over, under, rest = inverse * b * c, inverse * a * c, inverse * a * b
     return _Likelihood(
         error=error,
-        sharpness=sharpness,
         trust=trust,
         ratio=ratio,
         weight=follows / ratio,
@@ -221,21 +221,6 @@ def _gather(
 
 
 @inner(forceinline=True)
-def _next_width(width: Lanes, sums: _Sums) -> Lanes:
-    # The limits keep a round from overshooting. So does the root, when the width shrinks.
-    growth = minimum(maximum(1 + sums.stretch / (sums.related + 0.5), 0.02), 3)
-    return maximum(width * if_less(growth, 1, sqrt(growth), growth), FINEST)
-
-
-@inner(forceinline=True)
-def _next_share(share: Lanes, sums: _Sums) -> Lanes:
-    unrelated = maximum(sums.eligible - sums.related, 0)
-    # When no cell is unrelated the share only creeps towards 1, so halve what is left to go.
-    unrelated *= if_less(unrelated, sums.eligible * (1 - share), if_less(0.8, share, 0.5, 1), 1)
-    return 1 - (unrelated + 0.1) / (sums.eligible + 1)
-
-
-@inner(forceinline=True)
 def _score(
     cells: np.ndarray,
     values: np.ndarray,
@@ -244,21 +229,14 @@ def _score(
     estimate: _Estimate,
     fit: Fit,
 ) -> Lanes:
-    """Give the score before the price, and fill in `fit`."""
+    """Give the score before the penalty, and fill in `fit`."""
     score = singles(0)
     for j in range(len(cells)):
         cell, t, u = cells[j], load(terms.first, j), load(terms.second, j)
         found = _likelihood(cell, load(values, j), t, u, noise, estimate)
         score += log(found.ratio)
-        # The distance to the interval, and about how far inside it the true value lies.
-        outside = minimum(maximum(found.error - cell.below, 0), found.error + cell.above)
-        depth = 0.7 * minimum(cell.below + cell.above, 2 / found.sharpness) * found.slope
-        residual = outside + depth
-        far = residual * minimum(found.sharpness * (1 / _REACH), 1)
-        fade = 1 / (1 + far * far)
-        # Least squares would square this, but then the few quietest cells would decide alone.
-        quiet = found.sharpness * estimate.width
-        weight = maximum(found.weight, cell.trust) * found.trust * fade * fade * quiet
+        # The residual is the distance to the cell's interval.
+        residual = minimum(maximum(found.error - cell.below, 0), found.error + cell.above)
         store(fit.residuals, j, residual)
-        store(fit.weights, j, weight)
+        store(fit.weights, j, maximum(found.weight, cell.trust) * found.trust)
     return score

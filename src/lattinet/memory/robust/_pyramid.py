@@ -1,7 +1,7 @@
 """An image's local detail on grids of rising fineness, in a form that damage changes little.
 
 The detail is a band-pass filter over the local contrast. Changes of tone and light cancel, and a
-covered or ruined area weighs no more than any other of its size.
+covered or noisy area weighs no more than any other of its size.
 """
 
 import math
@@ -11,34 +11,34 @@ import numpy as np
 from lattinet._kernels.compile import compiled, inner
 from lattinet._kernels.lanes import WIDTH
 
-# The largest shift that is searched, as a share of a side.
+# The largest shift that is searched, as a fraction of a side.
 REACH = 0.05
-# Cells in each grid. On the first a shift of 3% is one cell, and the last shows a page's letters.
-_CELLS = (32**2, 64**2, 128**2, 256**2)
-# Added to the local contrast, as a share of the mean, so that blank areas stay blank.
+# Pixels in each grid. On the first a shift of 3% is one pixel, and the last shows a page's letters.
+_PIXELS = (32**2, 64**2, 128**2, 256**2)
+# Added to the local contrast, as a fraction of the mean, so that blank areas stay blank.
 _LEAST_CONTRAST = 0.2
-# How far past a cell the filters read.
+# How far past a pixel the filters read.
 _FILTER_REACH = 3
 
 # A range of values, and the weight of the pixels that lie in it.
-DOUBT = np.dtype([("low", np.float32), ("high", np.float32), ("weight", np.float32)])
-# A grid is held flat, with blank cells after each row, so that a shift is an offset.
+BAND = np.dtype([("low", np.float32), ("high", np.float32), ("weight", np.float32)])
+# A grid is held flat, with blank pixels after each row, so that a shift is an offset.
 LEVEL = np.dtype(
     [
         ("height", np.intp),
         ("width", np.intp),
-        ("limit", np.intp),  # The largest shift in cells, and one more to see past its peak.
+        ("limit", np.intp),  # The largest shift in pixels, and one more to see past its peak.
         ("stride", np.intp),
         ("length", np.intp),
-        ("margin", np.intp),  # The blank cells that a buffer needs before and after the grid.
+        ("margin", np.intp),  # The blank pixels that a buffer needs before and after the grid.
         ("start", np.intp),  # Its place among all the levels, end to end.
     ]
 )
 
 
 def plan(height: int, width: int) -> np.ndarray:
-    """The levels for images of this size, coarsest first. None is finer than the pixels."""
-    zooms = sorted({min(1.0, math.sqrt(cells / (height * width))) for cells in _CELLS})
+    """The levels for images of this size, coarsest first. None is finer than the image."""
+    zooms = sorted({min(1.0, math.sqrt(pixels / (height * width))) for pixels in _PIXELS})
     levels = np.zeros(len(zooms), LEVEL)
     levels["height"], levels["width"] = np.maximum(np.outer((height, width), zooms).round(), 1)
     levels["limit"] = np.ceil(REACH * np.maximum(levels["height"], levels["width"])) + 1
@@ -50,12 +50,12 @@ def plan(height: int, width: int) -> np.ndarray:
 
 
 @compiled
-def describe(image: np.ndarray, doubts: np.ndarray, levels: np.ndarray) -> np.ndarray:
+def detail_of(image: np.ndarray, bands: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """Give the detail of a (height, width, channels) image at every level, end to end.
 
-    A value takes the least weight of the `doubts` that it lies in, or else 1. NaN takes none.
+    A value takes the least weight of the `bands` that it lies in, or else 1. NaN takes none.
     """
-    sums, weights = _grey(image, doubts)
+    sums, weights = _grey(image, bands)
     detail = np.zeros(levels[-1].start + levels[-1].length, np.float32)
     for level in levels[::-1]:
         sums = resample(sums, level.height, level.width)
@@ -65,15 +65,15 @@ def describe(image: np.ndarray, doubts: np.ndarray, levels: np.ndarray) -> np.nd
 
 
 @compiled
-def _grey(image: np.ndarray, doubts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _grey(image: np.ndarray, bands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give each pixel's weighted sum over its channels, and the sum of the weights."""
     height, width, channels = image.shape
     values = image.reshape(-1)
     sums, weights = np.empty(len(values), np.float32), np.empty(len(values), np.float32)
     for i in range(len(values)):
         weights[i] = values[i] == values[i]
-    for doubt in doubts:
-        low, high, most = doubt.low, doubt.high, doubt.weight
+    for band in bands:
+        low, high, most = band.low, band.high, band.weight
         for i in range(len(values)):
             weights[i] = min(weights[i], most) if low <= values[i] <= high else weights[i]
     for i in range(len(values)):
@@ -106,9 +106,9 @@ def resample(plane: np.ndarray, height: int, width: int) -> np.ndarray:
             for near in range(first, stop):
                 total += radius - abs(near - centre)
             for near in range(first, stop):
-                share, source = np.float32((radius - abs(near - centre)) / total), plane[near]
+                weight, source = np.float32((radius - abs(near - centre)) / total), plane[near]
                 for i in range(len(out)):
-                    out[i] += share * source[i]
+                    out[i] += weight * source[i]
         plane = np.empty((rows.shape[1], size), np.float32)
         for i in range(len(plane)):
             for row in range(size):
@@ -118,17 +118,17 @@ def resample(plane: np.ndarray, height: int, width: int) -> np.ndarray:
 
 @compiled
 def _fill_detail(sums: np.ndarray, weights: np.ndarray, level: np.record, out: np.ndarray) -> None:
-    """Take each cell's weighted step from the local mean, smooth it, and divide by the contrast."""
-    room = np.zeros((5, level.length + 2 * level.margin), np.float32)
-    steps, shares, means, totals, spare = room[0], room[1], room[2], room[3], room[4]
+    """Take the weighted step from the local mean, smooth it, and divide by the contrast."""
+    work = np.zeros((5, level.length + 2 * level.margin), np.float32)
+    steps, counts, means, totals, spare = work[0], work[1], work[2], work[3], work[4]
     for y in range(level.height):
         first = level.margin + y * level.stride
         for x in range(level.width):
-            steps[first + x], shares[first + x] = sums[y, x], weights[y, x]
+            steps[first + x], counts[first + x] = sums[y, x], weights[y, x]
     _surround(steps, level.stride, spare, means)
-    _surround(shares, level.stride, spare, totals)
+    _surround(counts, level.stride, spare, totals)
     for i in range(len(steps)):
-        steps[i] -= shares[i] * means[i] / (totals[i] + np.float32(1e-20))
+        steps[i] -= counts[i] * means[i] / (totals[i] + np.float32(1e-20))
     _smooth(steps, 1, spare)
     _smooth(spare, level.stride, steps)
 
@@ -149,7 +149,7 @@ def _fill_detail(sums: np.ndarray, weights: np.ndarray, level: np.record, out: n
 
 @inner
 def _surround(values: np.ndarray, stride: int, spare: np.ndarray, out: np.ndarray) -> None:
-    """Blur over seven cells by seven."""
+    """Blur over seven pixels by seven."""
     for gap in range(1, 3):
         _smooth(values if gap == 1 else out, gap, spare)
         _smooth(spare, gap * stride, out)

@@ -1,7 +1,7 @@
 """What the difference between a probe and its likeliest pattern looks like.
 
-Damage tends to be white: each cell is hit on its own. A stranger differs from a pattern in the way
-that patterns differ from each other.
+Damage tends to be white: each cell is hit on its own. A new pattern differs from a stored one as
+patterns differ from each other.
 """
 
 import math
@@ -45,7 +45,7 @@ def thinned(images: np.ndarray) -> np.ndarray:
 
 
 def image_whiteness(probes: np.ndarray, patterns: np.ndarray) -> np.ndarray:
-    """The least share of the residual that survives differencing down, across, and both ways.
+    """The least fraction of the residual that survives differencing down, across, and both ways.
 
     The images are (n, height, width, channels), with black at 0. The residual is what an offset, a
     gain and uneven light leave. If that is only rounding, the answer is infinity.

@@ -15,32 +15,18 @@ from lattinet._kernels.lanes import (
     singles,
     store,
 )
-from lattinet.memory.robust._cells import FINEST, OPEN
+from lattinet.memory.robust._cells import FINEST
 
 # The rows of the table of costs. In each, lower is better.
-MANHATTAN, EUCLIDEAN, AGREEMENT, SHAPE, ERODED, DILATED, SOFTENED, BLURRED = range(8)
-N_COSTS = 8
-# Whose turn it is to name a pattern for the shortlist. A cost for one special kind of damage is
-# right at once or not at all, so the general costs get the second half.
-_TURNS = (
-    *range(N_COSTS),
-    *(EUCLIDEAN, AGREEMENT, SHAPE, MANHATTAN, EUCLIDEAN, AGREEMENT, SHAPE, EUCLIDEAN),
-)
+MANHATTAN, EUCLIDEAN, AGREEMENT, SHAPE, ERODED, DILATED = range(6)
+N_COSTS = 6
+# Which cost names the pattern for each place on the shortlist. A one-sided cost is right at once or
+# not at all, so the general costs get the later places.
+_TURNS = (*range(N_COSTS), *(EUCLIDEAN, SHAPE, AGREEMENT, MANHATTAN) * 2, EUCLIDEAN, SHAPE)
 # Cells stop agreeing at this many deviations, which allows slight noise on the intact ones.
 _NEAR = 0.15
 # One-sided damage never moves a cell the other way, so such a step costs this many times more.
 _WRONG_WAY = 30.0
-
-# What `measure` compares a pattern's cell with.
-TARGET = np.dtype(
-    [
-        ("unclipped", np.float32),  # The probe's value, moved past the limit if it was clipped.
-        ("origin", np.float32),  # Taken off the pattern, to keep float32 sums small.
-        ("centred", np.float32),  # The probe's value, less its best offset.
-        ("softened", np.float32),  # The probe under each of the two blurs.
-        ("blurred", np.float32),
-    ]
-)
 
 
 class Leaders(NamedTuple):
@@ -51,55 +37,31 @@ class Leaders(NamedTuple):
 
 
 @inner
-def measure(
-    cells: np.ndarray,
-    blocks: np.ndarray,
-    blurs: bool,
-    blurred: np.ndarray,
-    energies: np.ndarray,
-    targets: np.ndarray,
-    costs: np.ndarray,
-) -> None:
-    """Fill `costs` (blocks, costs, lanes). `targets` is working room.
-
-    If `blurs`, `blurred` is the probe under each blur. A blur is symmetric, so that and `energies`
-    give the distance from the probe to each blurred pattern.
-    """
-    units = level = usual = mean = squares = 0.0
+def measure(cells: np.ndarray, blocks: np.ndarray, costs: np.ndarray) -> None:
+    """Fill `costs`, which is blocks by costs by lanes."""
+    units = level = usual = np.float32(0)
     for cell in cells:
         units += cell.trust * cell.unit * cell.unit
         level += cell.trust * cell.unit * (cell.value - cell.zero)
         usual -= cell.trust * cell.unit * cell.zero
-        mean += cell.value / len(cells)
-        squares += cell.value * cell.value / len(cells)
-    # A clipped value would on average have gone about this much further.
-    overshoot = 0.4 * np.sqrt(max(squares - mean * mean, 0.0))
-    for j, cell in enumerate(cells):
-        target = targets[j]
-        target.unclipped = cell.value + overshoot * ((cell.above == OPEN) - (cell.below == OPEN))
-        target.origin = cell.zero + usual / units * cell.unit
-        target.centred = cell.value - cell.zero - level / units * cell.unit
-        target.softened, target.blurred = blurred[0, cell.column, 0], blurred[1, cell.column, 0]
+    # The offsets of the probe and of the mean pattern. Removing them keeps float32 sums small.
+    level, usual = level / units, usual / units
 
     for block in range(len(blocks)):
         distance = surplus = squared = agreement = singles(0)
         along_offset = along_probe = energy = singles(0)
-        softened, smeared = load(energies, 2 * block), load(energies, 2 * block + 1)
-        for j in range(len(cells)):
-            cell, target = cells[j], targets[j]
+        for cell in cells:
             x = load(blocks, block * blocks.shape[1] + cell.column)
             step = (x - cell.value) * cell.trust
             surplus += step
             distance += magnitude(step)
             gap = magnitude(x - cell.value)
             agreement += if_less(gap, FINEST, -_NEAR, minimum(gap, _NEAR)) * cell.trust
-            squared += (x - target.unclipped) * (x - target.unclipped)
-            softened -= x * target.softened
-            smeared -= x * target.blurred
-            x -= target.origin
+            squared += gap * gap
+            x -= cell.zero + usual * cell.unit
             trusted = x * cell.trust
             along_offset += trusted * cell.unit
-            along_probe += trusted * target.centred
+            along_probe += trusted * (cell.value - cell.zero - level * cell.unit)
             energy += trusted * x
         variance = maximum(energy - along_offset * along_offset / units, 1e-6 * energy + 1e-12)
         explained = along_probe * along_probe / variance
@@ -111,9 +73,6 @@ def measure(
         store(costs, row + SHAPE, explained * if_less(along_probe, 0, -0.8, -1))
         store(costs, row + ERODED, distance + _WRONG_WAY * (distance - surplus))
         store(costs, row + DILATED, distance + _WRONG_WAY * (distance + surplus))
-        # Where blur has no meaning, its turns go to the plain distances.
-        store(costs, row + SOFTENED, softened if blurs else distance)
-        store(costs, row + BLURRED, smeared if blurs else squared)
 
 
 @inner

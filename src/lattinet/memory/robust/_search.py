@@ -1,4 +1,4 @@
-"""From probes to a verdict on each: shortlist, weigh every kind of damage, and test the winner."""
+"""The search for one probe: shortlist, score each kind of damage, and test the winner."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,6 @@ from lattinet._kernels.lanes import (
     load,
     maximum,
     numbers,
-    singles,
     store,
     total,
 )
@@ -30,44 +29,39 @@ from lattinet.memory.robust._codebook import Codebook, zero_lanes
 from lattinet.memory.robust._curves import BLUR, LIGHT, TONE, CurveTerms, fill_terms
 from lattinet.memory.robust._evidence import (
     against_blend,
+    chance_score,
     evidence,
     leader,
-    price_of_choice,
     runner_up,
 )
-from lattinet.memory.robust._grid import blur
-from lattinet.memory.robust._lattice import weigh_lattice
-from lattinet.memory.robust._noise import NOISE, ROOT, UNIT, VALUE, Noise, weigh_noise
-from lattinet.memory.robust._screen import N_COSTS, TARGET, Leaders, measure, shortlist
+from lattinet.memory.robust._lattice import score_lattice
+from lattinet.memory.robust._noise import NOISE, ROOT, VALUE, Noise, score_noise
+from lattinet.memory.robust._screen import N_COSTS, Leaders, measure, shortlist
 
-# Each kind of damage after the first, which is `weigh_lattice`'s, and what `explain` calls it.
+# Each kind of damage after the first, which is `score_lattice`'s, and what `explain` calls it.
 # The likeliest come first, since a decisive kind ends the search. A table has fewer cells to pay
-# for a parameter with, so its prices are higher.
+# for a parameter with, so its penalties are higher.
 _PIXEL_NOISES = (
-    ("added noise", Noise(price=0.0)),
-    ("added noise and replaced cells", Noise(width=0.05, share=0.4, rounds=4, wary=True)),
-    ("an offset", Noise(offset=1.0)),
+    ("added noise", Noise(penalty=0.0)),
+    ("added noise and replaced cells", Noise(width=0.05, inliers=0.4, rounds=4, weighted=True)),
     ("a change of tone", Noise(offset=1.0, first=0.25, second=0.02, rounds=4)),
-    ("noise in proportion to the value", Noise(follows=VALUE, rounds=2)),
     ("shot noise", Noise(follows=ROOT, rounds=2)),
     ("blur", Noise(curve=BLUR, first=1.0, second=1.0)),
     ("uneven light", Noise(curve=LIGHT, offset=1.0, first=0.25, second=0.25)),
 )
 _TABLE_NOISES = (
-    ("added noise", Noise(price=0.0)),
-    ("added noise and replaced cells", Noise(width=0.1, share=0.6, rounds=2)),
-    ("noise in proportion to the value", Noise(follows=VALUE, rounds=1, price=3.0)),
-    ("added noise", Noise(follows=UNIT, rounds=1, price=3.0)),
-    ("a gain", Noise(first=0.1, rounds=1, price=3.0)),
-    ("a gain and an offset", Noise(offset=100.0, first=0.1, rounds=1, price=3.0)),
+    ("added noise", Noise(penalty=0.0)),
+    ("added noise and replaced cells", Noise(width=0.1, inliers=0.6, rounds=2)),
+    ("noise in proportion to the value", Noise(follows=VALUE, rounds=1, penalty=3.0)),
+    ("a gain or an offset", Noise(offset=100.0, first=0.1, rounds=1, penalty=3.0)),
 )
 
-VERDICT = np.dtype(
+RESULT = np.dtype(
     [
         ("pattern", np.int64),
         ("evidence", np.float64),
         ("kind", np.int64),
-        ("lead", np.float64),  # Over the runner-up.
+        ("lead", np.float64),  # Over the runner-up, or over chance if that does better.
         ("shortlist", np.int64, WIDTH),
         ("scores", np.float32, WIDTH),
     ]
@@ -78,7 +72,6 @@ class _Workspace(NamedTuple):
     """Working arrays, so that the compiled code allocates nothing."""
 
     cells: np.ndarray  # The probe's cells that are not missing.
-    targets: np.ndarray
     costs: np.ndarray
     leaders: Leaders
     whole: np.ndarray  # The shortlist, in every column.
@@ -91,13 +84,13 @@ class _Workspace(NamedTuple):
 
 
 def damage_names(pixels: bool) -> list[str]:
-    """What each `kind` of a verdict is called."""
+    """What each `kind` of a result is called."""
     kinds = _PIXEL_NOISES if pixels else _TABLE_NOISES
     return ["erosion, dilation or replaced cells", *(name for name, _ in kinds)]
 
 
 def search(book: Codebook, probes: np.ndarray) -> np.ndarray:
-    """Give a `VERDICT` on each probe. Its patterns are numbered as they were stored."""
+    """Give a `RESULT` on each probe. Its patterns are numbered as they were stored."""
     values, size = book.standardised(probes), len(book.columns)
     cells = np.tile(book.cells, (len(values), 1))
     cells["value"] = values
@@ -105,9 +98,8 @@ def search(book: Codebook, probes: np.ndarray) -> np.ndarray:
         chances_by_probe(values, values.argsort(), cells)
     else:
         chances_by_column(values, book.ranked, cells)
-    room = _Workspace(
+    work = _Workspace(
         cells=np.empty_like(book.cells),
-        targets=np.empty(size, TARGET),
         costs=zero_lanes((len(book.blocks), N_COSTS, WIDTH)),
         leaders=Leaders(*zero_lanes((2, N_COSTS, WIDTH))),
         whole=zero_lanes((size, WIDTH)),
@@ -119,11 +111,11 @@ def search(book: Codebook, probes: np.ndarray) -> np.ndarray:
         gram=zero_lanes((WIDTH + 1, WIDTH)),
     )
     noises = np.array(_noises(book), NOISE)
-    verdicts = np.zeros(len(values), VERDICT)
-    _search(cells, book, noises, room, verdicts)
+    results = np.zeros(len(values), RESULT)
+    _search(cells, book, noises, work, results)
     for field in "pattern", "shortlist":
-        verdicts[field] = book.rows[verdicts[field]]
-    return verdicts
+        results[field] = book.rows[results[field]]
+    return results
 
 
 def _noises(book: Codebook) -> list[Noise]:
@@ -134,90 +126,85 @@ def _noises(book: Codebook) -> list[Noise]:
 
 @compiled(_nrt=False)
 def _search(
-    probes: np.ndarray, book: Codebook, noises: np.ndarray, room: _Workspace, verdicts: np.ndarray
+    probes: np.ndarray, book: Codebook, noises: np.ndarray, work: _Workspace, results: np.ndarray
 ) -> None:
-    n_patterns, values, fit, other_fit = len(book.rows), room.values, room.fit, room.other_fit
+    n_patterns, values, fit, other_fit = len(book.rows), work.values, work.fit, work.other_fit
     present = if_less(numbers(), n_patterns, 1, 0)
     absent = if_less(numbers(), n_patterns, 0, -np.inf)
     for row in range(len(probes)):
         seen = 0
         for cell in probes[row]:
-            room.cells[seen] = cell
+            work.cells[seen] = cell
             seen += cell.value != np.inf
-        cells, verdict = room.cells[:seen], verdicts[row]
+        cells, result = work.cells[:seen], results[row]
         if not seen:
-            verdict.evidence = -price_of_choice(n_patterns, seen)
+            result.evidence = -chance_score(n_patterns, seen)
             continue
 
-        # A glance at a few cells finds a pattern that is largely intact. If not, screen them all.
-        glance = n_patterns >= 2 * TRIAL and seen >= 3 * TRIAL
-        for screened in (TRIAL if glance else seen, seen):
-            _draw_up_shortlist(cells, screened, book, room, verdict.shortlist)
-            scores, bar = weigh_lattice(cells, values, fit)
+        # A few cells are enough to find a largely intact pattern. If they fail, screen them all.
+        try_few = n_patterns >= 2 * TRIAL and seen >= 3 * TRIAL
+        for screened in (TRIAL if try_few else seen, seen):
+            _fill_shortlist(cells, screened, book, work, result.shortlist)
+            scores, best_trial = score_lattice(cells, values, fit)
             scores += absent
-            settled = _settled(cells, values, scores)
-            if settled or screened == seen:
+            is_clear = _is_clear(cells, values, scores)
+            if is_clear or screened == seen:
                 break
 
         gain, curved, blend = 1.0, False, -np.inf
         for kind in range(len(noises) + 1):
-            last = settled or kind == len(noises)
+            last = is_clear or kind == len(noises)
             if last:
-                # Strangers are easier to blend once brightness is refitted, given rivals to blend.
+                # A blend of several rivals explains a new image better if its tone is refitted.
                 curved |= not book.ranked.size and n_patterns > 3
             else:
                 noise = noises[kind]
                 if noise.first or not kind:
-                    fill_terms(cells, room.whole, book.neighbours, noise, room.spare, room.terms)
-                found, first, bar = weigh_noise(cells, values, room.terms, other_fit, noise, bar)
+                    fill_terms(cells, work.whole, book.neighbours, noise, work.spare, work.terms)
+                found, first, best_trial = score_noise(
+                    cells, values, work.terms, other_fit, noise, best_trial
+                )
                 improved = highest(found + absent) > highest(scores)
                 scores = maximum(found + absent, scores)
                 if not improved:
                     continue
-                verdict.kind, fit, other_fit = kind + 1, other_fit, fit
+                result.kind, fit, other_fit = kind + 1, other_fit, fit
                 gain = 1.0 + (noise.curve == TONE) * total(in_lane(leader(scores), first, 0))
                 curved = noise.offset + noise.first > 0
                 if highest(scores) - runner_up(scores) < DECISIVE or n_patterns <= WIDTH:
                     continue
             blend = against_blend(
-                cells, values, fit, leader(scores), present, gain, curved, room.spare[0], room.gram
+                cells, values, fit, leader(scores), present, gain, curved, work.spare[0], work.gram
             )
-            # If no rival explains what the leader leaves over, no further kind would promote one.
+            # If the rivals do not explain the leader's residual, no further kind will favour them.
             if last or blend > DECISIVE / 3:
                 break
 
-        store(verdict.scores, 0, scores)
-        verdict.lead = highest(scores) - runner_up(scores)
-        verdict.pattern = verdict.shortlist[leader(scores)]
-        verdict.evidence = evidence(cells, values, scores, present, blend, n_patterns)
+        store(result.scores, 0, scores)
+        result.lead = max(highest(scores) - max(runner_up(scores), 0), 0)
+        result.pattern = result.shortlist[leader(scores)]
+        result.evidence = evidence(cells, values, scores, present, blend, n_patterns)
 
 
 @inner(inline="always")
-def _draw_up_shortlist(
-    cells: np.ndarray, screened: int, book: Codebook, room: _Workspace, chosen: np.ndarray
+def _fill_shortlist(
+    cells: np.ndarray, screened: int, book: Codebook, work: _Workspace, chosen: np.ndarray
 ) -> None:
-    """Choose sixteen patterns by the first `screened` cells, and bring their values into `room`."""
-    whole, blocks = room.whole, book.blocks
+    """Choose sixteen patterns by the first `screened` cells, and bring their values into `work`."""
+    whole, blocks = work.whole, book.blocks
     if len(book.rows) > WIDTH:
-        blurs = screened == len(book.neighbours)
-        if blurs:
-            for j in range(screened):
-                store(whole, j, singles(cells[j].value))
-            blur(whole, book.neighbours, room.spare)
-        measure(
-            cells[:screened], blocks, blurs, room.spare, book.energies, room.targets, room.costs
-        )
-    shortlist(room.costs, len(book.rows), room.leaders, chosen)
+        measure(cells[:screened], blocks, work.costs)
+    shortlist(work.costs, len(book.rows), work.leaders, chosen)
     for place in range(WIDTH):
         block, lane = divmod(chosen[place], WIDTH)
         for column in range(len(whole)):
             whole[column, place] = blocks[block, column, lane]
     for j in range(len(cells)):
-        store(room.values, j, load(whole, cells[j].column))
+        store(work.values, j, load(whole, cells[j].column))
 
 
 @inner
-def _settled(cells: np.ndarray, values: np.ndarray, scores: Lanes) -> bool:
+def _is_clear(cells: np.ndarray, values: np.ndarray, scores: Lanes) -> bool:
     """Whether the leader has every cell intact, or many and a decisive lead."""
     first = leader(scores)
     intact = changed = 0.0

@@ -1,0 +1,127 @@
+"""Whether a page carries writing that the stored page lacks.
+
+Two invoices on one form agree almost everywhere, so the searches take one for a damaged copy of
+the other. But damage adds no writing: noise and blur spoil every block of a page about equally,
+and a cover has no strokes.
+"""
+
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
+
+from lattinet.memory.robust._images import unit_colours
+from lattinet.memory.robust._pyramid import resample
+
+# Smaller images hold no writing. Larger ones are compared at the size of A4 at 85 dots an inch.
+FEWEST_PIXELS, _MOST_PIXELS = 48**2, 850**2
+# In pixels: the widest stroke, the side of a block, and the area of a speck of dust.
+_STROKE, _BLOCK, _SPECK = 9, 16, 10
+_EDGE = 4  # Scanners leave dark lines at the edges.
+# A block is covered if its tone, relative to the page's there, is below this fraction of the usual.
+_COVERED = 0.65
+_RING = np.array([[[1, 1, 1], [1, 0, 1], [1, 1, 1]]])
+_NEIGHBOURS = np.array([(0, 0), (0, 1), (1, 0), (0, -1), (-1, 0)])[..., None, None]
+
+
+def _is_page(image: np.ndarray) -> bool:
+    """Whether over half of an image is plain paper, light or dark."""
+    step = math.isqrt(image.shape[0] * image.shape[1] // FEWEST_PIXELS) | 1
+    grey = unit_colours(image[::step, ::step]).mean(axis=2)
+    paper = np.median(np.fmin(grey, 1))
+    return bool(abs(paper - 0.5) > 0.3 and np.mean(np.abs(grey - paper) < 0.06) > 0.5)
+
+
+def new_ink(probe: np.ndarray, page: np.ndarray, down: float, across: float) -> float:
+    """The most ink in any block that the page lacks. Damage alone should leave it below 1.
+
+    `down` and `across` are the probe's shift, as fractions of its sides. An image that is not
+    mostly paper gives 0, since a scratch on a photograph is damage.
+    """
+    if min(*probe.shape[:2], *page.shape[:2]) < 2 * _BLOCK or not _is_page(page):
+        return 0.0
+    greys = _overlaid(probe, page, np.array([down, across]))
+    # Lone dark pixels are dropped. Their number tells how many pairs of them to expect.
+    specks = (ndimage.minimum_filter(greys, footprint=_RING) - greys).clip(0)
+    dust = 0.25 * _BLOCK**2 * max(specks[0].mean() - specks[1].mean(), 0)
+    greys = ndimage.gaussian_filter(greys + specks, (0, 0.6, 0.6))
+    # The black top-hat keeps strokes, and drops shadows and covers. Dark bands are not paper.
+    papers = ndimage.grey_closing(greys, (1, _STROKE, _STROKE))
+    inks = (papers - greys) * ndimage.minimum_filter(papers[1] > 0.5, _STROKE)
+    seen = _blocks(inks[0])
+    near = _matches(seen, inks[1])
+    stored = near[..., 0, :]
+    energies = np.square(stored).sum(axis=-1)
+    written = energies >= min(energies.max() / 20, 1)
+    gain = np.quantile(seen[written].max(axis=1) / (stored[written].max(axis=1) + 1e-9), 0.9)
+
+    # A regression on the match and its four neighbours allows for blur and fractions of a pixel.
+    terms = np.insert(near, 0, 1, axis=2)
+    weights = np.linalg.solve(terms @ terms.mT + 1e-3 * np.eye(6), terms @ seen[..., None])
+    misfit = _energy(seen - (weights.astype(np.float32).mT @ terms)[..., 0, :])
+    # Erased writing fits badly too, so a misfit counts only as far as there is extra ink.
+    new = np.minimum(misfit, 2 * _energy((seen - gain * stored).clip(0)))
+
+    # Blocks that match show what the damage does. If all are rewritten, the ink between the
+    # page's strokes shows the noise. Each limit adds a fraction of a written block's energy.
+    noise = np.median(_energy((seen - gain * near.max(axis=2))[written].clip(0)))
+    typical = gain**2 * np.median(energies[written]) + 1e-4
+    usual = np.quantile(misfit[written], 0.3)
+    # Where most blocks match exactly, as in a file that was never printed, one digit counts.
+    slack = min(0.03, 0.003 + 50 * usual / typical) * np.maximum(typical, gain**2 * energies)
+    limit = dust + np.minimum(8 * usual + slack, 10 * noise + 0.1 * typical)
+
+    tones = np.divide(*(np.median(_blocks(grey)[..., ::7], axis=-1) + 0.01 for grey in greys))
+    covered = ndimage.maximum_filter(tones < _COVERED * np.quantile(tones, 0.75), 3)
+    return float((new / limit)[~covered].max(initial=0))
+
+
+def _overlaid(probe: np.ndarray, page: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """The area that both show, dark on light, at one size and in whole blocks."""
+    sides = np.minimum(probe.shape[:2], page.shape[:2])
+    size = (sides * min(1, math.sqrt(_MOST_PIXELS / sides.prod()))).astype(int)
+    shift = np.rint(shift * size).astype(int)
+    height, width = size - abs(shift) - 2 * _EDGE
+    greys = np.empty((2, height, width), np.float32)
+    for grey, image, move in zip(greys, (probe, page), (shift, -shift), strict=True):
+        top, left = move.clip(0) + _EDGE
+        whole = resample(unit_colours(image).mean(axis=2), *size.tolist())
+        grey[:] = whole[top : top + height, left : left + width]
+    greys = np.fmin(1 - greys if greys[1].mean() < 0.5 else greys, 1)  # A missing pixel is paper.
+    return np.pad(greys, ((0, 0), (0, -height % _BLOCK), (0, -width % _BLOCK)), "symmetric")
+
+
+def _matches(blocks: np.ndarray, page: np.ndarray) -> np.ndarray:
+    """The page's square under each block, and its four neighbours, after the best small warp."""
+    reach = math.ceil(0.012 * max(page.shape))  # A turn by a degree moves the corners this far.
+    squares = sliding_window_view(np.pad(page, 2 * reach + 1), (_BLOCK, _BLOCK))
+    corners = _BLOCK * np.indices(blocks.shape[:2])
+    y, x = (corners - corners.mean(axis=(1, 2), keepdims=True)) / (max(page.shape) / 2)
+    # Each of these moves a block by up to a pixel: a turn, two shifts and two stretches.
+    zero, one = np.zeros_like(x), np.ones_like(x)
+    warps = np.array([(x, -y), (one, zero), (zero, one), (y, zero), (zero, x)])
+
+    def under(shifts: np.ndarray) -> np.ndarray:
+        places = corners + 2 * reach + 1 + shifts.round().astype(int).clip(-2 * reach, 2 * reach)
+        return squares[*places].reshape(blocks.shape)
+
+    def best(candidates: np.ndarray) -> np.ndarray:
+        return max(candidates, key=lambda shifts: np.vdot(blocks, under(shifts)))
+
+    shifts = best([turn * warps[0] for turn in sorted(range(-reach, reach + 1), key=abs)])
+    for step in 2, 1, 1, 0.5, 0.5:
+        for warp in step * warps:
+            shifts = best([shifts, shifts + warp, shifts - warp])
+    return np.stack([under(shifts.round() + step) for step in _NEIGHBOURS], axis=2)
+
+
+def _blocks(image: np.ndarray) -> np.ndarray:
+    """Cut an image into a grid of flattened squares."""
+    squares = sliding_window_view(image, (_BLOCK, _BLOCK))[::_BLOCK, ::_BLOCK]
+    return squares.reshape(*squares.shape[:2], -1)
+
+
+def _energy(blocks: np.ndarray) -> np.ndarray:
+    """Each block's sum of squares, less the few largest, which one speck could account for."""
+    return np.sort(np.square(blocks))[..., :-_SPECK].sum(axis=-1)
