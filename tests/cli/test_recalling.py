@@ -85,3 +85,9 @@ def test_a_16_bit_original_keeps_its_depth(run):
     run("fit robust deep.png -o model")
     run("recall model scan.png -o out.png")
     assert np.array_equal(Image.open("out.png"), deep)
+
+
+def test_the_papers_names_work_in_any_case(run):
+    Path("rows.csv").write_text("a,b\n2,5\n3,4\n")
+    run("fit memory rows.csv --algebra fmam --side b -o model")
+    assert run("show model").stdout.startswith("FMAM, side B: each weight is the greatest y / x")

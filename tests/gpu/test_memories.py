@@ -48,7 +48,6 @@ def uploads(card, monkeypatch):
 def test_the_bits_are_the_cpus(uploads, monkeypatch, model, algebra, side, data, holds):
     monkeypatch.setattr(_cuda, "CHUNK_CELLS", 200)
     monkeypatch.setattr(_cuda, "BAND_CELLS", 0)
-    monkeypatch.setattr(_store, "_LEAST_BLOCK_ROWS", 1)
     if holds != "minima":
         monkeypatch.setattr(_store, "DENSE_BYTES", 0)
         monkeypatch.setattr(_recall, "FEW_ROWS", 0 if holds == "weights" else 99)

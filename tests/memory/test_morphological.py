@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
+import lattinet
 from lattinet import AutoassociativeMemory, HeteroassociativeMemory, merge
 from lattinet._base.model import Provenance
 from lattinet.errors import InputError
@@ -247,14 +248,14 @@ def test_diagnoses_read_as_sentences():
     ]
 
 
-@pytest.mark.parametrize(("papers", "ours", "other"), ["VWM", "TMW"])
+@pytest.mark.parametrize(("papers", "ours", "other"), ["VWM", "TMW", "AWM", "bMW"])
 def test_the_papers_sides_are_other_names_for_ours(papers, ours, other):
     X, probes = [[2, 4, 16], [4, 16, 8]], [[2, 3, 30]]
     memories = [AutoassociativeMemory("log", side).fit(X) for side in (papers, ours, other)]
     assert np.array_equal(memories[0].recall(probes), memories[1].recall(probes))
     assert np.array_equal(merge(*memories[:2]).weights_, memories[1].weights_)
     assert (
-        memories[0].describe()[0].replace(f"side {papers}", f"side {ours}")
+        memories[0].describe()[0].replace(f"side {papers.upper()}", f"side {ours}")
         == memories[1].describe()[0]
     )
     with pytest.raises(InputError, match="side"):
@@ -283,3 +284,44 @@ def test_merging_keeps_units_and_refuses_a_clash():
     assert not hasattr(bare, "units_in_")
     with pytest.raises(InputError, match="Memory 3 has 'load' in 'lb', where an earlier one has"):
         merge(bare, kilos, pounds)
+
+
+@pytest.mark.parametrize(
+    ("papers", "ours"),
+    [("RMAM", "difference"), ("fmam", "ratio"), ("Lemam", "LOG"), ("cmam", "complex")],
+)
+def test_the_papers_algebras_are_other_names_for_ours(papers, ours, tmp_path):
+    X, probes = np.array([[2, 4, 16], [4, 16, 8]]), [[2, 3, 30]]
+    X = X + 1j * X[::-1] if ours == "complex" else X
+    for model in AutoassociativeMemory, HeteroassociativeMemory:
+        named, plain = (model(algebra).fit(X, X) for algebra in (papers, ours.lower()))
+        lattinet.save(merge(named, model(ours).fit(X, X)), tmp_path / "memory")
+        assert np.array_equal(
+            lattinet.load(tmp_path / "memory").recall(probes), plain.recall(probes)
+        )
+
+
+@pytest.mark.parametrize("shape", [(6, 5), (6, 5, 3)])
+def test_a_stack_of_images_gives_a_stack(shape, tmp_path):
+    images = np.random.default_rng(0).integers(256, size=(3, *shape), dtype=np.uint8)
+    eroded = images * (np.random.default_rng(1).random(images.shape) > 0.1)
+    memory = AutoassociativeMemory("LEMAM", offset=2).fit(images[:2]).partial_fit([images[2]])
+    flat = AutoassociativeMemory("LEMAM", offset=2).fit(images.reshape(3, -1))
+    expected = flat.recall(eroded.reshape(3, -1))
+    lattinet.save(memory, tmp_path / "memory")
+    memory = lattinet.load(tmp_path / "memory")
+    assert memory.image_shape_ == list(shape)
+    assert np.array_equal(memory.recall(eroded.reshape(3, -1)), expected)
+    for each, probes in (memory, eroded), (memory, list(eroded)), (flat, eroded):
+        assert np.array_equal(each.recall(probes), expected.reshape(images.shape))
+    assert len(memory.explain(eroded)) == np.sum(memory.recall(eroded) != eroded) > 0
+    assert all(record.recalled for record in memory.diagnose(images, images))
+    assert np.allclose(memory.noise_limit(images), images, rtol=0, atol=1e-6)
+    for probes, words in (
+        (images[0], r"one image. Put it in a list"),
+        (images.swapaxes(1, 2), r"Image 0 has the shape \(5, 6"),
+        ([images[0], images[1, 1:]], "Image 1 has the shape.*RobustMemory"),
+    ):
+        with pytest.raises(InputError, match=words):
+            memory.recall(probes)
+    assert not hasattr(memory.fit([[2, 3]]), "image_shape_")

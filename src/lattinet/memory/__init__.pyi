@@ -5,6 +5,7 @@ from ._pairwise import PairwiseMemory as PairwiseMemory
 from .morphological import AutoassociativeMemory as AutoassociativeMemory
 from .morphological import HeteroassociativeMemory as HeteroassociativeMemory
 from .morphological import Repair as Repair
+from .morphological import Scale as Scale
 from .morphological import merge as merge
 from .robust import Recognition as Recognition
 from .robust import RobustMemory as RobustMemory

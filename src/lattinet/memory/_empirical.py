@@ -23,7 +23,7 @@ _SAFE = (1e-10, 1e10)
 class EmpiricalKernelMemory(OneToOneFeatureMixin, TransformerMixin, Model):
     """The fuzzy morphological memory on an empirical kernel map (EFMAM), for mixed noise.
 
-    A probe z becomes its likeness to each stored pattern, K(z)_l = exp(-|z - x_l|^2 / (2 s^2)),
+    A probe z becomes its likeness to each stored pattern, ``K(z)_l = exp(-|z - x_l|^2 / (2 s^2))``,
     where s^2 is the median squared distance between different patterns. An autoassociative FMAM W
     of the vectors K(x_l) repairs K(z), and the pattern at which the result is greatest is returned.
     W has ones on its diagonal and nothing greater, so that is the Euclidean nearest neighbour, and

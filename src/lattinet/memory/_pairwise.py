@@ -26,9 +26,9 @@ class PairwiseMemory(LabelsOrNumbers):
     """Four-dimensional storage (FDSHMM): a heteroassociative memory that recalls every pair.
 
     Each pair keeps its own matrix y_i - x_j, and a probe z gets the target of the pair whose own
-    max-recall and min-recall stray least from that target. They stray by max_j |z_j - x_j|, so no
-    matrix is stored: the answer is that of the nearest input in the Chebyshev distance, ties going
-    to the first. This is our reconstruction. Targets are numbers, one or many to a row, or labels.
+    max-recall and min-recall stray least from that target. They stray by ``max_j |z_j - x_j|``, so
+    no matrix is stored: the answer is that of the nearest input in the Chebyshev distance, ties
+    going to the first. This is our reconstruction. Targets are labels, or one or more numbers.
 
     Parameters
     ----------

@@ -8,5 +8,6 @@ from lattinet.memory.morphological._auto import AutoassociativeMemory
 from lattinet.memory.morphological._constraints import Repair
 from lattinet.memory.morphological._hetero import HeteroassociativeMemory
 from lattinet.memory.morphological._merging import merge
+from lattinet.memory.morphological._scale import Scale
 
-__all__ = ["AutoassociativeMemory", "HeteroassociativeMemory", "Repair", "merge"]
+__all__ = ["AutoassociativeMemory", "HeteroassociativeMemory", "Repair", "Scale", "merge"]

@@ -8,9 +8,10 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from lattinet._base import Command, Jobs, Table
 from lattinet._base.validation import Rows
-from lattinet.algebra import AutoAlgebra
 from lattinet.errors import InputError
+from lattinet.memory._stacks import are_images, flattened, refuse_one_image
 from lattinet.memory.morphological import _constraints
+from lattinet.memory.morphological._algebras import AutoAlgebra
 from lattinet.memory.morphological._base import MorphologicalMemory
 from lattinet.memory.morphological._coding import Device, Side
 from lattinet.memory.morphological._constraints import Constraint, Repair
@@ -28,13 +29,16 @@ class AutoassociativeMemory(OneToOneFeatureMixin, TransformerMixin, Morphologica
     ``max over j of W[i, j] + z[j]``. Side M swaps min and max. Every stored row comes back bit for
     bit, however many there are. NaN marks a missing cell.
 
+    Patterns are the rows of a table, or images of one size: a list of them, or an array of shape
+    (n, height, width[, channels]). `recall` gives back the form that it was given.
+
     Parameters
     ----------
-    algebra : {"difference", "ratio", "log", "complex"}
+    algebra : str or Scale
         What pairs two values: difference (RMAM), ratio (FMAM, for values above 0), log (LEMAM, for
-        values above 1) or complex (CMAM).
-    side : {"W", "M", "V", "T"}
-        W repairs lowered values, and M raised ones. V and T are the LEMAM paper's names for them.
+        values above 1) or complex (CMAM), by either name and in any case.
+    side : {"W", "M", "V", "T", "A", "B"}
+        W repairs lowered values, and M raised ones. LEMAM calls them V and T, and FMAM A and B.
     offset : float
         Added to every value on the way in and taken off on the way out, to bring data into the
         algebra's domain. 8-bit pixels need 1 for ratio and 2 for log.
@@ -51,6 +55,8 @@ class AutoassociativeMemory(OneToOneFeatureMixin, TransformerMixin, Morphologica
     ----------
     weights_ : ndarray of shape (n_features, n_features)
     n_samples_seen_ : int
+    image_shape_ : list of int
+        The shape of a pattern, after a fit on images.
 
     References
     ----------
@@ -83,6 +89,14 @@ class AutoassociativeMemory(OneToOneFeatureMixin, TransformerMixin, Morphologica
         self.fill_missing = fill_missing
         self.n_jobs = n_jobs
         self.device = device
+
+    def recall(self, Z: ArrayLike) -> np.ndarray:
+        """Repair each row or image, and give the result as float64 in the same shape."""
+        return _shaped_like(Z, super().recall(Z))
+
+    def noise_limit(self, Y: ArrayLike) -> np.ndarray:
+        """Give the highest (side W) or lowest (side M) probe that may still recall each pattern."""
+        return _shaped_like(Y, super().noise_limit(Y))
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The same as `recall`."""
@@ -119,6 +133,23 @@ class AutoassociativeMemory(OneToOneFeatureMixin, TransformerMixin, Morphologica
     def _fit(self, X: Rows, y: object, *, reset: bool) -> None:
         self._absorb(self._read_checked(X, "input", reset=reset), None, reset=reset)
 
+    def _read(self, X: Rows, *, reset: bool = False, dtype: type | None = np.float64) -> Table:
+        shape = tuple(getattr(self, "image_shape_", ()))
+        refuse_one_image(X, shape)
+        if are_images(X):
+            images = X if isinstance(X, list | tuple) else X[:1]
+            shape = shape or (np.shape(images[0]) if len(images) else ())
+            for row, image in enumerate(images):
+                if np.atleast_3d(image).shape != (*shape, 1)[: max(len(shape), 3)]:
+                    raise InputError(
+                        f"Image {row} has the shape {np.shape(image)}, and the others {shape}. "
+                        "Resize it, or use RobustMemory, which takes any size."
+                    )
+            X = flattened(np.asanyarray(X))
+            if reset:
+                self.image_shape_ = list(shape)
+        return super()._read(X, reset=reset, dtype=dtype)
+
     def _settle(
         self, out: np.ndarray, probes: np.ndarray, coded: np.ndarray, raised: np.ndarray
     ) -> None:
@@ -144,3 +175,7 @@ class AutoassociativeMemory(OneToOneFeatureMixin, TransformerMixin, Morphologica
             return margins
         unfilled = np.isnan(probes.values) & ~np.isnan(targets.values)
         return replace(margins, unsupported=margins.unsupported | unfilled)
+
+
+def _shaped_like(given: Rows, rows: np.ndarray) -> np.ndarray:
+    return rows.reshape(-1, *np.shape(given[0])) if are_images(given) else rows

@@ -1,7 +1,8 @@
 """What the autoassociative and heteroassociative memories share."""
 
 import warnings
-from typing import ClassVar, Self
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,9 +16,11 @@ from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.threads import run
 from lattinet._text import count, number
 from lattinet.errors import CellError, InputError
+from lattinet.memory.morphological._algebras import algebra_of
 from lattinet.memory.morphological._coding import Coding, Role
 from lattinet.memory.morphological._diagnosis import Margins, RecallDiagnosis, coded_limits
 from lattinet.memory.morphological._recall import Recaller
+from lattinet.memory.morphological._scale import Scale, sample
 from lattinet.memory.morphological._store import Store
 
 _NUMBERS = "float64|complex128"
@@ -42,7 +45,10 @@ class MorphologicalMemory(Incremental):
     }
     _auto: ClassVar[bool]
 
-    algebra: str
+    # With a `Scale`: some of the stored values, on which it is checked and compared.
+    _sample = np.empty(0)
+
+    algebra: str | Scale
     side: str
     offset: float
     n_jobs: int | None
@@ -56,7 +62,7 @@ class MorphologicalMemory(Incremental):
         """
         coded = self._coded_weights().T
         weights = np.ascontiguousarray(self._coding.to_weights(coded))
-        if not self._coding.linear and (np.isinf(weights) & np.isfinite(coded)).any():
+        if self._coding.logarithmic and (np.isinf(weights) & np.isfinite(coded)).any():
             message = "Some weights overflow float64 and show as inf. Recall is not affected."
             warnings.warn(message, stacklevel=2)
         return weights
@@ -81,9 +87,10 @@ class MorphologicalMemory(Incremental):
             self._settle(out[rows], values[rows], coded, apply(coded))
             if not coding.linear and np.count_nonzero(np.isinf(out[rows])):
                 row, column = np.argwhere(np.isinf(out[rows]))[0].tolist()
+                fault = "overflows float64" if coding.logarithmic else "is past the scale's range"
                 problem = (
-                    f"the recall of {self._outputs()[column]!r} overflows float64. Check the row "
-                    "for a wild value, or fit with a larger offset."
+                    f"the recall of {self._outputs()[column]!r} {fault}. Check the row "
+                    "for an outlier, or fit with a larger offset."
                 )
                 raise CellError(rows.start + row, None, problem)
 
@@ -120,13 +127,13 @@ class MorphologicalMemory(Incremental):
 
     @property
     def _takes_complex(self) -> bool:
-        return self.algebra == "complex"
+        return str(self.algebra).lower() in ("complex", "cmam")
 
     def _describe(self) -> list[str]:
         algebra, (inputs, outputs) = self._coding.algebra, self._store.shape
         rises = self._coding.input_sign == -1
         lines = [
-            f"{algebra.literature}, side {self.side}: each weight is the "
+            f"{algebra.literature}, side {self.side.upper()}: each weight is the "
             f"{'least' if self._coding.sign == 1 else 'greatest'} {algebra.pair} over "
             f"{count(self.n_samples_seen_, 'stored row')}.",
             f"{count(inputs, 'input')}, {count(outputs, 'output')}. "
@@ -157,7 +164,7 @@ class MorphologicalMemory(Incremental):
 
     @derived
     def _coding(self) -> Coding:
-        return Coding(self.algebra, self.side, self.offset)
+        return Coding(algebra_of(self.algebra, self._sample), self.side, self.offset)
 
     @derived
     def _recaller(self) -> Recaller:
@@ -197,6 +204,11 @@ class MorphologicalMemory(Incremental):
     def _absorb(self, X: Table, Y: Table | None, *, reset: bool) -> None:
         coding, tables = self._coding, [X] if Y is None else [X, Y]
         short = all(map(coding.fits_short, tables))
+        on_card = None
+        if card := self._card():
+            from lattinet.memory.morphological._cuda import least_differences
+
+            on_card = partial(least_differences, card=card)
         store = Store.of(
             coding,
             X.values,
@@ -204,11 +216,15 @@ class MorphologicalMemory(Incremental):
             whole=short or all(map(coding.is_whole, tables)),
             short=short,
             n_jobs=self.n_jobs,
-            card=self._card(),
+            on_card=on_card,
         )
         self._hold(store if reset else self._store | store)
+        if isinstance(self.algebra, Scale) and not self._sample.size:
+            self._sample = sample(X, coding.offset)
 
     def _read_checked(self, X: Rows, role: Role, *, reset: bool = False) -> Table:
+        if reset:
+            self._sample = np.empty(0)
         coding = self._coding
         table = self._read(X, reset=reset, dtype=np.complex128 if coding.complex else None)
         coding.check(table, role)
@@ -227,6 +243,14 @@ class MorphologicalMemory(Incremental):
     def _require_real(self, verb: str) -> None:
         if self._coding.complex:
             raise InputError(f"{verb} is defined for the real algebras only, not for complex.")
+
+    def _export_state(self) -> dict[str, Any]:
+        if isinstance(self.algebra, Scale):
+            raise InputError(
+                "A memory on a Scale cannot be saved: a model file holds no code, so that opening "
+                "one is always safe. Use pickle or joblib, or fit on encode(X) and save that."
+            )
+        return super()._export_state()
 
     def _import_state(self, state: dict[str, object]) -> Self:
         self.device = "cpu"  # A file must open on any machine, and its answers are the same.

@@ -1,18 +1,21 @@
 """The map from any algebra and side to side W of the difference algebra, and its domain."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 
 from lattinet._base import Table
+from lattinet._base.parameters import ANY_CASE
 from lattinet._kernels.threads import spans
 from lattinet._text import number
-from lattinet.algebra import ALGEBRAS, LINEAR, LOG_LOG, Scale
+from lattinet.memory.morphological._algebras import LINEAR, LOG_LOG, Algebra, AnyScale
+from lattinet.memory.morphological._scale import CheckedScale
 
 Role = Literal["input", "probe", "target"]
-Side = Literal["W", "M", "V", "T"]
+Side = Annotated[Literal["W", "M", "V", "T", "A", "B"], ANY_CASE]
 Device = Literal["cpu", "cuda"]
-_SIGNS = {"W": 1, "M": -1, "V": 1, "T": -1}  # V and T are the LEMAM paper's names for W and M.
+# W and M are V and T in the LEMAM paper, and A and B in the FMAM paper.
+_SIGNS = {"W": 1, "M": -1, "V": 1, "T": -1, "A": 1, "B": -1}
 
 # Recall sums three values. Up to the first, whole ones do that exactly in float64. Up to the
 # second they do in int16, with room for the centring that pruning adds.
@@ -22,11 +25,13 @@ LARGEST_WHOLE, LARGEST_SHORT = 2**51, 2**12 - 1
 class Coding:
     """Values become `sign * scale(value + offset)`. Side M is side W negated."""
 
-    def __init__(self, algebra: str, side: str, offset: float) -> None:
-        self.name, self.algebra = algebra, ALGEBRAS[algebra]
-        self.sign = _SIGNS[side]
+    def __init__(self, algebra: Algebra, side: str, offset: float) -> None:
+        self.name, self.algebra = algebra.name, algebra
+        self.sign = _SIGNS[side.upper()]
         self.input_sign = self.sign * self.algebra.direction
         self.linear = self.algebra.inputs == LINEAR
+        # On the log scales a rounding error is a distance, and on others a fraction of the value.
+        self.logarithmic = not self.linear and not isinstance(algebra.inputs, CheckedScale)
         self.complex = self.algebra.dtype is np.complex128
         # An offset cancels out of a difference, where adding it could only round.
         self.offset = 0.0 if self.linear and self.algebra.direction == 1 else float(offset)
@@ -69,6 +74,9 @@ class Coding:
         probe of the power algebra.
         """
         scale = self.algebra.inputs
+        if isinstance(scale, CheckedScale):
+            scale.check(table, self.offset)
+            return
         may_touch = scale == LOG_LOG and role != "input" and (role, self.name) != ("probe", "power")
         outside = np.less if may_touch else np.less_equal
         if not self.linear and outside(table.low + self.offset, scale.floor):
@@ -81,13 +89,13 @@ class Coding:
                 "or use an algebra that takes any number, such as difference.",
             )
 
-    def _encode(self, values: np.ndarray, scale: Scale, sign: int, short: bool) -> np.ndarray:
+    def _encode(self, values: np.ndarray, scale: AnyScale, sign: int, short: bool) -> np.ndarray:
         # Cast first: uint8 would wrap, and its logarithm is float16.
         values = values.astype(np.int16 if short else self.algebra.dtype, copy=False)
         coded = scale.encode(values + self.offset if self.offset else values)
         return coded if sign == 1 else -coded
 
-    def _decode(self, coded: np.ndarray, scale: Scale, sign: int, offset: float) -> np.ndarray:
+    def _decode(self, coded: np.ndarray, scale: AnyScale, sign: int, offset: float) -> np.ndarray:
         values = scale.decode(coded if sign == 1 else 0 - coded)  # Unlike -0.0, 0 - 0.0 is 0.0.
         return values - offset if offset else values
 

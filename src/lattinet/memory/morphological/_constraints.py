@@ -10,10 +10,12 @@ from lattinet._text import number
 from lattinet.errors import InputError
 from lattinet.memory.morphological._coding import Coding
 from lattinet.memory.morphological._recall import Recaller
+from lattinet.memory.morphological._scale import CheckedScale
 
 MOST_CONSTRAINTS = 5_000_000  # About a gigabyte of records.
 _FORMS = {
     "difference": "{left} - {right} {relation} {bound}",
+    "scale": "{left} - {right} {relation} {bound}",
     "ratio": "{left} / {right} {relation} {bound}",
     "log": "{left} {relation} {right} ** {bound}",
 }
@@ -51,6 +53,7 @@ class Repair(Record):
 
     @property
     def reason(self) -> str:
+        """The sentence, without the row."""
         before = "missing" if self.before != self.before else number(self.before)
         return (
             f"{self.column} went from {before} to {number(self.after)}, because {self.rule} in "
@@ -130,6 +133,8 @@ def _rule(coding: Coding, left: str, right: str, relation: str, bound: float) ->
     if coding.offset:
         shift = f"{'+' if coding.offset > 0 else '-'} {number(abs(coding.offset))}"
         left, right = f"({left} {shift})", f"({right} {shift})"
+    if isinstance(scale := coding.algebra.inputs, CheckedScale):
+        left, right = (scale.name + (x if coding.offset else f"({x})") for x in (left, right))
     return _FORMS[coding.name].format(
         left=left, right=right, relation=relation, bound=number(bound)
     )

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ import torch
 from lattinet._kernels.gpu.product import product
 from lattinet._kernels.threads import spans
 from lattinet.memory.morphological._recall import Recaller
-from lattinet.memory.morphological._store import Store
+from lattinet.memory.morphological._store import Code, Store
 
 # Cells of rows or probes sent at once: enough to fill a card, and little for each host thread.
 CHUNK_CELLS = 1 << 22
@@ -19,12 +19,10 @@ BAND_CELLS = 1 << 25  # Weights built at once. They take 256 MiB, and three time
 _turn = threading.Lock()
 
 
-def least_differences(
-    chunks: Iterable[tuple[np.ndarray, np.ndarray | None]], card: str
-) -> np.ndarray:
-    """`_store.differences` over chunks of coded inputs and outputs. Only the result comes back."""
+def least_differences(code: Code, n_rows: int, width: int, *, card: str) -> np.ndarray:
+    """`_store.differences`, a chunk of rows at a time. Only the result comes back."""
     minima = None
-    for inputs, outputs in chunks:
+    for inputs, outputs in map(code, spans(n_rows, max(1, CHUNK_CELLS // width))):
         with _turn:
             x = _upload(inputs, card)
             least = _differences(x, x if outputs is None else _upload(outputs, card))

@@ -12,7 +12,7 @@ from lattinet._text import listing, number
 from lattinet.memory.morphological._coding import Coding
 from lattinet.memory.morphological._recall import Recaller
 
-# What counts as equal: a share of each term on the linear scale, and a distance on the log scales.
+# What counts as equal: a distance on the log scales, and a fraction of each term on others.
 _RELATIVE_SLACK, _LOG_SLACK = 1e-13, 1e-10
 _NAMED = 4  # More names would bury the sentence.
 
@@ -34,6 +34,7 @@ class RecallDiagnosis(Record):
 
     @property
     def reason(self) -> str:
+        """The sentence, without the row."""
         if self.recalled:
             return "recalls its target"
         past = zip(self.past_limit, self.values, self.limits, strict=True)
@@ -68,7 +69,7 @@ class Margins:
 
         def eased(coded: np.ndarray, direction: int) -> np.ndarray:
             """Move a term by its rounding allowance, in the direction that favours recall."""
-            if not coding.linear:
+            if coding.logarithmic:
                 return coded + direction * _LOG_SLACK
             return coded if exact else coded * (1 + direction * _RELATIVE_SLACK * np.sign(coded))
 

@@ -11,8 +11,8 @@ from lattinet._base import Jobs, Table, Value
 from lattinet._base.state import Field
 from lattinet._base.validation import Rows, check_same_length
 from lattinet._text import count
-from lattinet.algebra import HeteroAlgebra
 from lattinet.errors import InputError
+from lattinet.memory.morphological._algebras import HeteroAlgebra
 from lattinet.memory.morphological._base import MorphologicalMemory
 from lattinet.memory.morphological._coding import Device, Side
 
@@ -31,12 +31,13 @@ class HeteroassociativeMemory(RegressorMixin, MorphologicalMemory):
 
     Parameters
     ----------
-    algebra : {"difference", "ratio", "log", "complex", "sum", "product", "power"}
+    algebra : str or Scale
         What pairs two values: difference (RMAM), ratio (FMAM, for values above 0), log (LEMAM, for
-        values above 1), complex (CMAM), or with a target, sum, product or power.
-    side : {"W", "M", "V", "T"}
+        values above 1) or complex (CMAM), by either name and in any case. With a target, also sum,
+        product or power.
+    side : {"W", "M", "V", "T", "A", "B"}
         W tolerates lowered inputs, and M raised ones. Sum, product and power reverse that.
-        V and T are the LEMAM paper's names for W and M.
+        LEMAM calls the sides V and T, and FMAM calls them A and B.
     offset : float
         Added to every value on the way in and taken off on the way out, to bring data into the
         algebra's domain.
@@ -61,7 +62,7 @@ class HeteroassociativeMemory(RegressorMixin, MorphologicalMemory):
     --------
     >>> from lattinet import HeteroassociativeMemory
     >>> X, y = [[2, 4, 16], [4, 8, 32], [8, 16, 64]], [2, 4, 8]
-    >>> HeteroassociativeMemory("log", decode="round").fit(X, y).predict([[4, 3, 20]])
+    >>> HeteroassociativeMemory("LEMAM", decode="round").fit(X, y).predict([[4, 3, 20]])
     array([4.])
     """
 

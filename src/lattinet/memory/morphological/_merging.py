@@ -60,6 +60,14 @@ def _shared_units(memories: Sequence[MorphologicalMemory]) -> dict[str, str]:
     return units
 
 
+def _same_algebra(first: MorphologicalMemory, other: MorphologicalMemory) -> bool:
+    """Scales are compared by their results, since a function sent to a worker comes back a copy."""
+    if first._coding.name != "scale" or other._coding.name != "scale":
+        return first._coding.name == other._coding.name
+    values = np.r_[first._sample, other._sample]
+    return np.array_equal(*(each._coding.algebra.inputs.encode(values) for each in (first, other)))
+
+
 def _aligned(first: MorphologicalMemory, other: MorphologicalMemory, place: int) -> Store:
     """The other memory's store, with its columns in the first one's order."""
 
@@ -73,16 +81,17 @@ def _aligned(first: MorphologicalMemory, other: MorphologicalMemory, place: int)
     def order(what: str, expected: list[str], found: list[str]) -> np.ndarray:
         if expected == found:
             return np.arange(len(found))
-        strangers, absent = set(found) - set(expected), set(expected) - set(found)
-        require(what, sorted(absent)[:5], sorted(strangers)[:5])
+        extra, absent = set(found) - set(expected), set(expected) - set(found)
+        require(what, sorted(absent)[:5], sorted(extra)[:5])
         places = {name: place for place, name in enumerate(found)}
         return np.array([places[name] for name in expected])
 
     require("the class", type(first).__name__, type(other).__name__)
     store = other._store
-    for name in ("algebra", "offset"):
-        require(name, getattr(first, name), getattr(other, name))
-    if first._coding.sign != other._coding.sign:  # One side has two names.
+    if not _same_algebra(first, other):
+        require("algebra", first.algebra, other.algebra)
+    require("offset", first.offset, other.offset)
+    if first._coding.sign != other._coding.sign:  # Each side has three names.
         require("side", first.side, other.side)
     require("inputs and outputs", first._store.shape, store.shape)
     require("images of", getattr(first, "image_shape_", None), getattr(other, "image_shape_", None))

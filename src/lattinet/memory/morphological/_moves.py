@@ -35,7 +35,8 @@ def keep_or_repair(
     else:
         # Decoding is slow, so only the cells that moved are decoded.
         out[:], places = probes, np.empty(out.size, np.intp)
-        places = places[: _list_moves(coded.ravel(), raised.ravel(), fill, places)]
+        limits = (_LEAST_LOG_MOVE, 0.0) if coding.logarithmic else (0.0, _LEAST_RELATIVE_MOVE)
+        places = places[: _list_moves(coded.ravel(), raised.ravel(), *limits, fill, places)]
         if len(places):
             out.ravel()[places] = coding.to_outputs(raised.take(places))
 
@@ -52,7 +53,7 @@ def _take_moves(
     coded: np.ndarray,
     raised: np.ndarray,
     sign: int,
-    least_share: float,
+    fraction: float,
     fill: bool,
 ) -> None:
     for cell in range(len(out)):
@@ -61,14 +62,21 @@ def _take_moves(
             np.float64(raised[cell]),
             np.float64(probes[cell]),
         )
-        moved = _moves(before, after, least_share * abs(before), fill)
+        moved = _moves(before, after, fraction * abs(before), fill)
         out[cell] = sign * after + 0.0 if moved else kept
 
 
 @compiled
-def _list_moves(coded: np.ndarray, raised: np.ndarray, fill: bool, places: np.ndarray) -> int:
+def _list_moves(
+    coded: np.ndarray,
+    raised: np.ndarray,
+    least: float,
+    fraction: float,
+    fill: bool,
+    places: np.ndarray,
+) -> int:
     count = 0
     for cell in range(len(coded)):
         places[count] = cell
-        count += _moves(coded[cell], raised[cell], _LEAST_LOG_MOVE, fill)
+        count += _moves(coded[cell], raised[cell], max(least, fraction * abs(coded[cell])), fill)
     return count

@@ -1,6 +1,6 @@
 """What a memory holds: its matrix of minima or, where that is too large, its rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -17,6 +17,9 @@ from lattinet.memory.morphological._coding import LARGEST_SHORT, Coding
 DENSE_BYTES = 256 * 2**20
 # A block of coded rows stays in the second-level cache, yet repays a pass over the minima.
 _BLOCK_CELLS, _LEAST_BLOCK_ROWS = 1 << 16, 256
+
+# Gives the coded inputs and outputs of some rows.
+Code = Callable[[slice], tuple[np.ndarray, np.ndarray | None]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,9 +47,9 @@ class Store:
         whole: bool,
         short: bool,
         n_jobs: int | None,
-        card: str | None,
+        on_card: Callable[[Code, int, int], np.ndarray] | None,
     ) -> "Store":
-        """Store checked rows, coding a block at a time. With a `card`, multiply on that GPU."""
+        """Store checked rows, coding a block at a time. `on_card` finds the minima on a GPU."""
 
         def code(rows: slice, short: bool) -> tuple[np.ndarray, np.ndarray | None]:
             outputs = None if Y is None else coding.outputs(Y[rows], short)
@@ -62,22 +65,19 @@ class Store:
             outputs = None if outputs is None else outputs.copy()
             return cls(inputs=inputs.copy(), outputs=outputs, n_rows=len(X), whole=whole)
 
-        def learn(share: slice) -> np.ndarray:
+        def learn(part: slice) -> np.ndarray:
             minima, step = None, max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // max(shape))
-            for start in range(share.start, share.stop, step):
-                rows = slice(start, min(start + step, share.stop))
+            for start in range(part.start, part.stop, step):
+                rows = slice(start, min(start + step, part.stop))
                 minima = differences(*code(rows, short), n_jobs, minima)
             assert minima is not None
             return minima
 
-        if card:
-            from lattinet.memory.morphological import _cuda
-
-            chunks = spans(len(X), max(_LEAST_BLOCK_ROWS, _cuda.CHUNK_CELLS // max(shape)))
-            minima = _cuda.least_differences((code(rows, short) for rows in chunks), card)
+        if on_card:
+            minima = on_card(lambda rows: code(rows, short), len(X), max(shape))
         else:
-            # Threads take shares of the rows if each can afford its own matrix of minima.
-            # Otherwise there is one share, and the product spreads the matrix over the threads.
+            # Threads take parts of the rows if each can afford its own matrix of minima.
+            # Otherwise there is one part, and the product spreads the matrix over the threads.
             cells = shape[0] * shape[1]
             work = len(X) * (cells / 16 + 4 * max(shape)) if cells <= 256 * len(X) else 0
             minima = reduce(_minimum, run(learn, shares(len(X), work, n_jobs), n_jobs))

@@ -8,6 +8,7 @@ import numpy as np
 
 from lattinet._base.validation import Rows, check_table
 from lattinet.errors import CellError, InputError
+from lattinet.memory._stacks import are_images, flattened
 from lattinet.memory.robust._pyramid import resample
 
 # An array with an image along its first axis, or a list of images that differ in shape.
@@ -16,37 +17,19 @@ Images = np.ndarray | list[np.ndarray]
 
 def as_images(data: Rows) -> Images | None:
     """Check a stack or a list of images. Gives None for anything else, such as a table."""
+    if not are_images(data):
+        return None
     if isinstance(data, list | tuple):
-        if not data or np.ndim(data[0]) < 2:
-            return None
-        images = [_checked(np.asanyarray(image)[None], row)[0] for row, image in enumerate(data)]
-        return stacked(images)
-    return _checked(np.asanyarray(data), 0) if getattr(data, "ndim", 2) > 2 else None
+        return stacked([_checked(np.asanyarray(each)[None], at)[0] for at, each in enumerate(data)])
+    return _checked(np.asanyarray(data), 0)
 
 
 def _checked(stack: np.ndarray, first_row: int) -> np.ndarray:
-    if stack.ndim not in (3, 4) or not stack.size:
-        raise InputError(
-            f"Images of shape {stack.shape[1:]} cannot be read, or there are none. "
-            "Give each as (height, width) or (height, width, channels)."
-        )
     try:
-        table = check_table(stack.reshape(len(stack), -1), missing=True, dtype=None)
+        table = check_table(flattened(stack), missing=True, dtype=None)
     except CellError as error:
         raise CellError(first_row + error.row, error.column, error.problem, error.table) from None
     return table.values.reshape(stack.shape)
-
-
-def refuse_one_image(given: tuple[int, ...], shape: tuple[int, ...]) -> None:
-    """Read as a batch, one image would be so many rows, or so many images 3 pixels wide."""
-    colour = len(given) == 3 and given[2] <= 4 and given[1:] != shape
-    if colour or (given == shape and given[1:] != (math.prod(shape),)):
-        raise InputError(f"An array of shape {given} is one image. Put it in a list: [image].")
-    if len(given) == 2 and given[1] != math.prod(shape):
-        raise InputError(
-            f"X has {given[1]} features, but a flat image has {math.prod(shape)}. If this array of "
-            f"shape {given} is one image, put it in a list: [image]."
-        )
 
 
 def stacked(images: list[np.ndarray]) -> Images:

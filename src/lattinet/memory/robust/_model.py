@@ -13,13 +13,13 @@ from lattinet._base.validation import LARGEST, Rows
 from lattinet._kernels.threads import run
 from lattinet._text import count
 from lattinet.errors import InputError
+from lattinet.memory._stacks import refuse_one_image
 from lattinet.memory.robust import _ink, _scans, _storage
 from lattinet.memory.robust._alignment import Aligner
 from lattinet.memory.robust._images import (
     Images,
     as_images,
     as_rows,
-    refuse_one_image,
     stacked,
     usual_shape,
 )
@@ -34,11 +34,11 @@ _TYPES = "uint8|int16|float32|float64"
 class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
     """Return the stored pattern behind a probe, without being told what damaged it.
 
-    Each pattern x is scored under several kinds of damage d, each with its own fitted parameters,
+    Each pattern x is scored under several kinds of damage d, each with its own fitted parameters::
 
-        score(x) = max over d of  sum over cells j of  ln(P_d(z_j | x) / P(z_j))  -  price(d),
+        score(x) = max over d of  sum over cells j of  ln(P_d(z_j | x) / P(z_j))  -  penalty(d)
 
-    and the best is returned. P(z_j) is the chance of the probe's value if the cell has nothing to
+    The best is returned. P(z_j) is the chance of the probe's value if the cell has nothing to
     do with the pattern. The kinds cover erosion and dilation, replaced cells, added noise, changes
     of gain, offset and tone, blur and uneven light. Values may be on any scale, each column on its
     own, and NaN is a missing cell. The model is lattinet's own, and has nothing to tune.
@@ -49,7 +49,7 @@ class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
     Parameters
     ----------
     strangers : {"keep", "nearest"}
-        Whether a probe that was never stored comes back as it was, or as the nearest pattern.
+        Whether a probe that is not recognised comes back as it was, or as the nearest pattern.
     n_jobs : int or None
         Threads to use. By default, all cores.
 
@@ -102,7 +102,7 @@ class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
         return self._learn(X, y, reset=not self.__sklearn_is_fitted__(), names=names)
 
     def recall(self, Z: Rows) -> Images:
-        """Give the stored pattern behind each probe, as float64, or a stranger as it was.
+        """Give the stored pattern behind each probe, as float64, or else the probe as it was.
 
         Rows give rows, and images give a stack of images, each in its stored size. If those
         sizes differ, the result is a list.
@@ -120,9 +120,9 @@ class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
         """Give the index of the likeliest pattern behind each probe, and the evidence for it.
 
         The evidence is about a log-likelihood ratio, in nats, of "this is that pattern, damaged"
-        against "this was never stored". **Above 0 a probe is recognised**, as under 1% of clean
-        strangers are. An undamaged pattern always gives its own index (the first, if it was stored
-        twice) and an evidence of 1000, which is the most.
+        against "this was never stored". **Above 0 a probe is recognised**, and only then does
+        `recall` replace it by default. An undamaged pattern always gives its own index (the first,
+        if it was stored twice) and an evidence of 1000, which is the most.
         """
         answers = self._match(Z).answers
         return answers["pattern"].copy(), answers["evidence"].copy()
@@ -178,8 +178,7 @@ class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
         """Give checked rows, and the images that they were made from, if any."""
         self._check_fitted()
         images, shape = as_images(X), tuple(getattr(self, "image_shape_", ()))
-        if shape and isinstance(X, np.ndarray):
-            refuse_one_image(X.shape, shape)
+        refuse_one_image(X, shape)
         if images is None:
             return self._read(X, reset=reset, dtype=None).values, None
         if reset:
