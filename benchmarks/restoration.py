@@ -90,7 +90,7 @@ def recognition():
                 scores.append([*claims, *(roc_auc_score(truth, s) for s in (evidence, -distance))])
             yield [name, *(f"{100 * score:.1f}" for score in np.mean(scores, axis=0))]
 
-    header = ["Data", "Stored, recognised", "Never stored, recognised", "AUC", "Manhattan's AUC"]
+    header = ["Data", "Stored, replaced", "Never stored, replaced", "AUC", "Manhattan's AUC"]
     print_table("Damaged probes, stored or not: mean over the kinds of damage, %", header, rows())
 
 

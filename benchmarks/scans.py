@@ -17,7 +17,7 @@ from benchmarks import damages
 from benchmarks.harness import duration, print_table, race
 from lattinet import RobustMemory
 
-STORED, STRANGERS, PROBES, SHIFT = 1000, 300, 10, 0.03
+STORED, NEW, PROBES, SHIFT = 1000, 300, 10, 0.03
 STORED_PHOTOGRAPHS = "astronaut camera coffee chelsea coins rocket brick immunohistochemistry"
 OTHER_PHOTOGRAPHS = "grass gravel retina hubble_deep_field cell"
 
@@ -43,7 +43,7 @@ def crops(photographs, size, rng, side=128):
 
 
 def collections():
-    """Each collection's stored images, and clean strangers."""
+    """Each collection's stored images, and clean new ones."""
     rng = np.random.default_rng(0)
     stored, others = (
         [getattr(skimage.data, name)() for name in names.split()]
@@ -51,8 +51,8 @@ def collections():
     )
     others += load_sample_images().images
     return {
-        "Pages": np.split(pages(STORED + STRANGERS, rng), [STORED]),
-        "Photographs": [crops(stored, STORED, rng), crops(others, STRANGERS, rng)],
+        "Pages": np.split(pages(STORED + NEW, rng), [STORED]),
+        "Photographs": [crops(stored, STORED, rng), crops(others, NEW, rng)],
     }
 
 
@@ -144,7 +144,7 @@ def _turned(image, degrees):
     return ndimage.rotate(image, degrees, reshape=False, order=1, mode="nearest")
 
 
-def strangers(sets, data):
+def new_probes(sets, data):
     rng = np.random.default_rng(3)
     sets = sets | {
         "20 pages": [sets["Pages"][0][:20], sets["Pages"][1]],
@@ -161,15 +161,43 @@ def strangers(sets, data):
     sets |= {name: np.array_split(rng.permutation(X)[:2000], 2) for name, X in tables.items()}
 
     def row(name, stored, new):
-        # A row that equals a stored one is no stranger.
+        # A row that equals a stored one is not new.
         records = [
             each for each in RobustMemory().fit(stored).explain(new) if each.damage != "none"
         ]
-        shares = np.mean([(record.kept, record.recognised) for record in records], axis=0)
-        return [name, f"{len(stored):,}", f"{len(records):,}", *(f"{100 * s:.1f}" for s in shares)]
+        kept = np.mean([record.kept for record in records])
+        return [name, f"{len(stored):,}", f"{len(records):,}", f"{100 * kept:.1f}"]
 
-    header = ["Data", "Stored", "Strangers", "Untouched", "Recognised"]
-    print_table("Clean strangers, %", header, (row(name, *pair) for name, pair in sets.items()))
+    header = ["Data", "Stored", "New", "Untouched"]
+    print_table(
+        "Clean probes that were never stored, %",
+        header,
+        (row(name, *pair) for name, pair in sets.items()),
+    )
+
+
+def one_form(n_probes=6):
+    """One invoice is stored. The probes are scans of it, and of other invoices on its form."""
+    rng = np.random.default_rng(5)
+    font = ImageFont.truetype(Path(get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 13)
+    own, *others = damages.invoices(1 + n_probes, font, rng, fields=3)
+    memory = RobustMemory().fit([own])
+    changes = {
+        "Nothing more": lambda image: image,
+        "Noise of 0.05": lambda image: rng.normal(image, 0.05),
+        "Salt and pepper 2%": lambda image: damages.salt_and_pepper(0.02)(image, rng),
+        "Salt and pepper 30%": lambda image: damages.salt_and_pepper(0.3)(image, rng),
+        "Blur 1": lambda image: ndimage.gaussian_filter(image, 1),
+        "Turned by 0.5 degrees": lambda image: _turned(image, 0.5),
+    }
+
+    def replaced(pages, change):
+        probes = damages.shifted(np.divide(pages, 255), rng.uniform(-SHIFT, SHIFT, (n_probes, 2)))
+        evidence = memory.identify([change(probe) for probe in probes.clip(0, 1)])[1]
+        return f"{np.sum(evidence > 0)} of {n_probes}"
+
+    rows = ([k, replaced([own] * n_probes, c), replaced(others, c)] for k, c in changes.items())
+    print_table("Replaced by the one stored invoice", ["Shifted, and", "Itself", "Others"], rows)
 
 
 def speed(sets):
@@ -204,7 +232,8 @@ def main(data=None):
     for name, (stored, _) in sets.items():
         identification(name, stored)
     other_changes(sets)
-    strangers(sets, data)
+    new_probes(sets, data)
+    one_form()
     speed(sets)
 
 

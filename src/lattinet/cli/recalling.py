@@ -25,33 +25,25 @@ if TYPE_CHECKING:
     from lattinet import Repair
     from lattinet.io.images import ImageReader, ImageWriter
     from lattinet.memory import AutoassociativeMemory, Recognition, RobustMemory
-    from lattinet.memory.robust._matches import Matches
 
 
 @dataclass
-class _Strangers:
-    """The probes that match nothing stored, and how many of them were left as they were."""
+class _Unrecognised:
+    """The probes that match nothing stored."""
 
     count: int = 0
-    kept: int = 0
     first: str = ""
 
-    def add(self, batch: Batch, matches: "Matches") -> None:
-        unknown = np.flatnonzero(matches.answers["evidence"] <= 0)
+    def add(self, batch: Batch, evidence: np.ndarray) -> None:
+        unknown = np.flatnonzero(evidence <= 0)
         if len(unknown):
             self.first = self.first or batch.place(int(unknown[0]))
         self.count += len(unknown)
-        self.kept += int(np.count_nonzero(~matches.restored))
 
-    def report(self, noun: str, *, written: bool) -> None:
-        if not self.count:
-            return
-        words = f"Warning: nothing stored matches {count(self.count, noun)} (first: {self.first})."
-        if written and self.kept:
-            words += f" Left {self.kept:,} unchanged."
-        if written and self.kept < self.count:
-            words += f" Gave {self.count - self.kept:,} the likeliest pattern."
-        say(words + " --explain lists them." * written)
+    def report(self, noun: str, outcome: str = "") -> None:
+        if self.count:
+            total = count(self.count, noun)
+            say(f"Warning: nothing stored matches {total} (first: {self.first}).{outcome}")
 
 
 def recall(
@@ -97,7 +89,7 @@ def _repair(
 ) -> None:
     """Write the data back, with the recall in the place of the columns that the memory knows."""
     n_cells = n_rows = 0
-    strangers = _Strangers()
+    unknown = _Unrecognised()
     records: Sequence[Recognition | Repair]
     with _open_output(data, output) as writer:
         for batch in reader.batches():
@@ -105,7 +97,7 @@ def _repair(
                 if model._identifies:
                     matches = cast("RobustMemory", model)._match(batch.X)
                     recalled, records = matches.recalled(), matches.records() if explain else []
-                    strangers.add(batch, matches)
+                    unknown.add(batch, matches.answers["evidence"])
                     if data.are_images:
                         recalled = [_in_own_depth(image) for image in recalled]
                 else:
@@ -119,7 +111,9 @@ def _repair(
     say(reader.summary())
     cell, row = ("value", "image") if data.are_images else ("cell", "row")
     say(f"Changed {count(n_cells, cell)}, in {n_rows:,} of {count(reader.n_rows, row)}.")
-    strangers.report(row, written=True)
+    keeps = getattr(model, "strangers", "keep") == "keep"
+    outcome = "Left {:,} unchanged." if keeps else "Gave {:,} the likeliest pattern."
+    unknown.report(row, f" {outcome.format(unknown.count)} --explain lists them.")
 
 
 def _in_own_depth(image: np.ndarray) -> np.ndarray:
@@ -146,20 +140,20 @@ def _changes(
 def _list_matches(
     model: "RobustMemory", reader: "TableReader | ImageReader", output: Path | None, explain: bool
 ) -> None:
-    strangers = _Strangers()
+    unknown = _Unrecognised()
     with open_writer(output) as writer:
         for batch in reader.batches():
             with batch.restating():
                 matches = model._match(batch.X)
-            strangers.add(batch, matches)
+            unknown.add(batch, matches.answers["evidence"])
             writer.write(with_kept(batch, _columns(matches.records(), explain)))
     say(reader.summary())
-    say(f"Recognised {reader.n_rows - strangers.count:,} of {count(reader.n_rows, 'image')}.")
-    strangers.report("image", written=False)
+    say(f"Recognised {reader.n_rows - unknown.count:,} of {count(reader.n_rows, 'image')}.")
+    unknown.report("image")
 
 
 def _columns(records: "list[Recognition]", explain: bool) -> list[Column]:
-    """`match` is empty for a stranger, so that no guess passes for an answer."""
+    """`match` is empty unless the probe is recognised, so that no guess passes for an answer."""
     names = [printable(record.name or record.pattern) for record in records]
     known = np.array([record.recognised for record in records])
     columns: list[Column] = [

@@ -34,7 +34,7 @@ def recall(
     strangers: Annotated[
         Literal["keep", "nearest"] | None,
         Option(
-            help="For a robust memory: keep what was never stored, or give the nearest pattern."
+            help="For a robust memory: keep what is not recognised, or give the nearest pattern."
         ),
     ] = None,
     drop: Drop = None,

@@ -18,7 +18,7 @@ from lattinet.memory.robust._pyramid import resample
 FEWEST_PIXELS, _MOST_PIXELS = 48**2, 850**2
 # In pixels: the widest stroke, the side of a block, and the area of a speck of dust.
 _STROKE, _BLOCK, _SPECK = 9, 16, 10
-_EDGE = 4  # Scanners leave dark lines at the edges.
+_TURN = 0.012  # A turn by a degree moves the corners by up to this fraction of the longer side.
 # A block is covered if its tone, relative to the page's there, is below this fraction of the usual.
 _COVERED = 0.65
 _RING = np.array([[[1, 1, 1], [1, 0, 1], [1, 1, 1]]])
@@ -82,19 +82,32 @@ def _overlaid(probe: np.ndarray, page: np.ndarray, shift: np.ndarray) -> np.ndar
     sides = np.minimum(probe.shape[:2], page.shape[:2])
     size = (sides * min(1, math.sqrt(_MOST_PIXELS / sides.prod()))).astype(int)
     shift = np.rint(shift * size).astype(int)
-    height, width = size - abs(shift) - 2 * _EDGE
+    height, width = size - abs(shift)
+    seen, stored = unit_colours(probe), unit_colours(page)
+    if stored.mean() < 0.5:
+        seen, stored = 1 - seen, 1 - stored
+    # Dense black specks would hide the writing. Most strokes survive the loss of pure black.
+    if _black_runs(seen) > _black_runs(stored) + 0.06:
+        seen = np.where(seen == 0, 1, seen)
     greys = np.empty((2, height, width), np.float32)
-    for grey, image, move in zip(greys, (probe, page), (shift, -shift), strict=True):
-        top, left = move.clip(0) + _EDGE
-        whole = resample(unit_colours(image).mean(axis=2), *size.tolist())
+    for grey, image, move in zip(greys, (seen, stored), (shift, -shift), strict=True):
+        top, left = move.clip(0)
+        whole = resample(np.fmin(image, 1).mean(axis=2), *size.tolist())  # NaN becomes paper.
         grey[:] = whole[top : top + height, left : left + width]
-    greys = np.fmin(1 - greys if greys[1].mean() < 0.5 else greys, 1)  # A missing pixel is paper.
-    return np.pad(greys, ((0, 0), (0, -height % _BLOCK), (0, -width % _BLOCK)), "symmetric")
+    # At its edges a scan has dark lines, and writing that a turn brought into the frame.
+    edge = min(math.ceil(_TURN * size.max()) + 2, height // 4, width // 4)
+    greys[0] = np.pad(greys[0, edge:-edge, edge:-edge], edge, constant_values=1)
+    return np.pad(greys, ((0, 0), (0, -height % _BLOCK), (0, -width % _BLOCK)), constant_values=1)
+
+
+def _black_runs(image: np.ndarray) -> float:
+    """How many runs of pure black start, for each pixel."""
+    return float(np.mean((image[::4, 1:] == 0) & (image[::4, :-1] > 0)))
 
 
 def _matches(blocks: np.ndarray, page: np.ndarray) -> np.ndarray:
     """The page's square under each block, and its four neighbours, after the best small warp."""
-    reach = math.ceil(0.012 * max(page.shape))  # A turn by a degree moves the corners this far.
+    reach = math.ceil(_TURN * max(page.shape))
     squares = sliding_window_view(np.pad(page, 2 * reach + 1), (_BLOCK, _BLOCK))
     corners = _BLOCK * np.indices(blocks.shape[:2])
     y, x = (corners - corners.mean(axis=(1, 2), keepdims=True)) / (max(page.shape) / 2)

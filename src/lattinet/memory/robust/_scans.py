@@ -37,7 +37,9 @@ def identify(
     if again:
         answers[again] = test.apply(rows[again], index.identify(rows[again], n_jobs))
     for row, found in aligned.items():
-        if found.above_chance and answers["evidence"][row] <= 0:
+        # In place, a moved image may weakly match an overlapping crop.
+        moved = found.evidence > 0 and found.distance >= _IN_PLACE
+        if found.above_chance and answers["evidence"][row] <= moved * DECISIVE / 2:
             pattern, evidence = index.lookup.distinct[found.pattern], found.evidence
             # The margin guards against clean lookalikes, which a noisy probe is not.
             if -MARGIN < evidence <= 0 and test.is_white(rows[row, None], pattern[None]):
