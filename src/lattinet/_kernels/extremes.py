@@ -4,15 +4,15 @@ import numpy as np
 
 from lattinet._kernels.compile import compiled
 
-_LEAST_CELLS = 2**15  # Fewer do not repay loading compiled code.
+_LEAST_VALUES = 2**15  # For fewer, loading compiled code takes longer than NumPy does.
 _MAGNITUDE = 2**63 - 1
 
 
-def extremes(cells: np.ndarray) -> tuple[float, float]:
-    """For a flat, contiguous array. Both are NaN if any cell is."""
-    if len(cells) < _LEAST_CELLS or cells.dtype != np.float64:
-        return float(cells.min()), float(cells.max())
-    low, high = np.array(_extreme_bits(cells.view(np.int64))).view(np.float64).tolist()
+def extremes(values: np.ndarray) -> tuple[float, float]:
+    """For a flat, contiguous array. Both are NaN if any value is."""
+    if len(values) < _LEAST_VALUES or values.dtype != np.float64:
+        return float(values.min()), float(values.max())
+    low, high = np.array(_extreme_bits(values.view(np.int64))).view(np.float64).tolist()
     return (low, high) if low <= high else (np.nan, np.nan)
 
 
@@ -23,9 +23,9 @@ def _ordered(bits: int) -> int:
 
 
 @compiled
-def _extreme_bits(cells: np.ndarray) -> tuple[int, int]:
+def _extreme_bits(values: np.ndarray) -> tuple[int, int]:
     # One pass, on integers, whose min and max the compiler may vectorise.
-    low = high = _ordered(cells[0])
-    for cell in range(len(cells)):
-        low, high = min(low, _ordered(cells[cell])), max(high, _ordered(cells[cell]))
+    low = high = _ordered(values[0])
+    for place in range(len(values)):
+        low, high = min(low, _ordered(values[place])), max(high, _ordered(values[place]))
     return _ordered(low), _ordered(high)

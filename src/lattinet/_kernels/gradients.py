@@ -9,8 +9,8 @@ from lattinet._kernels.compile import array, compiled
 from lattinet._kernels.stacks import pairing
 from lattinet._kernels.threads import run, shares
 
-_CELL_WORK = 2  # Adding to a scattered cell takes about as long as two plain operations.
-_SHARED_CELLS = 16  # A cache line of float32, which two threads should not both write to.
+_SCATTER_WORK = 2  # A scattered addition takes about as long as two plain operations.
+_LINE_ENTRIES = 16  # A cache line of float32, which two threads should not both write to.
 
 
 def gradients(
@@ -21,21 +21,21 @@ def gradients(
     wanted: list[int],
     n_jobs: int,
 ) -> list[np.ndarray]:
-    """Add each result's gradient to its winning step's cell in the `wanted` operands, 0 or 1.
+    """Add each result's gradient to its winning step's entry in the `wanted` operands, 0 or 1.
 
     A negative index passes nothing on. Threads take whole matrices of an operand that is not
-    broadcast, or else rows of the left and columns of the right. So no two add to the same cell,
+    broadcast, or else rows of the left and columns of the right. So no two add to the same entry,
     and the order of each sum is fixed.
     """
     pairs = pairing(operands[0].shape[:-2], operands[1].shape[:-2])
     upstream, indices, a, b = (x.reshape(-1, *x.shape[-2:]) for x in (upstream, indices, *operands))
     totals = {side: np.zeros(operands[side].shape, a.dtype) for side in wanted}
 
-    work, threads = _CELL_WORK * indices.size, max(1, n_jobs // len(wanted))
+    work, threads = _SCATTER_WORK * indices.size, max(1, n_jobs // len(wanted))
 
     def cuts(side: int) -> list[tuple[int, int, slice]]:
         axis = 0 if len((a, b)[side]) == len(pairs) >= threads else 1 + side
-        parts = shares(indices.shape[axis], work, threads, _SHARED_CELLS if axis == 2 else 1)
+        parts = shares(indices.shape[axis], work, threads, _LINE_ENTRIES if axis == 2 else 1)
         return [(side, axis, part) for part in parts]
 
     def add(task: tuple[int, int, slice]) -> None:
@@ -79,19 +79,19 @@ def _loop(combine: str, dtype: np.dtype, side: int) -> Callable[..., None]:
             left, right, target = a[pairs[z, 0]], b[pairs[z, 1]], total[pairs[z, side]]
             for i in range(indices.shape[1]):
                 for j in range(indices.shape[2]):
-                    k, share = indices[z, i, j], upstream[z, i, j]
+                    k, amount = indices[z, i, j], upstream[z, i, j]
                     if k < 0:
                         continue
                     if not plus:
                         x, y = left[i, k], right[k, j]
                         own, other = (x, y) if side == 0 else (y, x)
                         if times:
-                            share *= 0 if abs(other) == np.inf else other
+                            amount *= 0 if abs(other) == np.inf else other
                         else:
-                            share *= (own < other if least else own > other) + (own == other) / 2
+                            amount *= (own < other if least else own > other) + (own == other) / 2
                     if side == 0:
-                        target[i, k] += share
+                        target[i, k] += amount
                     else:
-                        target[k, j] += share
+                        target[k, j] += amount
 
     return scatter

@@ -33,7 +33,7 @@ _local = threading.local()
 
 
 def scratch() -> int:
-    """The address of this thread's room for one strip and one block."""
+    """The address of this thread's buffer for one strip and one block."""
     try:
         return _local.address
     except AttributeError:
@@ -78,7 +78,7 @@ def tile_loop(
         flip = lefts.strides[2] != itemsize
         strip_pitch = _FLIPPED_PITCH if flip else TILE_DEPTH * itemsize
         to_next_row, to_next_step = (itemsize, strip_pitch) if flip else (strip_pitch, itemsize)
-        odd = False
+        special = False
         for z in range(len(outs)):
             a, b, out, found = lefts[pairs[z, 0]], rights[pairs[z, 1]], outs[z], indices[z]
             source = a.T if flip else a
@@ -93,12 +93,12 @@ def tile_loop(
                         panel_bytes = steps * pitch
                         for left in range(first, last, width):
                             columns = min(width, n - left)
-                            odd |= copy_block(name, b, step, left, steps, columns, panel, pitch)
+                            special |= copy_block(name, b, step, left, steps, columns, panel, pitch)
                             panel += panel_bytes
                     for top in range(0, m, rows):
                         high = min(rows, m - top)
                         y, x, h, w = (step, top, steps, high) if flip else (top, step, high, steps)
-                        odd |= copy_block(name, source, y, x, h, w, strip, strip_pitch)
+                        special |= copy_block(name, source, y, x, h, w, strip, strip_pitch)
                         panel = block
                         for left in range(first, last, width):
                             fold_tile(
@@ -106,7 +106,7 @@ def tile_loop(
                                 strip, to_next_row, to_next_step, panel, step, steps, start,
                             )  # fmt: skip
                             panel += panel_bytes
-        return odd
+        return special
 
     return sweep
 
@@ -117,11 +117,11 @@ def dot_loop(name: str, dtype: np.dtype) -> Callable[[np.ndarray, np.ndarray, np
 
     @compiled(variant=f"{name}_{dtype}", signature=_operands(dtype))
     def dots(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> bool:
-        odd = False
+        special = False
         for top in range(0, a.shape[0], DOT_ROWS):
             for column in range(b.shape[1]):
-                odd |= fold_dots(name, a, b, out, top, column)
-        return odd
+                special |= fold_dots(name, a, b, out, top, column)
+        return special
 
     return dots
 
@@ -130,20 +130,22 @@ def dot_loop(name: str, dtype: np.dtype) -> Callable[[np.ndarray, np.ndarray, np
 def stream_loop(
     name: str, dtype: np.dtype
 ) -> Callable[[np.ndarray, np.ndarray, np.ndarray, bool], bool]:
-    """The loop for a few rows, which would not repay packing `b`. It reads `b` once, in order."""
+    """The loop for a few rows, too few to pack `b` for. It reads `b` once, in order."""
     run = _STREAM_BYTES // dtype.itemsize
 
     @compiled(variant=f"{name}_{dtype}", signature=(*_operands(dtype), types.boolean))
     def stream(a: np.ndarray, b: np.ndarray, out: np.ndarray, fresh: bool) -> bool:
         (m, k), n = a.shape, out.shape[1]
-        odd, runs = False, max(1, n // run)
+        special, runs = False, max(1, n // run)
         for place in range(runs):
             left = place * run
             width = run if place < runs - 1 else n - left
             for step in range(0, k, STREAM_STEPS):
                 for row in range(m):
-                    odd |= fold_stream(name, a, b, out, row, step, left, width, fresh and step == 0)
-        return odd
+                    special |= fold_stream(
+                        name, a, b, out, row, step, left, width, fresh and step == 0
+                    )
+        return special
 
     return stream
 
@@ -152,7 +154,7 @@ def stream_loop(
 def search_loop(
     name: str, dtype: np.dtype
 ) -> Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], None]:
-    """After `dot_loop`, find the first step that attains each cell of `out`, or else 0."""
+    """After `dot_loop`, find the first step that attains each entry of `out`, or else 0."""
     lanes, start = VECTOR_BYTES // dtype.itemsize, OPERATIONS[name].identity(dtype)
     signature = *[array(dtype)] * 3, array(np.intp, writable=True)
 

@@ -6,20 +6,20 @@ from lattinet._kernels.product import Packed, product
 from lattinet._kernels.threads import batches, run, shares
 
 # Distances are reduced while they are still in the cache.
-_BLOCK_CELLS = 1 << 16
-_LEAST_BLOCK_ROWS = 48  # Fewer do not repay a pass over the patterns.
+_BLOCK_DISTANCES = 1 << 16
+_LEAST_BLOCK_ROWS = 48  # Each block reads all the patterns, so it should not be tiny.
 
 
 def nearest(
     rows: np.ndarray, patterns: np.ndarray | Packed, metric: str, n_jobs: int | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Give each row's nearest pattern, the first of equals, and the distance to it.
+    """Give each row's nearest pattern, the first in a tie, and the distance to it.
 
     `patterns` holds one in each row, or is `Packed(patterns.T)`. `metric` is "manhattan",
     "chebyshev" or "sqeuclidean", all from direct differences, so data far from zero is safe.
     """
     columns = patterns if isinstance(patterns, Packed) else patterns.T
-    step = max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // columns.shape[1])
+    step = max(_LEAST_BLOCK_ROWS, _BLOCK_DISTANCES // columns.shape[1])
     if len(rows) <= step:
         return _least(product(rows, columns, metric, n_jobs))
     packed = columns if isinstance(columns, Packed) else Packed(columns)

@@ -12,13 +12,13 @@ from lattinet.algebra import OPERATIONS
 
 __all__ = ["SMALL_WORK", "Packed", "Product", "product", "watched_product"]
 
-SMALL_WORK = 400_000  # Too little for two threads.
+SMALL_WORK = 400_000  # A product with less work stays on one thread.
 
 
 class Product(NamedTuple):
     values: np.ndarray
     indices: np.ndarray | None  # The first step that attains each value, or 0 if all dropped out.
-    odd: bool  # Whether an operand held NaN or, for max_times, an infinity.
+    special: bool  # Whether an operand held NaN or, for max_times, an infinity.
 
 
 def product(
@@ -46,7 +46,7 @@ def product(
 def watched_product(
     a: np.ndarray, b: np.ndarray, name: str, n_jobs: int | None = None, indexed: bool = False
 ) -> Product:
-    """Like `product`, but with a report on the operands and, if `indexed`, the winning steps.
+    """Like `product`, but also report special values and, if `indexed`, the winning steps.
 
     The caller must see that the shapes and dtypes match.
     """
@@ -57,7 +57,7 @@ def watched_product(
             return _dots(a, b, name, n_jobs, indexed)
         if m <= lanes and not operation.residual and _suits_dots(b.T, a.T):
             return _transposed(_dots(b.T, a.T, name, n_jobs, indexed))
-    # Few columns would leave lanes idle, so run them down the rows if that is how `a` lies.
+    # With few columns most lanes would be idle, so transpose the product if `a` is column-major.
     if 2 * n <= lanes < m and not operation.residual and a.strides[0] == a.itemsize != a.strides[1]:
         return _transposed(_tiles(b.T, a.T, m, name, n_jobs, indexed))
     return _tiles(a, b, n, name, n_jobs, indexed)
@@ -65,7 +65,7 @@ def watched_product(
 
 def _transposed(result: Product) -> Product:
     indices = None if result.indices is None else np.ascontiguousarray(result.indices.T)
-    return Product(np.ascontiguousarray(result.values.T), indices, result.odd)
+    return Product(np.ascontiguousarray(result.values.T), indices, result.special)
 
 
 def _suits_dots(a: np.ndarray, b: np.ndarray) -> bool:
@@ -80,10 +80,10 @@ def _dots(a: np.ndarray, b: np.ndarray, name: str, n_jobs: int | None, indexed: 
         b = np.asfortranarray(b)
 
     def by_rows(part: slice) -> bool:
-        odd = dot_loop(name, a.dtype)(a[part], b, out[part])
+        special = dot_loop(name, a.dtype)(a[part], b, out[part])
         if indices is not None:
             search_loop(name, a.dtype)(a[part], b, out[part], indices[part])
-        return odd
+        return special
 
     work = a.nbytes // VECTOR_BYTES * (b.shape[1] + 2)
     if work < SMALL_WORK:
@@ -101,7 +101,7 @@ def _tiles(
     into: np.ndarray | None = None,
     packed: int = 0,
 ) -> Product:
-    """With the address of a `packed` operand of `n` columns, `b` is only a stand-in."""
+    """With the address of a `packed` operand of `n` columns, `b` is not read."""
     (m, k), dtype = a.shape, a.dtype
     tiles = tiling(name, dtype, m, k, n, not packed and b.strides[1] == a.itemsize, indexed)
     out = np.empty((m, n), dtype) if into is None else into
@@ -110,8 +110,8 @@ def _tiles(
         return Product(out, indices, tiles.multiply(a, b, out, indices, into is None, packed))
     if tiles.deep and not packed:
         return _split_steps(tiles, a, b, out, into is None, n_jobs)
-    odd = _split_result(tiles, a, b, out, indices, into is None, packed, n_jobs)
-    return Product(out, indices, odd)
+    special = _split_result(tiles, a, b, out, indices, into is None, packed, n_jobs)
+    return Product(out, indices, special)
 
 
 def _split_result(
@@ -145,8 +145,8 @@ def _split_steps(
     def by_steps(part: slice) -> Product:
         values = np.empty_like(out) if part.start else out
         found = np.empty(out.shape, np.intp) if tiles.indexed else None
-        odd = tiles.multiply(a[:, part], b[part], values, found, fresh or values is not out, 0)
-        return Product(values, None if found is None else found + part.start, odd)
+        special = tiles.multiply(a[:, part], b[part], values, found, fresh or values is not out, 0)
+        return Product(values, None if found is None else found + part.start, special)
 
     first, *later = partials = run(by_steps, shares(len(b), tiles.work, n_jobs), n_jobs)
     for partial in later:
@@ -154,4 +154,4 @@ def _split_steps(
         np.copyto(out, partial.values, where=wins)
         if first.indices is not None and partial.indices is not None:
             np.copyto(first.indices, partial.indices, where=wins)
-    return Product(out, first.indices, any(partial.odd for partial in partials))
+    return Product(out, first.indices, any(partial.special for partial in partials))

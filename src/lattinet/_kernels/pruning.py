@@ -14,20 +14,20 @@ from numba import types
 
 from lattinet._kernels.compile import array, compiled
 from lattinet._kernels.product import Packed, product
-from lattinet._kernels.shortlists import BIT_PLACES, GROUP, shortlist, survey, take
+from lattinet._kernels.shortlists import BIT_PLACES, GROUP, bound_steps, fold_steps, shortlist
 from lattinet._kernels.threads import run, shares
 from lattinet._kernels.vector import VECTOR_BYTES, aligned
 from lattinet.algebra import OPERATIONS
 
 # Outputs in a block, by item size. Wider blocks have looser bounds, and narrower ones more of them.
 _BLOCK = {2: 64, 8: 32}
-# The share of the steps under which pruning pays. A pruned step loads its weights for one row, and
-# a dense one for six, unless there are only a few rows to share them.
+# Pruning is faster if it takes under this fraction of the steps. A pruned step loads its weights
+# for one row, and a dense step for six rows, or for all if there are fewer.
 _BREAK_EVEN = {2: 0.07, 8: 0.1} if VECTOR_BYTES == 64 else {2: 0.24, 8: 0.42}
 _FEW_ROWS, _FEW_ROWS_BREAK_EVEN = 3, 0.4
-# With fewer steps, the survey costs more than it saves. With more, int16 cannot count the vectors.
+# With fewer steps, bounds cost more than they save. With more, int16 cannot count the vectors.
 _DEPTHS = range(400, 2**18)
-_LEAST_WORK = 150_000  # Vector steps. A smaller product does not repay the trial.
+_LEAST_WORK = 150_000  # Vector steps. For a smaller product, the trial costs too much.
 _CENTRE_SAMPLE = 48  # Steps averaged for a centre. Any centre is safe, so a rough one will do.
 
 
@@ -54,7 +54,7 @@ class Pruned:
         self.packed = Packed.from_bands(shape, dtype, band, self._bound if self.blocks else None)
 
     def pays(self, sample: Callable[[slice], np.ndarray], n_rows: int) -> bool:
-        """Try a few rows, which `sample` gives, on a few blocks."""
+        """Whether pruning is faster, by a trial of a few rows from `sample` on a few blocks."""
         work = max(n_rows, _FEW_ROWS) * self.packed.panels.nbytes // VECTOR_BYTES
         if not self.blocks or work < _LEAST_WORK:
             return False
@@ -83,13 +83,13 @@ class Pruned:
         return out
 
     def _sweep(self, a: np.ndarray, out: np.ndarray, blocks: range) -> float:
-        """Finish some blocks of `out`, and give the share of their steps that was taken."""
-        promises = aligned((-(-a.shape[1] // GROUP) * GROUP,), a.dtype)
-        promises[a.shape[1] :] = OPERATIONS["max_plus"].identity(a.dtype)
-        picks = np.empty(len(promises) + 8, np.int32)
+        """Finish some blocks of `out`, and give the fraction of their steps that was taken."""
+        bounds = aligned((-(-a.shape[1] // GROUP) * GROUP,), a.dtype)
+        bounds[a.shape[1] :] = OPERATIONS["max_plus"].identity(a.dtype)
+        picks = np.empty(len(bounds) + 8, np.int32)
         loop = _loop(a.dtype, self.packed.panels.shape[2] * a.itemsize // VECTOR_BYTES)
         taken = loop(
-            a, self.packed.address, self.tops, self.centres, np.array(blocks), out, promises, picks
+            a, self.packed.address, self.tops, self.centres, np.array(blocks), out, bounds, picks
         )
         return taken / (a.size * len(blocks))
 
@@ -118,7 +118,7 @@ def _loop(dtype: np.dtype, panel_vectors: int) -> Callable[..., int]:
         centres: np.ndarray,
         blocks: np.ndarray,
         out: np.ndarray,
-        promises: np.ndarray,
+        bounds: np.ndarray,
         picks: np.ndarray,
     ) -> int:
         taken = 0
@@ -126,19 +126,19 @@ def _loop(dtype: np.dtype, panel_vectors: int) -> Callable[..., int]:
             for row in range(len(a)):
                 # The best steps go first, because a high floor rules out the most: each lane's
                 # best, then those in the upper half of what is left, then the rest.
-                count, high = lanes, survey(a, row, tops, block, promises, picks)
+                count, high = lanes, bound_steps(a, row, tops, block, bounds, picks)
                 for stage in range(3):
-                    low = take(
+                    low = fold_steps(
                         a, row, panels, panel_vectors, centres, out, block, vectors, picks, count
                     )
                     taken += count
-                    if rounds:  # A few ulps lower, since the promises and `low` were rounded.
+                    if rounds:  # A few ulps lower, since the bounds and `low` were rounded.
                         low -= abs(low) * 2.0**-50 + 1e-300
                     if stage == 2 or not high > low:
                         break
                     if stage == 0 and (not rounds or high - low < np.inf):
                         low += (high - low) / 2 if rounds else (high - low) // 2
-                    count, high = shortlist(promises, low, high, BIT_PLACES, picks), low
+                    count, high = shortlist(bounds, low, high, BIT_PLACES, picks), low
         return taken
 
     return prune

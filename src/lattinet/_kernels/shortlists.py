@@ -1,4 +1,4 @@
-"""The three vector steps of pruning: survey what each step promises, shortlist some, take them."""
+"""The three vector steps of pruning: bound each step, shortlist some, and fold those in."""
 
 from functools import reduce
 
@@ -19,23 +19,23 @@ BIT_PLACES = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stab
 
 
 @emitted(gives=lambda a, *_: a.dtype)
-def survey(
-    emit: Emitter, a: Array, row: Index, tops: Array, block: Index, promises: Array, picks: Array
+def bound_steps(
+    emit: Emitter, a: Array, row: Index, tops: Array, block: Index, bounds: Array, picks: Array
 ) -> Value:
-    """Set `promises` to `a[row] + tops[block]`, and pick the best step of each lane.
+    """Set `bounds` to `a[row] + tops[block]`, and pick the best step of each lane.
 
-    Gives the best promise.
+    Gives the highest bound.
     """
     counter = np.dtype(f"i{a.dtype.itemsize}")
     best = Variable(identity(emit, _MAX_PLUS, a))
     best_vector = Variable(emit.constant(0, counter, a.lanes))
 
     def visit(step: Value) -> None:
-        offer = a.vector(row, step) + tops.vector(block, step)
-        promises.store(offer, step)
+        bound = a.vector(row, step) + tops.vector(block, step)
+        bounds.store(bound, step)
         here = (step // a.lanes).to(counter)
-        best_vector.value = (offer > best.value).where(here, best_vector.value)
-        best.value = offer.max(best.value)
+        best_vector.value = (bound > best.value).where(here, best_vector.value)
+        best.value = bound.max(best.value)
 
     emit.cover(a.shape[1], a.lanes, visit)
     picks.store(best_vector.value.to(np.int32) * a.lanes + emit.arange(a.lanes))
@@ -44,17 +44,17 @@ def survey(
 
 @emitted()
 def shortlist(
-    emit: Emitter, promises: Array, low: Value, high: Value, bit_places: Array, picks: Array
+    emit: Emitter, bounds: Array, low: Value, high: Value, bit_places: Array, picks: Array
 ) -> Index:
-    """Pick the steps that promise more than `low` and at most `high`, and give their number."""
+    """Pick the steps whose bound is over `low` and at most `high`, and give their number."""
     count = Variable(emit.constant(0))
     if not low.is_float:  # Numba's arithmetic widens whole numbers.
-        low, high = low.to(promises.dtype), high.to(promises.dtype)
-    with emit.loop(0, promises.shape[0], GROUP) as start:
+        low, high = low.to(bounds.dtype), high.to(bounds.dtype)
+    with emit.loop(0, bounds.shape[0], GROUP) as start:
         word = emit.constant(0)
-        for place in range(0, GROUP, promises.lanes):
-            offer = promises.vector(start + place)
-            word |= ((offer > low) & (offer <= high)).bits() << place
+        for place in range(0, GROUP, bounds.lanes):
+            bound = bounds.vector(start + place)
+            word |= ((bound > low) & (bound <= high)).bits() << place
         # Writing eight picks for every byte, and keeping only the real ones, needs no branch.
         with emit.when(~word.equals(0)):
             base = start.to(np.int32).spread(8)
@@ -66,7 +66,7 @@ def shortlist(
 
 
 @emitted(gives=lambda a, *_: a.dtype)
-def take(
+def fold_steps(
     emit: Emitter,
     a: Array,
     row: Index,
@@ -81,7 +81,7 @@ def take(
 ) -> Value:
     """Fold the picked steps into one block of `out[row]`, which is `vectors` wide.
 
-    Gives the least of the block less its centres: what a step must now promise to matter.
+    Gives the least of the block less its centres: a step whose bound is less cannot win.
     """
     lanes, pitch = a.lanes, panel_vectors * VECTOR_BYTES
     packed = emit.memory(panels, a.dtype, a.shape[1] * pitch, pitch, a.dtype.itemsize)

@@ -19,15 +19,17 @@ def stacked_product(
     (m, k), n = a.shape[-2:], b.shape[-1]
     leading = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     if b.size == k * n:
-        values, indices, odd = watched_product(
+        values, indices, special = watched_product(
             a.reshape(-1, k), b.reshape(k, n), name, n_jobs, indexed
         )
     else:
         lefts, rights = a.reshape(-1, m, k), b.reshape(-1, k, n)
         pairs = pairing(a.shape[:-2], b.shape[:-2])
-        values, indices, odd = _pairwise(lefts, rights, pairs, name, n_jobs, indexed)
+        values, indices, special = _pairwise(lefts, rights, pairs, name, n_jobs, indexed)
     shape = (*leading, m, n)
-    return Product(values.reshape(shape), None if indices is None else indices.reshape(shape), odd)
+    return Product(
+        values.reshape(shape), None if indices is None else indices.reshape(shape), special
+    )
 
 
 @lru_cache(4)  # A training loop asks for the same few again and again.
@@ -53,14 +55,14 @@ def _pairwise(
 
     def one(place: int) -> bool:
         left, right = pairs[place]
-        out[place], found, odd = watched_product(a[left], b[right], name, n_jobs, indexed)
+        out[place], found, special = watched_product(a[left], b[right], name, n_jobs, indexed)
         if indices is not None and found is not None:
             indices[place] = found
-        return odd
+        return special
 
-    # Threads take whole products, unless those are large and too few to share out evenly.
+    # Threads take whole products, unless those are large and too few to divide evenly.
     if tiles.work >= SMALL_WORK and len(pairs) < 2 * thread_count(n_jobs):
-        odd = [one(place) for place in range(len(pairs))]
+        special = [one(place) for place in range(len(pairs))]
     else:
-        odd = run(several, shares(len(pairs), len(pairs) * tiles.work, n_jobs), n_jobs)
-    return Product(out, indices, any(odd))
+        special = run(several, shares(len(pairs), len(pairs) * tiles.work, n_jobs), n_jobs)
+    return Product(out, indices, any(special))

@@ -17,7 +17,7 @@ from lattinet.errors import InputError
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
-# About 100 microseconds of plain compiled code. Less than this does not repay waking a thread.
+# About 100 microseconds of plain compiled code. Waking a thread for less costs more than it saves.
 _LEAST_WORK = 200_000
 _serial: ContextVar[bool] = ContextVar("serial", default=False)
 
@@ -58,7 +58,7 @@ def spans(length: int, step: int) -> list[slice]:
 
 
 def shares(length: int, work: float, n_jobs: int | None, multiple: int = 1) -> list[slice]:
-    """Cut `range(length)` into a slice for each thread that `work` scalar operations can feed."""
+    """Cut `range(length)` into a slice for each thread, with fewer threads for little `work`."""
     threads = max(1, min(thread_count(n_jobs), int(work // _LEAST_WORK)))
     return spans(length, max(1, -(-length // (threads * multiple))) * multiple)
 

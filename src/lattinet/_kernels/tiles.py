@@ -12,12 +12,12 @@ from lattinet.algebra import OPERATIONS, Operation
 
 # The most steps that a tile takes at once, so that its left operand stays in the first-level cache.
 TILE_DEPTH = 256
-# Four rows, or four steps, share each load and keep the processor's pipes full.
+# Four rows, or four steps, reuse each load and keep the processor's pipes full.
 DOT_ROWS = STREAM_STEPS = 4
 
 
-class _Watch:
-    """Notes, as operands go by, any that the operation cannot take.
+class _SpecialValues:
+    """Records whether any operand that is passed through it is a special value.
 
     That is NaN and, for max_times, the infinities too, since they may meet a zero.
     """
@@ -54,7 +54,7 @@ def copy_block(
     Rows are padded to whole vectors. Gives True if it saw a value that `name` cannot take.
     """
     lanes, itemsize = source.lanes, source.dtype.itemsize
-    watch = _Watch(emit, OPERATIONS[name], lanes)
+    watch = _SpecialValues(emit, OPERATIONS[name], lanes)
     block, target = source.at(top, left), emit.memory(address, source.dtype, pitch, itemsize)
     with emit.either(emit.constant(itemsize).equals(source.strides[1])) as (dense, strided):
         with dense, emit.loop(0, height) as row:
@@ -92,7 +92,7 @@ def fold_tile(
 
     `strip` and `panel` are the addresses of the packed left and right operands. A `fresh` tile
     starts from the identity. What overhangs `out` is not touched.
-    If `indexed`, `indices` gets the step at which each cell last improved.
+    If `indexed`, `indices` gets the step at which each entry last improved.
     """
     operation, lanes, itemsize = OPERATIONS[name], out.lanes, out.dtype.itemsize
     a = emit.memory(strip, out.dtype, to_next_row, to_next_step)
@@ -100,12 +100,12 @@ def fold_tile(
     tile, tile_indices = out.at(top, left), indices.at(top, left)
     height, width = out.shape[0] - top, out.shape[1] - left
     columns = range(0, vectors * lanes, lanes)
-    cells = [(row, column) for row in range(rows) for column in columns]
-    totals = {cell: Variable(identity(emit, operation, out)) for cell in cells}
-    # Notes are as wide as the values, so that one mask serves both. -1 means "not improved".
+    entries = [(row, column) for row in range(rows) for column in columns]
+    totals = {entry: Variable(identity(emit, operation, out)) for entry in entries}
+    # Winning steps are as wide as the values, so that one mask serves both. -1 is "not improved".
     counter = np.dtype(f"i{itemsize}")
     unset = fresh.where(0, emit.constant(-1, counter, lanes))
-    notes = {cell: Variable(unset) for cell in cells if indexed}
+    winners = {entry: Variable(unset) for entry in entries if indexed}
 
     def each_vector(visit: Callable[[int, int, Value | None], None]) -> None:
         with emit.either(width < vectors * lanes) as branches:
@@ -123,9 +123,9 @@ def fold_tile(
     def store(row: int, column: int, mask: Value | None) -> None:
         tile.store(totals[row, column].value, row, column, mask=mask)
         if indexed:
-            note = notes[row, column].value
-            improved = note >= 0 if mask is None else mask & (note >= 0)
-            tile_indices.store(note.to(np.intp) + first_step, row, column, mask=improved)
+            winner = winners[row, column].value
+            improved = winner >= 0 if mask is None else mask & (winner >= 0)
+            tile_indices.store(winner.to(np.intp) + first_step, row, column, mask=improved)
 
     with emit.when(~fresh):
         each_vector(load)
@@ -137,8 +137,8 @@ def fold_tile(
                 total, before = totals[row, column], totals[row, column].value
                 fold(operation, total, factor, operand)
                 if indexed:
-                    note, improved = notes[row, column], operation.beats(total.value, before)
-                    note.value = improved.where(step.to(counter), note.value)
+                    winner, improved = winners[row, column], operation.beats(total.value, before)
+                    winner.value = improved.where(step.to(counter), winner.value)
     each_vector(store)
 
 
@@ -146,12 +146,12 @@ def fold_tile(
 def fold_dots(
     emit: Emitter, name: str, a: Array, b: Array, out: Array, top: Index, column: Index
 ) -> Flag:
-    """Set `DOT_ROWS` cells in one column of `out`, with vectors that run along the reduction.
+    """Set `DOT_ROWS` entries in one column of `out`, with vectors that run along the reduction.
 
     Rows of `a` and columns of `b` must be contiguous. Gives True as `copy_block` does.
     """
     operation, (height, depth) = OPERATIONS[name], a.shape
-    watch, rows = _Watch(emit, operation, a.lanes), _clamped(top, DOT_ROWS, height)
+    watch, rows = _SpecialValues(emit, operation, a.lanes), _clamped(top, DOT_ROWS, height)
     totals = [Variable(identity(emit, operation, out)) for _ in rows]
 
     def fold_at(step: Value) -> None:
@@ -183,7 +183,7 @@ def fold_stream(
     The run must be at least a vector wide. Gives True as `copy_block` does.
     """
     operation, steps = OPERATIONS[name], _clamped(first_step, STREAM_STEPS, b.shape[0])
-    watch, target = _Watch(emit, operation, a.lanes), out.at(row, left).flat
+    watch, target = _SpecialValues(emit, operation, a.lanes), out.at(row, left).flat
     factors = [watch(a.load(row, step)).spread(a.lanes) for step in steps]
     lines = [b.at(step, left).flat for step in steps]
 

@@ -14,10 +14,10 @@ from lattinet.algebra import OPERATIONS
 
 # Six rows of this many accumulators, with their operands, fill the vector registers.
 _WIDEST = VECTOR_REGISTERS // 8
-_STREAMED_ROWS = 5  # So few rows do not repay packing `b` at all.
+_STREAMED_ROWS = 5  # With so few rows, packing `b` costs more than it saves.
 # With few rows, packing is most of the work, so blocks are kept to the first-level cache.
 _FEW_ROWS, _SHALLOW_DEPTH, _SHALLOW_BYTES = 12, 16, 32 * 1024
-_MOST_CELLS_TO_SPLIT_STEPS = 65_536  # Each thread then needs a result of its own, in the cache.
+_MOST_ENTRIES_TO_SPLIT = 65_536  # Threads that split the steps each keep a whole result in cache.
 _BAND = 128  # Columns packed at once: a multiple of every panel's width.
 _NO_INDICES, _ONE_PAIR = np.empty((1, 1, 1), np.intp), np.zeros((1, 2), np.intp)
 
@@ -39,7 +39,7 @@ class Tiling:
     span: int
     work: int  # For one product, in the units of `threads.shares`.
     streams: bool  # Whether to read `b` in place, with no tiles.
-    deep: bool  # Whether threads should share out the steps, and not the result.
+    deep: bool  # Whether threads should divide the steps, and not the result.
 
     @cached_property
     def _loop(self) -> Callable[..., bool]:
@@ -85,8 +85,8 @@ def tiling(
         dense and m <= _FEW_ROWS,
         OPERATIONS[name].order_free,
     )
-    # A note of the winning step takes a second register for each accumulator. Noting only runs of
-    # steps, and searching them afterwards, spares those, but measured slower up to k = 2,000.
+    # Recording the winning step takes a second register for each accumulator. Recording only a run
+    # of steps, and searching it afterwards, avoids that, but measured slower up to k = 2,000.
     widest = _WIDEST // 2 if indexed and m > 3 else _WIDEST
     vectors = min(tile_vectors(n, itemsize), widest)
     rows = 1 if m <= 3 else 6 if vectors == widest else 8
@@ -98,7 +98,7 @@ def tiling(
     span = max(1, block // (min(k, depth) * itemsize * width)) * width
     # Packing a panel costs about three rows, and storing a tile about three steps.
     work = (m + 3) * (k + 3) * -(-n // width) * vectors // (1 if indexed else 2)
-    deep = k > (64 * m if thin else 4 * max(m, n)) and m * n <= _MOST_CELLS_TO_SPLIT_STEPS
+    deep = k > (64 * m if thin else 4 * max(m, n)) and m * n <= _MOST_ENTRIES_TO_SPLIT
     return Tiling(
         name=name,
         dtype=dtype,

@@ -65,7 +65,7 @@ def tiles(
     REDUCE: tl.constexpr, COMBINE: tl.constexpr, START: tl.constexpr,
     ROWS: tl.constexpr, COLUMNS: tl.constexpr, LANES: tl.constexpr, WIDTH: tl.constexpr,
 ):  # fmt: skip
-    """Each thread keeps its own cells in registers, as squares with one vector to a side.
+    """Each thread keeps its own results in registers, as squares with one vector to a side.
 
     A square is a tensor of threads by lanes by lanes. With any further axis, Triton may pass values
     between threads at every step, so the squares go in a tuple.
@@ -99,10 +99,10 @@ def tiles(
         b += COLUMNS
     for s in tl.static_range(DOWN * ACROSS):
         row, column = top + i + s // ACROSS * TALL, left + j + s % ACROSS * WIDE
-        cells = ((tl.program_id(1) * batch + z) * m + row) * n + column
-        tl.store(out + cells, squares[s][0], (row < m) & (column < n))
+        places = ((tl.program_id(1) * batch + z) * m + row) * n + column
+        tl.store(out + places, squares[s][0], (row < m) & (column < n))
         if found is not None:
-            tl.store(found + cells, squares[s][1], (row < m) & (column < n))
+            tl.store(found + places, squares[s][1], (row < m) & (column < n))
 
 
 @triton.jit(do_not_specialize=["batch", "m"])
@@ -111,7 +111,7 @@ def blocks(
     REDUCE: tl.constexpr, COMBINE: tl.constexpr, START: tl.constexpr,
     ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
 ):  # fmt: skip
-    """Read the operands where they lie, for shapes that memory or the launch limits."""
+    """Read the operands where they lie, for shapes where loads or the launch take the time."""
     z, top, left = _place(m, n, ROWS, COLUMNS)
     i = top + tl.arange(0, ROWS)[:, None, None]
     j = left + tl.arange(0, COLUMNS)[None, None, :]
@@ -126,7 +126,7 @@ def blocks(
         value = tl.where(steps < last, _combine(x, y, COMBINE), best)
         best, at = _fold(best, at, value, steps, REDUCE, found is not None)
     result = tl.max(best, 1, keep_dims=True) if REDUCE == "max" else tl.min(best, 1, keep_dims=True)
-    cells, inside = ((tl.program_id(1) * batch + z) * m + i) * n + j, (i < m) & (j < n)
-    tl.store(out + cells, result, inside)
+    places, inside = ((tl.program_id(1) * batch + z) * m + i) * n + j, (i < m) & (j < n)
+    tl.store(out + places, result, inside)
     if found is not None:
-        tl.store(found + cells, tl.min(tl.where(best == result, at, k), 1, keep_dims=True), inside)
+        tl.store(found + places, tl.min(tl.where(best == result, at, k), 1, keep_dims=True), inside)

@@ -10,7 +10,7 @@ from lattinet.algebra import OPERATIONS
 REGISTERS = 128  # Left to choose, the compiler takes a few more, and a third of the speed is lost.
 _VECTOR_BYTES = 16  # The widest load.
 _BUSY_PROGRAMS = 2048  # About 16 for each multiprocessor. With fewer, k is split as well.
-_TILED_WORK = 1 << 26  # Fewer steps do not repay copying the operands.
+_TILED_WORK = 1 << 26  # With fewer steps, packing the operands costs more than it saves.
 
 
 def product(
