@@ -34,7 +34,7 @@ def test_examples_match_the_paper(golden):
         [[2, 2, ""], [2, 2, ""], [3, 3, "all"]],
         [[3, 3, ""], [3, 3, ""], [3, 3, "all"]],
         [[3, 3, "not all"], [4, 4, "all"], [4, 4, "all"]],
-        [[4, 4, ""]] * 3,
+        [[4, 4, "all"]] * 3,
     ]
     assert "180 cases" in mixed.title
     assert mixed.rows == [["RMAM", 17, 115], ["FMAM", 0, 0], ["LEMAM", 115, 17]]

@@ -16,6 +16,7 @@ from sklearn.preprocessing import MinMaxScaler
 import lattinet
 from lattinet import AutoassociativeMemory, HeteroassociativeMemory, merge
 from lattinet._base.model import Provenance
+from lattinet._spelling import Notation
 from lattinet.errors import InputError
 from tests.contract import InDomain, assert_passes_checks
 
@@ -276,7 +277,7 @@ def test_targets_are_y_or_Y():
 def test_merging_keeps_units_and_refuses_a_clash():
     bare, kilos, pounds = (
         AutoassociativeMemory()._fit_from(
-            Provenance(names=["load", "n"], units=units), [[1, 2]], None
+            Provenance(names=["load", "n"], notation=Notation(units=units or {})), [[1, 2]], None
         )
         for units in (None, {"load": "kg"}, {"load": "lb"})
     )

@@ -19,6 +19,7 @@ FEWEST_PIXELS, _MOST_PIXELS = 48**2, 850**2
 # In pixels: the widest stroke, the side of a block, and the area of a speck of dust.
 _STROKE, _BLOCK, _SPECK = 9, 16, 10
 _TURN = 0.012  # A turn by a degree moves the corners by up to this fraction of the longer side.
+_FAINT = 1.0  # The energy of a block of faint writing, where black on white is 1 a pixel.
 # A block is covered if its tone, relative to the page's there, is below this fraction of the usual.
 _COVERED = 0.65
 _RING = np.array([[[1, 1, 1], [1, 0, 1], [1, 1, 1]]])
@@ -48,12 +49,17 @@ def new_ink(probe: np.ndarray, page: np.ndarray, down: float, across: float) -> 
     greys = ndimage.gaussian_filter(greys + specks, (0, 0.6, 0.6))
     # The black top-hat keeps strokes, and drops shadows and covers. Dark bands are not paper.
     papers = ndimage.grey_closing(greys, (1, _STROKE, _STROKE))
-    inks = (papers - greys) * ndimage.minimum_filter(papers[1] > 0.5, _STROKE)
+    inks = (papers - greys) * ndimage.minimum_filter(papers[1] > 0.5, _STROKE + 4)
+    # At its edges a scan has dark lines, and writing that a turn brought into the frame.
+    edge = math.ceil(_TURN * max(inks.shape)) + 2
+    inks[0, :edge] = inks[0, -edge:] = inks[0, :, :edge] = inks[0, :, -edge:] = 0
+    whole_blocks = (0, 0), *((0, -side % _BLOCK) for side in inks.shape[1:])
+    greys, inks = np.pad(greys, whole_blocks, "edge"), np.pad(inks, whole_blocks)
     seen = _blocks(inks[0])
     near = _matches(seen, inks[1])
     stored = near[..., 0, :]
     energies = np.square(stored).sum(axis=-1)
-    written = energies >= min(energies.max() / 20, 1)
+    written = energies >= min(energies.max() / 20, _FAINT)
     gain = np.quantile(seen[written].max(axis=1) / (stored[written].max(axis=1) + 1e-9), 0.9)
 
     # A regression on the match and its four neighbours allows for blur and fractions of a pixel.
@@ -66,7 +72,7 @@ def new_ink(probe: np.ndarray, page: np.ndarray, down: float, across: float) -> 
     # Blocks that match show what the damage does. If all are rewritten, the ink between the
     # page's strokes shows the noise. Each limit adds a fraction of a written block's energy.
     noise = np.median(_energy((seen - gain * near.max(axis=2))[written].clip(0)))
-    typical = gain**2 * np.median(energies[written]) + 1e-4
+    typical = max(gain**2 * np.median(energies[written]), _FAINT)
     usual = np.quantile(misfit[written], 0.3)
     # Where most blocks match exactly, as in a file that was never printed, one digit counts.
     slack = min(0.03, 0.003 + 50 * usual / typical) * np.maximum(typical, gain**2 * energies)
@@ -78,7 +84,7 @@ def new_ink(probe: np.ndarray, page: np.ndarray, down: float, across: float) -> 
 
 
 def _overlaid(probe: np.ndarray, page: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    """The area that both show, dark on light, at one size and in whole blocks."""
+    """The area that both show, dark on light, and at one size."""
     sides = np.minimum(probe.shape[:2], page.shape[:2])
     size = (sides * min(1, math.sqrt(_MOST_PIXELS / sides.prod()))).astype(int)
     shift = np.rint(shift * size).astype(int)
@@ -94,10 +100,7 @@ def _overlaid(probe: np.ndarray, page: np.ndarray, shift: np.ndarray) -> np.ndar
         top, left = move.clip(0)
         whole = resample(np.fmin(image, 1).mean(axis=2), *size.tolist())  # NaN becomes paper.
         grey[:] = whole[top : top + height, left : left + width]
-    # At its edges a scan has dark lines, and writing that a turn brought into the frame.
-    edge = min(math.ceil(_TURN * size.max()) + 2, height // 4, width // 4)
-    greys[0] = np.pad(greys[0, edge:-edge, edge:-edge], edge, constant_values=1)
-    return np.pad(greys, ((0, 0), (0, -height % _BLOCK), (0, -width % _BLOCK)), constant_values=1)
+    return greys
 
 
 def _black_runs(image: np.ndarray) -> float:
