@@ -65,7 +65,8 @@ def _same_algebra(first: MorphologicalMemory, other: MorphologicalMemory) -> boo
     if first._coding.name != "scale" or other._coding.name != "scale":
         return first._coding.name == other._coding.name
     values = np.r_[first._sample, other._sample]
-    return np.array_equal(*(each._coding.algebra.inputs.encode(values) for each in (first, other)))
+    ours, theirs = (each._coding.algebra.inputs.encode(values) for each in (first, other))
+    return np.array_equal(ours, theirs)
 
 
 def _aligned(first: MorphologicalMemory, other: MorphologicalMemory, place: int) -> Store:

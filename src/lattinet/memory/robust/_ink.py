@@ -122,7 +122,7 @@ def _matches(blocks: np.ndarray, page: np.ndarray) -> np.ndarray:
         places = corners + 2 * reach + 1 + shifts.round().astype(int).clip(-2 * reach, 2 * reach)
         return squares[*places].reshape(blocks.shape)
 
-    def best(candidates: np.ndarray) -> np.ndarray:
+    def best(candidates: list[np.ndarray]) -> np.ndarray:
         return max(candidates, key=lambda shifts: np.vdot(blocks, under(shifts)))
 
     shifts = best([turn * warps[0] for turn in sorted(range(-reach, reach + 1), key=abs)])
