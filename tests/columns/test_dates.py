@@ -88,6 +88,12 @@ def test_another_order_is_read_only_where_it_leaves_no_doubt():
             read(fitted, [cell])
 
 
+def test_a_few_dates_among_many_gaps():
+    written = ["NA"] * 5000
+    written[2345] = "31.01.2021"
+    assert fit(written)[1].values[2345, 0] == seconds(["2021-01-31"])[0]
+
+
 def test_one_late_date_settles_the_order():
     written = ["01/02/2021"] * 5000
     written[2345] = "01/31/2021"

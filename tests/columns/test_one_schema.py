@@ -105,6 +105,12 @@ def test_a_model_remembers_its_marker_for_gaps(run, table, kind):
         assert_array_equal(model.predict(table), model.predict(table.replace(-999, np.nan)))
 
 
+def test_repair_gives_back_a_table_of_identifiers(run):
+    table = pd.DataFrame({"id": range(40), "name": [None, *map("n{}".format, range(39))]})
+    table.to_csv("t.csv", index=False)
+    assert run("repair t.csv").stdout == table.to_csv(index=False)
+
+
 def test_a_duration_that_lost_its_unit_is_refused(run, table):
     table["took"] = pd.to_timedelta(table.a.round(), "h")
     table.to_parquet("t.parquet")

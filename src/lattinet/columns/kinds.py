@@ -15,7 +15,7 @@ from lattinet.columns.categories import identifies_rows
 from lattinet.columns.cells import mask, matches
 from lattinet.columns.units import Quantities, are_quantities, find_unit
 
-SAMPLE = 1000
+_SAMPLE = 1000
 _SAMPLE_CELLS = 200_000  # Over all columns, so that a wide table is judged as fast as a long one.
 _FEW_MARKERS = 3  # Words that may all stand for a gap among numbers.
 _MOST_CODES = 30  # More different numbers than this are measurements.
@@ -68,6 +68,14 @@ def column_kinds(
     return list(map(_by_name, names, columns, kinds))
 
 
+def sample_values(column: Column) -> pa.Array:
+    """Some of a column's values, even if nearly all its cells are markers for a gap."""
+    sample = cells.sample(column, _SAMPLE)
+    if column.type == pa.string() and 2 * cells.tidy_numbers(sample).null_count > len(sample):
+        return cells.sample(column.unique(), _SAMPLE)
+    return sample
+
+
 def is_worded(column: Column, words: Sequence[str]) -> bool:
     """Whether a column that was declared to be categories holds only `words` that are numbers."""
     if not words:
@@ -80,7 +88,7 @@ def _are_plain(texts: Sequence[Column]) -> np.ndarray:
     """Mark the columns that are plainly numbers. Their samples go end to end, for speed."""
     if not texts:
         return np.zeros(0, bool)
-    size = int(np.clip(_SAMPLE_CELLS // len(texts), 20, SAMPLE))
+    size = int(np.clip(_SAMPLE_CELLS // len(texts), 20, _SAMPLE))
     samples = [cells.sample(column, size) for column in texts]
     text = cells.tidy_numbers(pa.concat_arrays(samples))
     owners = np.repeat(np.arange(len(texts)), [len(sample) for sample in samples])
@@ -92,9 +100,9 @@ def _are_plain(texts: Sequence[Column]) -> np.ndarray:
         for marked in (mask(text.is_valid()), numbers)
     )
     plain = (n_numbers == n_present) & (n_present > 0)
-    for at in np.flatnonzero(plain & [len(column) > SAMPLE for column in texts]):
+    for at in np.flatnonzero(plain & [len(column) > _SAMPLE for column in texts]):
         # A sample may miss the rare words of a column of codes.
-        plain[at] = size < SAMPLE or len(samples[at].unique()) > _MOST_CODES
+        plain[at] = size < _SAMPLE or len(samples[at].unique()) > _MOST_CODES
     return plain
 
 
@@ -114,7 +122,7 @@ def _text_kind(column: Column, words: Sequence[str]) -> ColumnKind:
     written, counts = pc.value_counts(column.drop_null()).flatten()
     n_values, n_rows = len(written), len(column) - column.null_count
     is_identifier = identifies_rows(n_values, n_rows) or n_values == n_rows > 5
-    some = np.arange(0, n_values, n_values // (2 * SAMPLE) + 1)
+    some = np.arange(0, n_values, n_values // (2 * _SAMPLE) + 1)
     some = some[mask(cells.tidy_numbers(written.take(some)).is_valid())]
     written, counts = written.take(some), counts.to_numpy()[some]
     text = cells.tidy_numbers(written)
@@ -136,7 +144,7 @@ def _text_kind(column: Column, words: Sequence[str]) -> ColumnKind:
             return ColumnKind.NUMBER  # The markers are then refused by line, with the remedy.
         if len(others) == 1:
             return ColumnKind.SYMBOL
-    sample = cells.sample(column, SAMPLE)
+    sample = sample_values(column)
     if forms := times.likely_forms(sample):
         strays = counts[np.isnan(times.read_times(text, forms[0], None))]
         # Many that recur are no slips, but labels of another sort, such as years among quarters.
@@ -174,7 +182,7 @@ def _by_name(name: str, column: Column, kind: ColumnKind) -> ColumnKind:
     is_id, is_date = ID_NAME.fullmatch(name), _DATE_NAME.fullmatch(name)
     if kind not in (ColumnKind.NUMBER, ColumnKind.TEXT) or not (is_id or is_date):
         return kind
-    text = cells.trimmed(cells.as_text(cells.sample(column, SAMPLE)))
+    text = cells.trimmed(cells.as_text(cells.sample(column, _SAMPLE)))
     n_rows = len(column) - column.null_count
     distinct = is_id and pc.count_distinct(column).as_py() > max(0.9 * n_rows, 1)
     if kind is ColumnKind.TEXT:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from lattinet._base.state import Value
 from lattinet._text import number
 from lattinet.columns import cells, times
-from lattinet.columns.kinds import SAMPLE, Column, ColumnKind
+from lattinet.columns.kinds import Column, ColumnKind, sample_values
 
 Kind = Literal["number", "category", "time", "month", "weekday", "hour"]
 
@@ -70,7 +70,7 @@ def infer_feature(name: str, source: int, kind: ColumnKind, column: Column) -> F
     if kind is ColumnKind.DURATION:
         return Feature(name, source, "number", form=times.DURATION, zone=None)
     if kind is ColumnKind.DATE:
-        sample = cells.sample(column, SAMPLE)
+        sample = sample_values(column)
         form, *others = _forms(column, sample)
         if not others:
             return Feature(name, source, "time", form=form, zone=times.zone_of(sample))

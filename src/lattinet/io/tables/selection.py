@@ -62,6 +62,8 @@ def choose(source: Source, ahead: LookAhead, roles: Roles, needs: Needs) -> Sele
     usable += (
         IDENTIFIERS * needs.takes_identifiers + (*IDENTIFIERS, ColumnKind.EMPTY) * needs.takes_all
     )
+    if needs.lenient and set(kinds.values()).isdisjoint(usable):  # `repair` gives any table back.
+        usable += IDENTIFIERS
     declared = frozenset({*category, *source.declared} if needs.takes_text else ())
     declared -= {index for index in declared if is_worded(ahead.column(index), needs.words)}
     inputs, schema, left_out = dict[int, int](), [], dict.fromkeys(drop, "")
