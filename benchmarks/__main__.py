@@ -12,6 +12,7 @@ TOPICS = (
     "restoration",
     "classification",
     "prediction",
+    "feeds",
     "explanations",
     "anomalies",
     "guard",

@@ -29,6 +29,7 @@ from .memory import PairwiseMemory as PairwiseMemory
 from .memory import Recognition as Recognition
 from .memory import Repair as Repair
 from .memory import RobustMemory as RobustMemory
+from .memory import Scale as Scale
 from .memory import merge as merge
 from .tables import BatchFinding as BatchFinding
 from .tables import BatchReport as BatchReport
