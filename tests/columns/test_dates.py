@@ -57,6 +57,14 @@ def test_any_form_is_read_and_written(form):
         ("\uff12\uff10\uff12\uff11/1/31", "2021-01-31"),
         ("2021-01-31 24:00", "2021-02-01"),
         ("2021/01/31 25:30", "2021-02-01 01:30"),
+        ("20210131T170400", "2021-01-31 17:04"),
+        ("2021:01:31 17:04:05", "2021-01-31 17:04:05"),
+        ("2021-01-31_17-04-05", "2021-01-31 17:04:05"),
+        ("31.1.2021 17.04", "2021-01-31 17:04"),
+        ("Jan 31, 2021, 5 PM", "2021-01-31 17:00"),
+        ("2021년 1월 31일 오후 5:04", "2021-01-31 17:04"),
+        ("2021/1/31 上午12:04", "2021-01-31 00:04"),
+        ("2021-01-31T17:04+01:00[Europe/Paris]", "2021-01-31 17:04"),
         ("Sept 2021", "2021-09-01"),
         ("Mar-21", "2021-03-01"),
         ("2021 Q2", "2021-04-01"),
@@ -66,7 +74,10 @@ def test_any_form_is_read_and_written(form):
     ],
 )
 def test_other_spellings(cell, moment):
-    assert fit([cell])[1].values[0, 0] == seconds([moment])[0]
+    encoder, rows = fit([cell])
+    assert rows.values[0, 0] == seconds([moment])[0]
+    (column,), new = encoder.columns, seconds(["2024-01-01"])
+    assert read(encoder, spell_times(new, cell, column.form, column.zone)) == new
 
 
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%d.%m.%y", "%d %b %Y"])

@@ -270,6 +270,7 @@ def test_row_names_from_r_are_no_predictor():
         (["10:00-11:00", "11:00-12:00"] * 5, "category"),
         (["2019-20", "2020-21", "2021-22"] * 5, "category"),
         ([f"{y}{q}" for y in range(2014, 2020) for q in ("", "Q1", "Q2", "Q3")] * 3, "category"),
+        ([str(10**18 + n) for n in range(9)] * 2, "category"),
         (["36 months", "48 months", "60 months"] * 9, "number"),
         (["1", "2", "3", "?"] * 9, "number"),
     ],

@@ -170,7 +170,7 @@ def test_a_table_model_judges_long_whole_numbers_itself(read):
     batch, _ = read(f"a,b\n1,{2**60 + 1}\n2,\n", needs=Needs(takes_text=True))
     assert batch.X.values[0, 1] == 2**60
     with pytest.raises(InputError, match=r"line 2, column 'b'.*above 2\^53"):
-        read(f"a,b\n1,{2**60 + 1}\n2,{2**60}\n", needs=Needs(takes_text=True))
+        read(f"a,b\n1,{2**60 + 1}\n2,{2**60}\n3,7\n", needs=Needs(takes_text=True))
 
 
 def test_a_fitted_model_takes_its_own_unit_or_none(read):

@@ -48,9 +48,9 @@ _MONTH_OF = {
 _WEEKDAYS = {name[:length] for names in WEEKDAYS for name in names for length in range(2, 11)}
 _ORDINALS = ("st", "nd", "rd", "th")
 # Ordinal endings, words that join parts, and the names of zones, such as CET or PDT.
-_FILLER = re.compile(r"st|nd|rd|th|er|of|del?|at|um|t|feira|utc|[a-z]{1,2}[sdem]t")
+_FILLER = re.compile(r"st|nd|rd|th|er|of|del?|at|um|uhr|t|feira|utc|[a-z]{1,2}[sdem]t")
 _TOKEN = re.compile(r"(?i)[0-9]+|q[1-4]|[a-zà-ÿ]+")
-_BETWEEN = re.compile(r"(?:[\s,./:'()年月日号년월일-]|\(.\)|星期.|.曜日|.요일)*")
+_BETWEEN = re.compile(r"(?:[\s,./:_'()年月日号년월일-]|\(.\)|星期.|.曜日|.요일)*")
 _PERIOD = re.compile(r"([0-9]{4})[- ]?([wm])([0-9][0-9]?)")  # 2020-W05 and 2020M01.
 _LONGEST = 60
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
@@ -111,8 +111,9 @@ def likely_orders(dates: Sequence[str]) -> tuple[str, ...]:
         return ("ymd",)
     group = next(group for group in _ORDERS if any(n_read[order] >= enough for order in group))
     best = [order for order in group if n_read[order] == max(map(n_read.__getitem__, group))]
-    # Nobody writes the month first with full stops.
-    return tuple(best[:1] if not dates or re.search(r"\d\. ?\d+\.", dates[0]) else best)
+    # With full stops the day comes first, but 4.6.19 is as likely a version.
+    is_dotted = not dates or re.search(r"\d\. ?(?:\d\d\.|\d\. ?\d{4})", dates[0])
+    return tuple(best[:1] if is_dotted else best)
 
 
 def spell_date(date: datetime.date, like: str, order: str) -> str:

@@ -24,7 +24,7 @@ _STRAY_SHARE = 0.02
 _PADDED = r"0\d+|\+\d{9,}"
 # The wells of a plate, which a float would take for powers of ten.
 _WELL = r"\d\d?e\d\d?"
-_NO_QUANTITY = f"{_PADDED}|{_WELL}"
+_NO_QUANTITY = rf"{_PADDED}|{_WELL}|\d{{16,}}"
 _TIME_NAME = re.compile(r"(?i:.*(time|epoch).*|index|idx|unnamed: 0)")
 _EPOCH_SECONDS = r"(?:[6-9]|1\d|2[01])\d{8}(?:\.0)?"  # From 1989 to 2039.
 _DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datum|fecha)([\W_].*)?)")
@@ -134,7 +134,10 @@ def _text_kind(column: Column, words: Sequence[str]) -> ColumnKind:
         return ColumnKind.IDENTIFIER if is_identifier else ColumnKind.TEXT  # Spares the patterns.
     numbers = matches(text, "|".join([cells.NUMBER, *words]))
     padded = counts[matches(text, _PADDED)].sum() > 1 and matches(text, r"\+?\d+")[numbers].all()
-    if padded or (matches(text, _WELL).all() and not matches(text, r"1e.*").all()):
+    wells = matches(text, _WELL).all() and not matches(text, r"1e.*").all()
+    # Digits so many that a float could not tell two values apart are no measurement.
+    long = matches(text, r"\d{16,300}").all() and len(np.unique(cells.floats(text))) < len(text)
+    if padded or wells or long:
         return ColumnKind.IDENTIFIER if is_identifier else ColumnKind.CODE
     if numbers.all():
         return ColumnKind.NUMBER

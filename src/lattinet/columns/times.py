@@ -28,8 +28,18 @@ _REST_OF_CLOCK = (
 # The clock may stand anywhere in a date, and run past midnight as timetables have it.
 _DATED = rf"^(?P<before>.*?\D)??(?P<hour>[0-3]?\d|4[0-7]){_REST_OF_CLOCK}(?P<after>\D.*)?$"
 _UNDATED = rf"^(?:(?P<days>-?\d+) days?,? ?\+?)?(?P<sign>-)?(?:(?P<hour>\d+){_REST_OF_CLOCK})?$"
+# Clocks that `_DATED` would not find, and how each is written again so that it does.
+_OTHER_CLOCKS = {
+    r"^(\d{4}):?(\d\d):?(\d\d)[t _](\d\d):?(\d\d):?(\d\d)?": r"\1-\2-\3 \4:\5:\6",  # As cameras.
+    r"([ _t]\d\d?)[.-](\d\d)(?:[.-](\d\d))?$": r"\1:\2:\3",  # As file names, and in Finland.
+    r"( \d\d?)( ?[ap]\.?m\b)": r"\1:00\2",
+    r"(?:午前|上午|오전) ?(.*)": r"\1 am",
+    r"(?:午後|下午|오후) ?(.*)": r"\1 pm",
+    r"\[?[a-z]+/[a-z_/]+\]?$": "",  # The name of a zone, such as Europe/Paris.
+}
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+)?")
 _OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?")
+_FIRST_CELLS = 20
 _MOSTLY = 0.7  # The share of a column that must be times. The other cells are then faults.
 
 
@@ -120,14 +130,18 @@ def read_times(column: pa.Array, form: str, zone: str | None) -> np.ndarray:
 
 
 def spell_times(seconds: Sequence[float], like: str, form: str, zone: str | None) -> list[str]:
-    """Write what `read_times` gives as the cell `like` is written."""
+    """Write what `read_times` gives as the cell `like` is written, where that reads back."""
     sample = pa.array([like])
     shift = (read_times(sample, form, zone) - read_times(sample, form, None))[0]
     like = cells.narrowed(sample)[0].as_py()
     if not order_of(form) and (form == DURATION or "day" in like):
         return cells.as_clock(np.asarray(seconds)).to_pylist()
     clock = re.match(_DATED, like, re.IGNORECASE)
-    return [_spell(each - shift, like, clock, form) for each in seconds]
+    with suppress(ValueError):
+        spelled = [_spell(each - shift, like, clock, form) for each in seconds]
+        if (abs(read_times(pa.array(spelled, "str"), form, zone) - seconds) < DAY).all():
+            return spelled
+    return [show(each, form) for each in seconds]  # ISO 8601 is read in any column.
 
 
 def as_type(seconds: np.ndarray, kind: pa.DataType, zone: str | None) -> pa.Array:
@@ -166,6 +180,10 @@ def show(seconds: float, form: str, decimals: int = 0) -> str:
 
 def _dated(text: pa.Array) -> tuple[pa.DictionaryArray, np.ndarray, np.ndarray]:
     """Take the clock out of each cell. Give its date, its seconds and its zone's offset."""
+    first = text.drop_null()[:_FIRST_CELLS].to_pylist()
+    for pattern, usual in _OTHER_CLOCKS.items():
+        if any(re.search(pattern, cell) and re.search(r"\d{4}", cell) for cell in first):
+            text = pc.replace_substring_regex(text, pattern, usual)
     found = pc.extract_regex(text, _DATED)
     before, after = (pc.struct_field(found, name) for name in ("before", "after"))
     written = pc.coalesce(pc.binary_join_element_wise(before, after, " "), text)
