@@ -1,5 +1,6 @@
 """Refuse large or stray files. `make lint` runs this in the repository's root."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -20,10 +21,11 @@ FOLDERS = {
 
 
 def listed(*options: str) -> list[Path]:
-    """The files that `git ls-files` gives. A copy with no history has none."""
-    if not Path(".git").exists():
+    """The files that `git ls-files` gives. There are none without git or a repository."""
+    if not shutil.which("git") or not Path(".git").exists():
         return []
-    names = subprocess.check_output(["git", "ls-files", "-z", *options], text=True).split("\0")
+    command = ["git", "ls-files", "-z", *options]
+    names = subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout.split("\0")
     return [path for path in map(Path, names) if path.is_file()]
 
 

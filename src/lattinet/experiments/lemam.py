@@ -18,16 +18,13 @@ from lattinet.experiments.lemam_data import Split
 from lattinet.experiments.report import Report, Section
 from lattinet.memory import HeteroassociativeMemory
 
+Model = Literal["RMAM", "FMAM", "LEMAM"]
 Side = Literal["W", "M"]
 Decoder = Literal["fix", "round"]
 
 _SIDES: tuple[Side, ...] = get_args(Side)
 _DECODERS: tuple[Decoder, ...] = get_args(Decoder)
-MODELS: dict[str, Literal["difference", "ratio", "log"]] = {
-    "RMAM": "difference",
-    "FMAM": "ratio",
-    "LEMAM": "log",
-}
+MODELS: tuple[Model, ...] = get_args(Model)
 _MEMORIES = list(product(MODELS, _SIDES))
 _PUBLISHED_WINE = {"RMAM": "11 / 0", "FMAM": "76 / 31", "LEMAM": "83 / 33"}
 _WEAK = "These are weak classifiers, whose ranking depends on how the labels are coded."
@@ -70,7 +67,7 @@ def wine() -> Report:
     return Report(_classification("Wine", data.wine_split(), _PUBLISHED_WINE, note))
 
 
-def counts(split: Split, model: str, labels: Sequence[int] = (1, 2, 3)) -> dict[str, list[int]]:
+def counts(split: Split, model: Model, labels: Sequence[int] = (1, 2, 3)) -> dict[str, list[int]]:
     """Training and test rows right, for each side and decoder, with the label as the one output."""
     y = np.take(labels, split.classes)
     return {
@@ -83,12 +80,12 @@ def _example(
     title: str,
     X: ArrayLike,
     Y: ArrayLike,
-    published: Mapping[str, str],
+    published: Mapping[Model, str],
     probes: Mapping[str, ArrayLike] | None = None,
 ) -> Section:
     """`published` is what the paper says of a model, where it says anything."""
 
-    def recalled(model: str, side: Side) -> int:
+    def recalled(model: Model, side: Side) -> int:
         return int(_fit(model, side, X, Y).recalls(probes[side] if probes else X, Y).sum())
 
     rows = [
@@ -99,11 +96,11 @@ def _example(
     return Section(f"Example {title}", header, rows)
 
 
-def _memory(model: str, side: Side, decode: Decoder | None = None) -> HeteroassociativeMemory:
-    return HeteroassociativeMemory(MODELS[model], side, decode=decode)
+def _memory(model: Model, side: Side, decode: Decoder | None = None) -> HeteroassociativeMemory:
+    return HeteroassociativeMemory(model, side, decode=decode)
 
 
-def _fit(model: str, side: Side, X: ArrayLike, Y: ArrayLike) -> HeteroassociativeMemory:
+def _fit(model: Model, side: Side, X: ArrayLike, Y: ArrayLike) -> HeteroassociativeMemory:
     return _memory(model, side).fit(X, Y)
 
 
@@ -112,7 +109,7 @@ def _right(estimator: BaseEstimator, split: Split, y: np.ndarray) -> list[int]:
     return [int(right[rows].sum()) for rows in (split.training, ~split.training)]
 
 
-def _best(split: Split, model: str, labels: Sequence[int] = (1, 2, 3)) -> tuple[str, str]:
+def _best(split: Split, model: Model, labels: Sequence[int] = (1, 2, 3)) -> tuple[str, str]:
     """The side and decoder that do best on the training rows, and their counts."""
     setting, right = max(counts(split, model, labels).items(), key=lambda item: item[1][0])
     return setting.replace("_", ", "), "{} / {}".format(*right)
@@ -180,7 +177,7 @@ def _mixed_noise() -> Section:
     probes[:, patterns, features] *= cases
     rows = probes.reshape(-1, X.shape[1])
 
-    def survived(model: str, side: Side) -> int:
+    def survived(model: Model, side: Side) -> int:
         recalled = _fit(model, side, X, y).recalls(rows, np.tile(y, len(cases)))
         return int(recalled.reshape(len(cases), -1).all(axis=1).sum())
 
