@@ -4,13 +4,13 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from lattinet._base import Array, Command, Jobs, Model, derived
+from lattinet._base import Array, Jobs, Model, derived
 from lattinet._base.validation import Rows
 from lattinet._kernels.nearest import nearest
 from lattinet._kernels.product import Packed, product
 from lattinet._text import count, number
+from lattinet.memory._restorer import Restorer
 from lattinet.memory._stored import check_stored
 
 _MOST_COMPARED = 4096  # Patterns whose distances give the width, which no answer depends on.
@@ -20,7 +20,7 @@ _FARTHEST = 1e50
 _SAFE = (1e-10, 1e10)
 
 
-class EmpiricalKernelMemory(OneToOneFeatureMixin, TransformerMixin, Model):
+class EmpiricalKernelMemory(Restorer, Model):
     """The fuzzy morphological memory on an empirical kernel map (EFMAM), for mixed noise.
 
     A probe z becomes its likeness to each stored pattern, ``K(z)_l = exp(-|z - x_l|^2 / (2 s^2))``,
@@ -52,7 +52,6 @@ class EmpiricalKernelMemory(OneToOneFeatureMixin, TransformerMixin, Model):
     array([[8., 3., 4.]])
     """
 
-    _recalls = True
     _state: ClassVar = {"patterns_": Array("float64", ("patterns", "inputs"))}
 
     def __init__(self, *, n_jobs: Jobs = None) -> None:
@@ -65,14 +64,6 @@ class EmpiricalKernelMemory(OneToOneFeatureMixin, TransformerMixin, Model):
         probes = self._rescaled(table.values) if wild else table.values
         found = nearest(probes, self._columns, "sqeuclidean", self.n_jobs)[0]
         return self.patterns_.take(found, axis=0)
-
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        """The same as `recall`."""
-        return self.recall(X)
-
-    @property
-    def _command(self) -> Command:
-        return "recall"
 
     def _describe(self) -> list[str]:
         return [

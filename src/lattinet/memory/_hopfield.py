@@ -4,9 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from lattinet._base import Array, Command, Jobs, Model, Table, derived
+from lattinet._base import Array, Jobs, Model, Table, derived
 from lattinet._base.validation import Rows
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.compile import compiled
@@ -14,6 +13,7 @@ from lattinet._kernels.threads import batches, run
 from lattinet._progress import progress
 from lattinet._text import count
 from lattinet.errors import InputError
+from lattinet.memory._restorer import Restorer
 
 # The ways to write a unit's two states.
 _CODINGS = ((-1, 1), (0, 1), (0, 255))
@@ -21,7 +21,7 @@ _CAPACITY = 0.14
 _STEPS_A_SWEEP = 2**26
 
 
-class HopfieldNetwork(OneToOneFeatureMixin, TransformerMixin, Model):
+class HopfieldNetwork(Restorer, Model):
     """Hopfield's network of two-state units.
 
     With the patterns as the rows of X, in -1 and 1, the weights are W = X'X with a zero diagonal.
@@ -55,7 +55,6 @@ class HopfieldNetwork(OneToOneFeatureMixin, TransformerMixin, Model):
     array([[ 1.,  1.,  1., -1., -1., -1.]])
     """
 
-    _recalls = True
     _state: ClassVar = {
         "patterns_": Array("int8", ("patterns", "inputs")),
         "levels_": Array("float64", (2,)),
@@ -79,18 +78,10 @@ class HopfieldNetwork(OneToOneFeatureMixin, TransformerMixin, Model):
             run(settle, parts, self.n_jobs)
         return self.levels_.take(states > 0)
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        """The same as `recall`."""
-        return self.recall(X)
-
     def energy(self, Z: ArrayLike) -> np.ndarray:
         """Give -s'Ws / 2 for each row s of `Z`. Every step of recall lowers it."""
         overlaps = self._signs(self._read(Z, dtype=None)) @ self._units
         return (self.patterns_.size - np.square(overlaps, dtype=np.float64).sum(axis=1)) / 2
-
-    @property
-    def _command(self) -> Command:
-        return "recall"
 
     def _describe(self) -> list[str]:
         n_patterns, n_units = self.patterns_.shape

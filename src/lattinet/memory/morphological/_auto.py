@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from lattinet._base import Command, Jobs, Table
+from lattinet._base import Jobs, Table
 from lattinet._base.validation import Rows
 from lattinet.errors import InputError
+from lattinet.memory._restorer import Restorer
 from lattinet.memory._stacks import are_images, flattened, refuse_one_image
 from lattinet.memory.morphological import _constraints
 from lattinet.memory.morphological._algebras import AutoAlgebra
@@ -22,7 +22,7 @@ _RULES_SHOWN = 20  # A screenful.
 _MOST_COLUMNS_RANKED = 2048  # Ranking the pairs of more would make `describe` slow.
 
 
-class AutoassociativeMemory(OneToOneFeatureMixin, TransformerMixin, MorphologicalMemory):
+class AutoassociativeMemory(Restorer, MorphologicalMemory):
     """Store patterns in one pass, and repair probes whose values were lowered, or raised.
 
     For the difference algebra, side W learns ``W[i, j] = min over rows of x[i] - x[j]`` and recalls
@@ -98,10 +98,6 @@ class AutoassociativeMemory(OneToOneFeatureMixin, TransformerMixin, Morphologica
         """Give the highest (side W) or lowest (side M) probe that may still recall each pattern."""
         return _shaped_like(Y, super().noise_limit(Y))
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        """The same as `recall`."""
-        return self.recall(X)
-
     def constraints(self, limit: int | None = None) -> list[Constraint]:
         """List what held in every stored row, tightest first, up to `limit` rules.
 
@@ -118,10 +114,6 @@ class AutoassociativeMemory(OneToOneFeatureMixin, TransformerMixin, Morphologica
         before = self._read(Z).values
         after = self.recall(before)
         return _constraints.repairs(self._recaller, self._coding, self._outputs(), before, after)
-
-    @property
-    def _command(self) -> Command:
-        return "recall"
 
     def _describe(self) -> list[str]:
         lines = super()._describe()

@@ -73,9 +73,9 @@ def new_ink(probe: np.ndarray, page: np.ndarray, down: float, across: float) -> 
     # page's strokes shows the noise. Each limit adds a fraction of a written block's energy.
     noise = np.median(_energy((seen - gain * near.max(axis=2))[written].clip(0)))
     typical = max(gain**2 * np.median(energies[written]), _FAINT)
-    usual = np.quantile(misfit[written], 0.3)
+    usual, most = np.quantile(misfit[written], [0.3, 0.75])
     # Where most blocks match exactly, as in a file that was never printed, one digit counts.
-    slack = min(0.03, 0.003 + 50 * usual / typical) * np.maximum(typical, gain**2 * energies)
+    slack = min(0.03, 0.003 + 50 * most / typical) * np.maximum(typical, gain**2 * energies)
     limit = dust + np.minimum(8 * usual + slack, 10 * noise + 0.1 * typical)
 
     tones = np.divide(*(np.median(_blocks(grey)[..., ::7], axis=-1) + 0.01 for grey in greys))

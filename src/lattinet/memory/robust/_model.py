@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from lattinet._base import Array, Command, Incremental, Jobs, Labels, Provenance, Value, derived
+from lattinet._base import Array, Incremental, Jobs, Labels, Provenance, Value, derived
 from lattinet._base.parameters import check_parameters
 from lattinet._base.validation import LARGEST, Rows
 from lattinet._kernels.threads import run
 from lattinet._text import count
 from lattinet.errors import InputError
+from lattinet.memory._restorer import Restorer
 from lattinet.memory._stacks import refuse_one_image
 from lattinet.memory.robust import _ink, _scans, _storage
 from lattinet.memory.robust._alignment import Aligner
@@ -31,7 +31,7 @@ from lattinet.memory.robust._upgrades import from_1
 _TYPES = "uint8|int16|float32|float64"
 
 
-class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
+class RobustMemory(Restorer, Incremental):
     """Return the stored pattern behind a probe, without being told what damaged it.
 
     Each pattern x is scored under several kinds of damage d, each with its own fitted parameters::
@@ -83,7 +83,7 @@ class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
         # Set in a version 1 file, which keeps its answers: no shifts, and no thresholds.
         "plain_search": Value(bool, optional=True),
     }
-    _takes_missing = _takes_any_size = _recalls = _identifies = True
+    _takes_missing = _takes_any_size = _identifies = True
     plain_search = False
     pattern_names_: np.ndarray
 
@@ -111,10 +111,6 @@ class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
         if isinstance(recalled, np.ndarray):
             return recalled
         return stacked([image.astype(np.float64) for image in recalled])
-
-    def transform(self, X: Rows) -> Images:
-        """The same as `recall`."""
-        return self.recall(X)
 
     def identify(self, Z: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Give the index of the likeliest pattern behind each probe, and the evidence for it.
@@ -189,10 +185,6 @@ class RobustMemory(OneToOneFeatureMixin, TransformerMixin, Incremental):
         for image in images:  # A memory of rows can only flatten them.
             self._match_columns(image.size, None, reset=False)
         return np.array([image.ravel() for image in images]), images
-
-    @property
-    def _command(self) -> Command:
-        return "recall"
 
     def _describe(self) -> list[str]:
         stored, distinct = len(self.patterns_), len(self._index.lookup.distinct)
