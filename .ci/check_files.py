@@ -16,7 +16,7 @@ FOLDERS = {
     "benchmarks": {".py"},
     "docs": {".md", ".png", ".py"},
     "src": {".py", ".pyi", ".typed", ".jinja"},
-    "tests": {".py", ".json", ".npz"},
+    "tests": {".py", ".csv", ".json", ".npz"},
 }
 
 

@@ -22,7 +22,8 @@ EXPERIMENTS = {
 # The experiments for each paper, under its model's name or its first author's.
 PAPERS = {
     ("lemam", "feng"): ("examples", "iris", "wine"),
-    ("rmam", "ritter", "fmam", "wang"): ("examples", "iris", "wine", "capacity", "noise"),
+    ("rmam", "ritter"): ("examples", "iris", "wine", "capacity", "noise"),
+    ("fmam", "wang"): ("examples", "iris", "wine"),
     ("efmam", "fdshmm", "hopfield"): ("capacity", "noise"),
     ("rfp", "recurrent-fuzzy-perceptron", "fuzzy-perceptron", "liu", "yang"): ("perceptron",),
     ("fuzzy-mlp", "pal", "mitra"): ("multilayer",),
