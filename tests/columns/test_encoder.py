@@ -285,6 +285,8 @@ def test_codes_that_look_partly_like_numbers_or_dates(cells, kind):
         (["$12.50", "$1,200"], "$3,000", 3000),
         (["1.5%", "20%"], "7%", 0.07),
         (["1,5", "2,25"], "1,250", 1.25),
+        (["1,5", "2.000,25"], "1.250", 1250),
+        (["1,5", "2.000,25"], "1.25", 1.25),
         (["48", "910", "1,204"], "1,250", 1250),
         (["5:30", "123:30"], "0:01", 60),
         (["0 days 00:10:00", "2 days 01:00:00"], "-1 days +23:00:00", -3600),
@@ -292,6 +294,13 @@ def test_codes_that_look_partly_like_numbers_or_dates(cells, kind):
 )
 def test_later_text_is_read_as_the_fitted_text_was(cells, later, value):
     assert encoded(fitted(v=cells), v=[later]).tolist() == [value]
+
+
+def test_one_row_is_read_by_each_columns_own_mark():
+    encoder = fitted(a=["1,5", "2,25"], b=["1.5", "2.25"])
+    rows = [{"a": "1,5", "b": "1.250"}, {"a": "1,250", "b": "1.5"}, {"a": "1,5", "b": "1,250"}]
+    found = [encoder.encode(row).values[0].tolist() for row in rows]
+    assert found == [[1.5, 1.25], [1.25, 1.5], [1.5, 1250]]
 
 
 def test_another_unit_is_refused():

@@ -36,10 +36,10 @@ _COMMON_STATE: dict[str, Field] = {
     "target_names_in_": Labels("targets", optional=True),
     "image_shape_": Value(list, optional=True),
     # The fields of `Notation`.
-    "missing_in_": Value(list, optional=True),
+    "missing_in_": Value(list[str], optional=True),
     "units_in_": Value(dict, optional=True),
     "marks_in_": Value(dict, optional=True),
-    "booleans_in_": Value(list, optional=True),
+    "booleans_in_": Value(list[str], optional=True),
 }
 
 

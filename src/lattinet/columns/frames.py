@@ -83,7 +83,8 @@ class Frame:
             plain = cells.decoded(column)
             columns[at] = cells.without_markers(plain, notation.missing)
         named = self.names is not None
-        return _read(schema, named, columns, NumberReader(notation), lenient, is_fit=False)
+        reader = NumberReader(notation, expects_commas="," in notation.marks.values())
+        return _read(schema, named, columns, reader, lenient, is_fit=False)
 
 
 class DataFrame(Frame):

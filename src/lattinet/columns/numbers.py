@@ -40,7 +40,7 @@ class NumberReader:
 
     A column's decimal mark is the one that its own cells show, or else that of the table, `mark`.
     `1,234` is read only when something settles what the comma means. `1.234` is taken as a decimal,
-    except among whole numbers in a semicolon file, where it may well be a thousand.
+    except where the reader `expects_commas`, as in a semicolon file. There it may be a thousand.
 
     `units` gives, by name, the unit of each column that has had a value, or None if it has none.
     A table's partitions share it. A column must have the unit that was `fitted`, or none.
@@ -51,26 +51,28 @@ class NumberReader:
         fitted: Notation,
         *,
         decimal: str | None = None,
-        semicolons: bool = False,
+        expects_commas: bool = False,
         is_complex: bool = False,
         units: dict[str, Unit | None] | None = None,
     ) -> None:
-        self.fitted, self.semicolons, self.is_complex = fitted, semicolons, is_complex
+        self.fitted, self.expects_commas, self.is_complex = fitted, expects_commas, is_complex
         self.mark, self.units = decimal, {} if units is None else units
         self.marks: dict[str, str] = {}
         self._grouped: set[str] = set()  # Columns whose commas set off thousands.
         self._is_told = self._has_thousands = decimal is not None
         self._has_points = False
+        self._were_mixed = decimal is None and len(set(fitted.marks.values())) > 1
 
     @property
     def likely_mark(self) -> str:
         """The mark for a new number. Where no cell shows one, a semicolon file wants a comma."""
-        return self.mark or ("," if self.semicolons and not self._has_points else ".")
+        return self.mark or ("," if self.expects_commas and not self._has_points else ".")
 
     def notation(self) -> Notation:
         """What a model should remember of the cells so far."""
         units = {name: str(unit) for name, unit in self.units.items() if unit}
-        marks = {name: m for name, m in self.marks.items() if m == "," or name in self._grouped}
+        has_commas = "," in self.marks.values()  # Where none has, a point goes without saying.
+        marks = {name: m for name, m in self.marks.items() if has_commas or name in self._grouped}
         return Notation(units=units, marks=marks)
 
     def read(
@@ -151,9 +153,9 @@ class NumberReader:
         mark = self.mark
         if mark is None and not (has_point or self.is_complex) and _shows_comma(text.take(few)):
             mark = ","
-        if has_point and mark != "." and (mark == "," or self.semicolons):
+        if has_point and mark != "." and (mark == "," or self.expects_commas):
             return None
-        if set(self.marks.values()) - {mark}:
+        if self._were_mixed or set(self.marks.values()) - {mark}:
             return None
         try:
             floats((text := _with_points(text) if mark == "," else text).take(few))
@@ -182,11 +184,13 @@ class NumberReader:
         either = point & comma
         self._learn_marks(names, point.sum(axis=1) - comma.sum(axis=1))
         doubtful = (either & has_comma).any(axis=1)
-        for at in np.flatnonzero(doubtful & (self.mark != ",") & (not self.semicolons)):
+        for at in np.flatnonzero(doubtful & (self.mark != ",") & (not self.expects_commas)):
             if _are_counts(text[at * typed.shape[1] :][: typed.shape[1]]):
                 self._grouped.add(names[at])
-        if self.semicolons:
-            doubtful |= (either & has_point).any(axis=1) & (either & ~has_point).any(axis=1)
+        if self.expects_commas:
+            among_whole = (either & ~has_point).any(axis=1)
+            was_marked = np.array([name in self.fitted.marks for name in names])
+            doubtful |= (either & has_point).any(axis=1) & (among_whole | was_marked)
         marks = [self._mark_of(name, doubt) for name, doubt in zip(names, doubtful, strict=True)]
         by_comma = np.array([mark == "," for mark in marks])[:, None]
         fits, fits_other = np.where(by_comma, comma, point), np.where(by_comma, point, comma)
@@ -197,7 +201,7 @@ class NumberReader:
             for name in names
         ]
         ambiguous = either & grouped & np.array(unsure)[:, None]
-        if self.semicolons:
+        if self.expects_commas:
             unmarked = np.array([mark is None for mark in marks]) & doubtful
             ambiguous |= either & has_point & unmarked[:, None]
         for at in np.flatnonzero((grouped & ~by_comma).any(axis=1) & ~ambiguous.any(axis=1)):
@@ -223,12 +227,13 @@ class NumberReader:
             self.marks.setdefault(names[at], str(self.mark) if self._is_told else own)
 
     def _mark_of(self, name: str, is_doubtful: bool) -> str | None:
-        """The fitted mark comes last, since this table may be from another program."""
-        return (
-            self.marks.get(name)
-            or self.mark
-            or (self.fitted.marks.get(name) if is_doubtful else None)
-        )
+        """The table's mark comes before the fitted one, since another program may have saved it.
+
+        But if the fitted columns differed in their marks, one says nothing about another.
+        """
+        fitted = self.fitted.marks.get(name) if is_doubtful else None
+        first, second = (fitted, self.mark) if self._were_mixed else (self.mark, fitted)
+        return self.marks.get(name) or first or second
 
 
 def parse_numbers(spellings: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -127,7 +127,7 @@ class TableReader:
             numbers = NumberReader(
                 self.needs.notation,
                 decimal=self.options.decimal,
-                semicolons=source.dialect is not None and source.dialect.separator == ";",
+                expects_commas=source.dialect is not None and source.dialect.separator == ";",
                 is_complex=self.needs.is_complex,
                 units=self._units,
             )
