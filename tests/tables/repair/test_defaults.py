@@ -71,6 +71,80 @@ def test_a_true_table_comes_back_as_it_was(rng, make):
     pd.testing.assert_frame_equal(fitted(true).repair(true), true)
 
 
+def ledger(rng, n_rows=400):
+    X = pd.DataFrame({"net": rng.lognormal(4, 0.6, n_rows), "tax": rng.uniform(1, 9, n_rows)})
+    X = X.assign(post=rng.choice([0, 5, 10.0], n_rows)).round(1)
+    return X.assign(total=X.sum(axis=1).round(1))
+
+
+@pytest.mark.filterwarnings("ignore:Column 'returned'")
+@pytest.mark.parametrize(
+    ("change", "marks"),
+    [
+        (lambda X: -X.total[::40], {}),  # Refunds.
+        (lambda X: (X.total - 2 * X.tax)[::40], {}),  # Tax that is given back.
+        (lambda X: X.total[::40] * np.resize([0.1, 0.5, 0.3], 10), {}),  # Discounts.
+        (lambda X: -X.total[[360]], {"type": ["sale", "refund"]}),
+        (lambda X: -X.total[[360]], {"returned": [None, "x"]}),
+        (lambda X: X.total[[360, 390]] * 10, {"quantity": [1, 10]}),
+    ],
+)
+def test_true_exceptions_to_a_sum_are_not_slips(rng, change, marks):
+    true = ledger(rng)
+    totals = change(true)
+    true.loc[totals.index, "total"] = totals
+    for name, (usual, rare) in marks.items():
+        true[name] = [rare if row in totals else usual for row in true.index]
+    X = true.copy()
+    X.loc[385, "net"] *= 100
+    imputer = fitted(X[:380])
+    pd.testing.assert_frame_equal(imputer.repair(X), true)
+    pd.testing.assert_frame_equal(imputer.repair(X[360:361]), true[360:361])
+
+
+def test_refunds_that_start_after_the_fit_are_not_slips(rng):
+    X = ledger(rng)
+    X.loc[[310, 350], "total"] *= -1
+    pd.testing.assert_frame_equal(fitted(X[:300]).repair(X[300:]), X[300:])
+
+
+def test_a_blank_that_a_sum_shows_to_be_zero_gets_no_other_value(rng):
+    X = ledger(rng).assign(coupon=rng.choice([np.nan, 20, 25], 400))
+    X["total"] -= X.coupon.fillna(0)
+    assert fitted(X).repair(X).coupon.equals(X.coupon.fillna(0))
+
+
+def test_a_debit_gets_no_credit(rng):
+    amounts, is_debit = pd.Series(rng.lognormal(4, 1, 400).round(2)), rng.random(400) < 0.5
+    X = pd.DataFrame({"debit": amounts.where(is_debit), "credit": amounts.mask(is_debit)})
+    X["payer"] = np.where(is_debit, None, rng.choice([f"p{n}" for n in range(40)], 400))
+    for table in (X[["debit", "credit"]], X[["debit", "payer"]]):
+        pd.testing.assert_frame_equal(fitted(table).repair(table), table)
+
+
+@pytest.mark.filterwarnings("ignore:Column 'v'")
+@pytest.mark.parametrize(
+    ("common", "rare", "sure"),
+    [
+        *(("MW", "mW", False), ("AAA", "Aaa", False), ("Mbps", "MBps", False)),
+        *(("peak MW", "peak mW", False), ("11/2 inch", "1 1/2 inch", False)),
+        *(("New York", "NEW YORK", True), ("yes", "Yes", True), ("MW", "MW ", True)),
+    ],
+)
+def test_case_and_spacing_prove_nothing_in_a_symbol(common, rare, sure):
+    X = pd.DataFrame({"v": [common, "other"] * 30 + [rare]})
+    assert [(each.new, each.sure) for each in fitted(X).explain(X)] == [(common, sure)]
+
+
+def test_fit_transform_reads_the_table_once(bills, monkeypatch):
+    X = damaged(bills[1])
+    expected = fitted(X).transform(X)
+    with pytest.raises(InputError, match="'much' is not a number"):
+        LatticeImputer().fit_transform(X.assign(tip=X.tip.astype(str).mask(X.index == 4, "much")))
+    monkeypatch.delattr("lattinet.columns.Encoder.encode")
+    pd.testing.assert_frame_equal(LatticeImputer(random_state=0).fit_transform(X), expected)
+
+
 @pytest.mark.filterwarnings("ignore:Column 'shop'")
 @pytest.mark.parametrize("seed", range(12))
 def test_proved_slips_are_corrected_and_nothing_else(seed):

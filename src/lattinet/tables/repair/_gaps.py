@@ -118,8 +118,11 @@ def _ranges(
     inner = edges[1:-1]
     # One time with nothing but gaps is an outage, and its values are lost.
     kinds = [] if column.kind == "time" else [(edges[:-1], edges[1:], False)]
+    # Having any value at all may explain a gap, as a debit explains that there is no credit.
+    stops = edges[-1:] if column.kind == "category" else edges[1:]
+    kinds.append((0 * stops, stops, True))
     if column.kind != "category":
-        kinds += [(0 * inner, inner, True), (inner, 0 * inner + len(cells), True)]
+        kinds.append((inner, 0 * inner + len(cells), True))
     for starts, stops, are_nested in kinds:
         possible = (stops - starts > 1) & (_NEARLY_ALL * (stops - starts) <= most_gaps)
         yield starts[possible], stops[possible], are_nested

@@ -106,11 +106,20 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
         Nothing else changes. A pipeline's next step may take no gaps, so even one that means
         "does not apply" is filled, and a word among numbers is an error.
         """
-        places = self._places(X)
-        found = self._proposer().fill_all(self._encode(X))
+        self._places(X)
+        return self._filled(X, self._encode(X))
+
+    def fit_transform(self, X: Rows, y: object = None) -> Rows:
+        """Fit, and give what `transform(X)` gives, reading the table only once."""
+        encoded = self._fit_and_encode(X)
+        # Only a strict reading names a word among numbers.
+        return self.transform(X) if encoded.words else self._filled(X, encoded)
+
+    def _filled(self, X: Rows, encoded: Encoded) -> Rows:
+        found = self._proposer().fill_all(encoded)
         filled = self._written(X, found.changes(found.chosen(accept=True)))
         # The next step of a pipeline may go by position.
-        filled = select_columns(filled, places)
+        filled = select_columns(filled, self._places(X))
         asked = getattr(self, "_sklearn_output_config", {}).get("transform")
         return in_library(filled, asked or get_config()["transform_output"])
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from os.path import commonprefix
 
 import numpy as np
 
@@ -14,6 +15,7 @@ _FEW = 4  # A batch with no more rows of one spelling does not show that it is t
 _MOST_RARE = 0.15  # Where more rows than this are unique, as with names, near misses are usual.
 _MOST_ALIKE = 0.25  # Where more categories than this lie one slip apart, they are codes.
 _LONG_WORD = 8  # From this length, real words seldom lie one letter apart.
+_LONGEST_SYMBOL = 3  # In letters, as in the ratings Aaa and AAA.
 _KEYBOARD = "qwertyuiop asdfghjkl zxcvbnm"
 _LONGEST = 80  # Longer text is prose.
 
@@ -76,9 +78,8 @@ class Speller:
         return (near[0], np.log(self.counts[near[0]] / own)) if len(near) == 1 else None
 
     def _near(self, text: str) -> set[int]:
-        return (
-            set().union(*(self.index.get(key, ()) for key in _keys(text))) if self.index else set()
-        )
+        keys = _keys(text) if self.index else ()
+        return {code for key in keys for code in self.index.get(key, ())}
 
 
 def _variant(spelling: str, level: str, counts: dict[str, int], n_fitted: int) -> float:
@@ -89,8 +90,20 @@ def _variant(spelling: str, level: str, counts: dict[str, int], n_fitted: int) -
     if not own or own > usual + _FEW * (not is_padded) or re.fullmatch(r"[-.\d\s]+", spelling):
         return np.nan
     ratio = max(usual, n_fitted, own) / own
-    is_alike = "".join(spelling.casefold().split()) == "".join(level.casefold().split())
-    return SURE if is_alike and ratio >= _COMMONER else np.log(ratio)
+    return SURE if ratio >= _COMMONER and _are_same_words(spelling, level) else np.log(ratio)
+
+
+def _are_same_words(first: str, second: str) -> bool:
+    """Whether they differ only in case or spacing, and only where those mean nothing.
+
+    They mean something in a symbol or a code: mW and MW, MBps and Mbps, 1 1/2 and 11/2.
+    """
+    one, other = (re.sub(r"(?<!\d)\s+|\s+(?!\d)", "", each.casefold()) for each in (first, second))
+    if one != other or "".join(first.split()) == "".join(second.split()):
+        return one == other
+    words = set(re.findall(r"[^\W\d_]+", first)) ^ set(re.findall(r"[^\W\d_]+", second))
+    is_long = max(map(len, words), default=0) > _LONGEST_SYMBOL or one in ("yes", "no")
+    return is_long and all(word[1:] in (word[1:].lower(), word[1:].upper()) for word in words)
 
 
 def _is_typo(wrong: str, right: str) -> bool:
@@ -115,10 +128,8 @@ def _is_typo(wrong: str, right: str) -> bool:
     return bool(before and after) and (typed + meant in _KEYBOARD or meant + typed in _KEYBOARD)
 
 
-def _shared(first: str, second: str) -> int:
-    """The length of their common start."""
-    differing = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differing, min(len(first), len(second)))
+def _shared(*texts: str) -> int:
+    return len(commonprefix(texts))  # noqa: RUF071 - They are not paths.
 
 
 def _keys(text: str) -> set[str]:

@@ -18,6 +18,10 @@ _ONE_SIDED = 15
 # The most that it may be likely for a row to break a sum for another cause, by just the amount that
 # a slip would. It is far below how often a slip occurs.
 _COINCIDENCE = 1e-4
+_FEW_KINDS = 12  # A column with no more values may say what kind of row each is.
+_FLIPS = 0.2  # The most wrong signs in one column, besides the first, for each other slip.
+
+_Kinds = Annotated[np.ndarray, Array("float64", ("kinds",), finite=False)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +33,11 @@ class Sum:
     tolerance: float
     is_strict: bool  # A row that breaks it has an error.
     exceptions: float = 0.01  # The fraction of the fitted rows that break it, and not by a slip.
+    # The true exceptions that it has: rows with another sign, such as refunds, and the largest
+    # `excess` that a part which the table lacks has caused, such as a discount.
+    has_refunds: bool = False
+    unlisted: float = 0.0
+    kinds: tuple[_Kinds, ...] = ()  # For each column, its values where the sum holds, if few.
 
     def excess(self, values: np.ndarray) -> np.ndarray:
         """The parts less the total, or NaN for a row with a gap among them."""
@@ -51,6 +60,28 @@ class Sum:
         restores = (errors.min(axis=0) <= self.tolerance) & (abs(implied) > self.tolerance)
         return factors[errors.argmin(axis=0)] * restores
 
+    def with_exceptions(self, values: np.ndarray) -> "Sum":
+        """Note what recurs among the rows that break it. Errors would vary."""
+        broken = values[abs(self.excess(values)) > self.tolerance]
+        factors = self.slips(broken)
+        is_slip, n_flips = factors.any(axis=1), (factors == -1).sum(axis=0).max()
+        has_refunds = n_flips > 1 + _FLIPS * (is_slip.sum() - n_flips)
+        others = self.excess(broken[~is_slip]).tolist()
+        unlisted = max([self.unlisted, *(others if _is_one_sided(others, 3) else ())], key=abs)
+        return replace(self, has_refunds=self.has_refunds or bool(has_refunds), unlisted=unlisted)
+
+    def covers(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Mark those of the `rows` that are of a kind in which it is known to hold.
+
+        A row of another type, currency or quantity may follow another rule.
+        """
+        covered, holds = np.ones(len(rows), bool), self.holds(values)
+        for column, fitted in zip(values.T, self.kinds, strict=False):
+            if len(fitted) and len(rows):
+                cells = np.nan_to_num(column, nan=np.inf)
+                covered &= np.isin(cells[rows], np.append(fitted, cells[holds]))
+        return covered
+
     def formula(self, names: Sequence[str]) -> str:
         """Give "total = a + b - c"."""
         total, *parts = (names[column] for column in self.columns)
@@ -66,12 +97,18 @@ def prove_slips(
 ) -> np.ndarray:
     """Undo, in place, each slip that is the only one to restore a sum. Mark those cells."""
     proved = np.zeros(values.shape, bool)
-    for relation in [each for each in sums if each.is_strict] * 2:  # One proof may allow another.
+    strict = [each.with_exceptions(values) for each in sums if each.is_strict]
+    for relation in strict * 2:  # One proof may allow another.
         rows = np.flatnonzero(abs(relation.excess(values)) > relation.tolerance)
-        factors = relation.slips(values[rows])
+        rows = rows[relation.covers(values, rows)]
+        factors, excess = relation.slips(values[rows]), relation.excess(values[rows])
         for other in sums:  # A cell is right if another sum that it is in holds.
             factors[np.ix_(other.holds(values[rows]), np.isin(relation.columns, other.columns))] = 0
         factors[np.count_nonzero(factors, axis=1) > 1] = 0
+        factors[(factors == -1) & relation.has_refunds] = 0
+        # The unlisted part may well be twice as large as it has yet been, or most of the total.
+        factors[abs(excess - relation.unlisted) < abs(relation.unlisted)] = 0
+        factors[excess * relation.unlisted > 0, 0] = 0
         for column, slips in zip(relation.columns, factors.T, strict=True):
             marginal = marginals[column]
             assert marginal
@@ -80,14 +117,22 @@ def prove_slips(
             # Small whole numbers often differ as a slip does, and large amounts hardly ever.
             chance = relation.exceptions * max(marginal.step, 2 * relation.tolerance)
             kept = chance <= _COINCIDENCE * abs(undone - values[at, column])
+            # A part that is never negative does not become so unasked.
+            kept &= (undone >= 0) | (marginal.low < 0) | (column == relation.columns[0])
             values[at[kept], column], proved[at[kept], column] = undone[kept], True
     return proved
 
 
 def find_sums(
-    values: np.ndarray, marginals: dict[int, Marginal], predictors: Sequence[np.ndarray]
+    values: np.ndarray,
+    given: np.ndarray,
+    marginals: dict[int, Marginal],
+    predictors: Sequence[np.ndarray],
 ) -> list[Sum]:
-    """Seek each number column of `marginals` as a sum of its predictors."""
+    """Seek each number column of `marginals` as a sum of its predictors.
+
+    `values` are the `given` rows with their gross errors hidden.
+    """
     sample = values[:: len(values) // _SEARCHED_ROWS + 1]
     sums: dict[frozenset[int], Sum] = {}
     for total, marginal in marginals.items():
@@ -108,7 +153,23 @@ def find_sums(
             and found.signs.sum() >= sums.get(key := frozenset(found.columns), found).signs.sum()
         ):
             sums[key] = found
-    return list(sums.values())
+    return [
+        replace(each.with_exceptions(given), kinds=_kinds(each, given[:, : len(predictors)]))
+        for each in sums.values()
+    ]
+
+
+def _kinds(relation: Sum, values: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A gap counts as a value, since a column may be filled in only for the exceptions."""
+    found = map(np.unique, np.nan_to_num(values[relation.holds(values)].T, nan=np.inf))
+    return tuple(
+        each if len(each) <= _FEW_KINDS and index not in relation.columns else each[:0]
+        for index, each in enumerate(found)
+    )
+
+
+def _is_one_sided(excess: np.ndarray | list[float], fewest: int) -> bool:
+    return len(excess) >= fewest and abs(np.sign(excess).mean()) > 0.9
 
 
 def _search(residual: np.ndarray, candidates: np.ndarray) -> np.ndarray:
@@ -150,5 +211,5 @@ def _verified(
         columns=columns, signs=signs, tolerance=exact if is_exact else rounding, is_strict=True
     )
     others = excess[broken[~found.slips(values[broken]).any(axis=1)]]
-    lacks_a_part = len(others) >= _ONE_SIDED and abs(np.sign(others).mean()) > 0.9
+    lacks_a_part = _is_one_sided(others, _ONE_SIDED)
     return replace(found, is_strict=not lacks_a_part, exceptions=len(others) / len(rows))

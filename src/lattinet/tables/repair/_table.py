@@ -58,9 +58,8 @@ class Table:
         judged = ~advancing_columns(values, columns) & [each.kind != "time" for each in columns]
         judged &= (values == values).sum(axis=0)[: len(columns)] >= _FEWEST_JUDGED
         is_category = np.array([each.kind == "category" for each in columns])
-        values = hide_gross_errors(
-            values, np.flatnonzero(judged & ~is_category), np.flatnonzero(is_category)
-        )
+        given, amounts = values, np.flatnonzero(judged & ~is_category)
+        values = hide_gross_errors(given, amounts, np.flatnonzero(is_category))
         marginals = [
             None if each.kind == "category" else Marginal.fit(cells, is_time=each.kind == "time")
             for each, cells in zip(columns, values.T, strict=False)
@@ -95,7 +94,7 @@ class Table:
             models = threads.run(learn, range(len(columns)), n_jobs)
         judged &= [model is not None for model in models]
         numbers = {at: each for at, each in enumerate(marginals) if each and judged[at]}
-        sums = find_sums(values, numbers, predictors)
+        sums = find_sums(values, given, numbers, predictors)
         top_predictors = [
             each if model and model.skill > _USEFUL else each[:0]
             for each, model in zip(top_predictors, models, strict=True)
@@ -195,7 +194,9 @@ class Table:
             ):
                 marginal = self.design.marginals[column]
                 assert marginal
-                fits = np.isnan(values[rows, column]) & marginal.is_near(implied)
+                is_zero = abs(implied) <= relation.tolerance  # A ledger leaves its zeros blank.
+                implied[is_zero & ~marginal.is_near(implied)] = 0
+                fits = np.isnan(values[rows, column]) & (marginal.is_near(implied) | is_zero)
                 values[rows[fits], column] = marginal.rounded(implied[fits])
 
     def predict(self, index: int, rows: DesignRows) -> np.ndarray:
