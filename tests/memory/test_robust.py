@@ -222,3 +222,10 @@ def test_vector_exp_and_log_are_as_close_as_they_claim():
     apply(values, out)
     assert np.allclose(out[0], np.exp(values), rtol=2e-4, atol=0)
     assert np.allclose(out[1], np.log(out[0], dtype=float), rtol=0, atol=1e-5)
+
+
+def test_a_gap_in_a_stored_pattern_keeps_the_probes_value():
+    whole = np.random.default_rng(0).random((30, 40))
+    stored = whole.copy()
+    stored[3, 5] = np.nan
+    np.testing.assert_array_equal(RobustMemory().fit(stored).recall(whole[3:4]), whole[3:4])

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from lattinet._spelling import Notation
 from lattinet.errors import InputError
 from lattinet.memory.morphological._base import MorphologicalMemory
 from lattinet.memory.morphological._store import Store
@@ -41,8 +42,8 @@ def merge(*memories: Memory) -> Memory:
     stores = (_aligned(first, memory, place) for place, memory in enumerate(memories, 1))
     merged = copy(first)
     merged._hold(reduce(operator.or_, stores))
-    if units := _shared_units(memories):
-        merged.units_in_ = units
+    markers = dict.fromkeys(marker for memory in memories for marker in memory._notation.missing)
+    merged._keep_notation(Notation(missing=list(markers), units=_shared_units(memories)))
     merged._mark_fitted()
     return merged
 
@@ -51,7 +52,7 @@ def _shared_units(memories: Sequence[MorphologicalMemory]) -> dict[str, str]:
     """Each column's unit, from whichever memories were read from cells that spelled one."""
     units: dict[str, str] = {}
     for place, memory in enumerate(memories, 1):
-        for column, unit in getattr(memory, "units_in_", {}).items():
+        for column, unit in memory._notation.units.items():
             if units.setdefault(column, unit) != unit:
                 raise InputError(
                     f"Memory {place} has {column!r} in {unit!r}, where an earlier one has it in "

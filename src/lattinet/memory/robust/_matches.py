@@ -92,7 +92,8 @@ class Matches:
         found, restored = self.answers["pattern"], self.restored
         if self.images is None:
             rows = self.stored.rows[found].astype(np.float64, copy=False)
-            rows[~restored] = self.rows[~restored]
+            # A gap in the stored pattern is no reason to lose the probe's value.
+            np.copyto(rows, self.rows, where=~restored[:, None] | np.isnan(rows))
             return rows
         images = [self.stored.image(pattern) for pattern in found.tolist()]
         return [
