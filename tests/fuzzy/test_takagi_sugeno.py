@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,7 +82,8 @@ def test_the_gradient_is_the_losss(normalized, n_rows, order):
 
 def test_the_gradient_of_the_penalty():
     system = System(*np.random.default_rng(0).uniform(0.1, 1, (3, 2, 3)), True)
-    assert_is_gradient(lambda s: _solvers._penalty(s)[0], system, *_solvers._penalty(system), 1e-6)
+    penalty = partial(_solvers._penalty, kurtoses=np.array([1, 3, 40]))
+    assert_is_gradient(lambda each: penalty(each)[0], system, *penalty(system), 1e-6)
 
 
 def test_diabetes_gets_a_few_rules_that_do_as_well_as_a_line():
@@ -104,10 +107,13 @@ def test_clean_data_get_many_rules_and_are_fitted_closely():
     )
 
 
-def test_first_order_rules_forecast_mackey_glass():
+def test_first_order_rules_halve_the_error_on_mackey_glass():
     X, y, later, truth = mackey_glass()
-    model = TakagiSugenoRegressor(16, order=1, max_iter=1000, random_state=0).fit(X, y)
-    assert np.std(model.predict(later) - truth) < 0.017 * truth.std()
+    zero, first = (
+        np.std(TakagiSugenoRegressor(16, order=k, random_state=0).fit(X, y).predict(later) - truth)
+        for k in (0, 1)
+    )
+    assert 2 * first < zero < 0.01 * truth.std()
 
 
 def test_a_line_needs_one_first_order_rule_and_noise_one_constant():

@@ -20,12 +20,14 @@ _ROUNDING = 1e-12  # A rise in the loss that is not real. The loss starts near 1
 _MOST_ROWS = 20_000  # More tell little about a few hundred parameters.
 _HELD_ROWS = 1024  # Enough to compare fits by. A small table uses every fold.
 _FIRST_ROUND = 8  # Steps. Each later round adds half of the steps so far.
+_LAST_ROUND = 100  # The fewest steps on all the rows.
 _PATIENCE, _TOLERANCE = 3, 0.01
 _MOST_EXCESS = 0.05  # Of held-out error, as a fraction, that fewer rules may ever cost.
 # The strengths in `_penalty`, and the variance of a set's logarithm at which its ridge levels off.
 _LASSO, _EFFECT_RIDGE, _CENTRE_RIDGE, _CONSTANT_RIDGE, _SLOPE_RIDGE = 0.3, 25.0, 0.1, 0.1, 1.0
 _LARGE_EFFECT = 0.1
-_FIRST_NOISE, _LEAST_NOISE = 0.3, 1e-10  # Variances, where the target's is 1.
+_FIRST_NOISE, _CLEAN_NOISE, _LEAST_NOISE = 0.3, 0.01, 1e-9  # Variances, where the target's is 1.
+_MOST_SOLVED = 128  # Consequents. The cost of solving for them grows with their square.
 _OVERSHOOT = 0.1  # Of the target's range. A mean of rules needs some to reach a peak.
 _NUDGE = 0.1  # The least sharpness at the start of a round, for a unit deviation of the noise.
 
@@ -119,9 +121,8 @@ def lbfgs(
             advance(1)
         best = min(trials, key=lambda trial: trial.errors.sum()).errors
         system, losses, errors = next(each for each in trials if _is_as_good(each.errors, best))
-        noise = errors.sum() / sum(held.weights.sum() for _, held in splits)
-        noise = min(max(noise, _LEAST_NOISE), 1)
-        n_steps = min(max(len(losses) // 2, _FIRST_ROUND), last_round)
+        noise = _noise(errors.sum() / sum(held.weights.sum() for _, held in splits))
+        n_steps = min(max(len(losses) // 2, _LAST_ROUND), last_round)
         system, more = _minimize(system, SquaredError(examples, system), n_steps, noise)
     return TrainedSystem(system, losses + more)
 
@@ -135,15 +136,13 @@ class _Checkpoint(NamedTuple):
 
 
 class _FoldLearner:
-    """A `stopping.FoldLearner`, which takes its held-out error for the variance of the noise.
-
-    So the penalties are firm on noisy data, and fade on clean data.
-    """
+    """A `stopping.FoldLearner`, whose penalties follow its held-out error."""
 
     def __init__(self, start: System, trained: Examples, held: Examples, rounds: list[int]) -> None:
         self.error, self.held, self.rounds = SquaredError(trained, start), held, rounds
+        start = _projected(start, self.error, _FIRST_NOISE)
         self.history = [_Checkpoint(start, [self.error(start)[0]], held.errors(start))]
-        self.noise = _FIRST_NOISE
+        self.noise = min(_noise(self.held_loss() / held.weights.sum()), _FIRST_NOISE)
 
     def advance(self) -> None:
         system, losses, _ = self.history[-1]
@@ -152,13 +151,21 @@ class _FoldLearner:
             system = system._replace(sharpness=system.sharpness.clip(_NUDGE * self.noise**0.5))
         system, more = _minimize(system, self.error, self.rounds[len(self.history) - 1], self.noise)
         self.history.append(_Checkpoint(system, losses + more, self.held.errors(system)))
-        self.noise = min(max(self.held_loss() / self.held.weights.sum(), _LEAST_NOISE), 1)
+        self.noise = _noise(self.held_loss() / self.held.weights.sum())
 
     def held_loss(self) -> float:
         return float(self.history[-1].errors.sum())
 
     def keep(self) -> None:
         """Every round is in the history."""
+
+
+def _noise(held_error: float) -> float:
+    """Estimate the variance of the noise, to which the penalties are in proportion.
+
+    A small held-out error is mostly misfit, which the penalties would preserve, so it counts less.
+    """
+    return float(np.clip(held_error * min(held_error / _CLEAN_NOISE, 1), _LEAST_NOISE, 1))
 
 
 def _cross_validate(learners: Sequence[_FoldLearner], examples: Examples) -> _Checkpoint:
@@ -197,8 +204,8 @@ def _minimize(
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         nonlocal loss
-        system = start.from_flat(flat)
-        (loss, by_loss), (penalty, by_penalty) = error(system), _penalty(system)
+        system = _projected(start.from_flat(flat), error, noise)
+        (loss, by_loss), (penalty, by_penalty) = error(system), _penalty(system, error.kurtoses)
         gradient = by_loss.flat() / noise + by_penalty.flat() / error.n_rows
         return loss / noise + penalty / error.n_rows, gradient
 
@@ -221,22 +228,36 @@ def _minimize(
         callback=lambda _: losses.append(loss),
         options={"maxiter": n_steps, "ftol": 1e-7, "gtol": 0},
     )
-    return start.from_flat(found.x), losses
+    return _projected(start.from_flat(found.x), error, noise), losses
 
 
-def _penalty(system: System) -> tuple[float, System]:
+def _projected(system: System, error: SquaredError, noise: float) -> System:
+    """Solve for a small first-order system's consequents, so that L-BFGS moves only its sets.
+
+    This is variable projection. Overlapping rules make the slopes too ill-conditioned to descend.
+    """
+    if system.consequents.shape[1] == 1 or system.consequents.size > _MOST_SOLVED:
+        return system
+    return error.solve(system, noise * _ridges(system))
+
+
+def _ridges(system: System) -> np.ndarray:
+    return np.where(np.arange(system.consequents.shape[1]), _SLOPE_RIDGE, _CONSTANT_RIDGE)
+
+
+def _penalty(system: System, kurtoses: np.ndarray) -> tuple[float, System]:
     """Give the penalty and its gradient.
 
     A lasso on b removes the sets that a rule does not need. A ridge on each set's effect, the
     deviation of its logarithm, keeps the rest wide. It levels off, so that a narrow set which the
-    data call for costs little more. The centres and consequents have weak ridges.
+    data call for costs little more. A set has more effect on an input with long tails, where it
+    would alone decide the far rows. The centres and consequents have weak ridges.
     """
     a, b, c, _ = system
-    cubes, spreads = b * b * b, 0.5 + a * a
+    cubes, spreads = b * b * b, (np.maximum(kurtoses, 3) - 1) / 4 + a * a
     relative = cubes * b * spreads / _LARGE_EFFECT
     by_effect = _EFFECT_RIDGE * cubes / (1 + relative)
-    by_c = c * _SLOPE_RIDGE
-    by_c[:, 0] = c[:, 0] * _CONSTANT_RIDGE
+    by_c = c * _ridges(system)
     ridges = _EFFECT_RIDGE * _LARGE_EFFECT * np.log1p(relative) + _CENTRE_RIDGE * a * a
     penalty = _LASSO * b.sum() + (ridges.sum() + (by_c * c).sum()) / 2
     by_a, by_b = a * (_CENTRE_RIDGE + by_effect * b), _LASSO + 2 * by_effect * spreads

@@ -122,6 +122,9 @@ class SquaredError:
     def __init__(self, examples: Examples, like: System) -> None:
         (lines, self.gapped), n_rows = Terms.of(examples.inputs), len(examples.targets)
         self.n_rows, self.range = n_rows, (examples.targets.min(), examples.targets.max())
+        self.examples, self.terms = examples, Terms(lines, self.gapped)
+        squares = lines[1 + len(examples.inputs) :][: len(examples.inputs)]
+        self.kurtoses = np.average(squares**2, axis=1, weights=examples.weights)
         n_blocks = -(-n_rows // _BLOCK_ROWS)
         size = -(-n_rows // (n_blocks * ROW_MULTIPLE)) * ROW_MULTIPLE
         table = np.zeros((len(lines) + 2, n_blocks * size), np.float32)
@@ -138,6 +141,16 @@ class SquaredError:
             premises, consequents, self.blocks, self.batch
         )
         return loss, system.chain(self.gapped, by_premises, by_consequents.T)
+
+    def solve(self, system: System, ridges: np.ndarray) -> System:
+        """Give the system its best consequents, under one ridge for each of a rule's own."""
+        (n_rules, width), (_, targets, weights) = system.consequents.shape, self.examples
+        roots = np.sqrt(weights / weights.mean())
+        firing = system.firing(self.terms) * roots
+        design = (firing[:, None] * self.terms.lines[:width]).reshape(n_rules * width, -1)
+        gram = design @ design.T + np.diag(np.tile(ridges, n_rules))
+        solved = np.linalg.solve(gram, design @ (targets * roots))
+        return system._replace(consequents=solved.reshape(n_rules, width))
 
 
 @compiled
