@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 
+from lattinet import read_table
 from lattinet.errors import InputError
 from lattinet.io.needs import Needs
 from lattinet.io.options import Roles
@@ -115,6 +116,15 @@ def test_parquet_types(read, tmp_path):
     assert "left out town (text), when (dates), tags (nested)" in summary
     with pytest.raises(InputError, match="Parquet"):
         read(path.read_bytes()[:-20])
+
+
+def test_int96_before_1970_as_older_pyarrow_wrote_it(tmp_path):
+    """It gave the hour before 1970 as a negative time of the next day."""
+    table, path = pa.table({"born": [datetime.datetime(1970, 1, 1, 1)]}), tmp_path / "t.parquet"
+    pq.write_table(table, path, flavor="spark", compression="none")
+    hour = np.int64(3600 * 10**9)
+    path.write_bytes(path.read_bytes().replace(hour.tobytes(), (-hour).tobytes()))
+    assert read_table(path)["born"].to_pylist() == [datetime.datetime(1969, 12, 31, 23)]
 
 
 def test_a_damaged_page_fails_its_checksum(read, tmp_path):

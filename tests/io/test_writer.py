@@ -134,9 +134,10 @@ def test_parquet_keeps_its_index_and_widens_only_what_it_must(tmp_path):
     [
         pa.array([datetime.datetime(9999, 12, 31, 1, 2, 3, 4), None], pa.timestamp("us")),
         pa.array([1_700_000_000_123_456_789, -1001], pa.timestamp("ns")),
+        pa.array([datetime.datetime(2500, 1, 1, 1), None]),
         pa.array([[datetime.datetime(9999, 12, 31)], None]),
     ],
-    ids=["far", "nanoseconds", "nested"],
+    ids=["far", "nanoseconds", "wrapped once", "nested"],
 )
 def test_sparks_times_and_codec_are_kept(tmp_path, times):
     table = pa.table({"a": [1, 2], "b": [3, 4], "until": times})

@@ -73,21 +73,26 @@ def _open(stream: IO[bytes], int96_unit: str) -> "ParquetFile":
 
 
 def _needs_nanoseconds(stream: IO[bytes], columns: list[str]) -> bool:
-    """Whether INT96 times have nanoseconds, and none would wrap around in that unit.
+    """Whether INT96 times are right in nanoseconds, and not in microseconds.
 
-    Nanoseconds in 64 bits end in 2262, and Spark's tables often say "forever" with the year 9999.
+    Nanoseconds in 64 bits wrap around in 2262, and Spark's tables often have the year 9999. But
+    older PyArrow writes times before 1970 so that in microseconds they are 2^64 ns too late.
     """
     readers = (_open(stream, unit).iter_batches(columns=columns) for unit in ("us", "ns"))
-    found = False
+    is_fine = is_early = wraps = False
     for coarse, fine in zip(*readers, strict=True):
         for micros, nanos in zip(coarse.columns, fine.columns, strict=True):
             if not pa.types.is_timestamp(micros.type):  # The times are inside lists or records.
                 return False
             micros, nanos = (each.drop_null().view("int64").to_numpy() for each in (micros, nanos))
-            if (nanos // 1000 != micros).any():
-                return False
-            found = found or bool((nanos % 1000).any())
-    return found
+            late, rest = micros - nanos // 1000, nanos % 1000
+            # A true date after 2262 differs by as much, but leaves the remainder of -2^64.
+            early = (abs(late - 2**64 // 1000) <= 1) & (rest != -(2**64) % 1000)
+            is_fine, is_early = is_fine or rest.any(), is_early or early.any()
+            wraps = wraps or late[~early].any()
+    if is_early and wraps:
+        raise ValueError("its INT96 times before 1970 are malformed")
+    return bool((is_fine or is_early) and not wraps)
 
 
 def _codec(parquet: "ParquetFile") -> str:

@@ -33,6 +33,7 @@ _ARFF_ESCAPES = {"\\": r"\\", "'": r"\'", '"': r"\"", "\n": r"\n", "\r": r"\r"}
 _SPLICING_THREADS = 2  # Where every cell changes, spelling takes twice as long as all else.
 _MANY_EDITS = 1000  # Fewer are spliced in no time, and a stream should not be held back for them.
 _PLAIN_NUMERALS = b"0123456789.e+-"
+_PLAIN_TEXT = b"\t\n" + bytes(range(32, 127))
 
 
 class DelimitedWriter(TableWriter):
@@ -175,20 +176,13 @@ class DelimitedWriter(TableWriter):
 
     def _emit(self, data: bytes) -> None:
         encoding = self.dialect.encoding
-        if self.suffix is None and not _is_plain(data):
+        if self.suffix is None and data.translate(None, _PLAIN_TEXT):
             # Spell out what a terminal would obey, apart from tabs and line breaks.
             data = re.sub(r"[^\t\n -~]+", lambda run: printable(run[0]), data.decode()).encode()
         elif encoding.codec.name != "utf-8":
             data = encoding.encode(data.decode())
         self.file.write(data if self.has_begun else encoding.bom + data)
         self.has_begun = True
-
-
-def _is_plain(data: bytes) -> bool:
-    """Whether text is nothing but printable ASCII, tabs and line ends."""
-    codes = np.frombuffer(data, np.uint8)
-    n_breaks = np.count_nonzero(codes - 9 < 2)  # Bytes wrap around, so one test covers a range.
-    return np.count_nonzero(codes - 32 > 94) == n_breaks
 
 
 def _are_formulas(text: pa.Array) -> np.ndarray:
