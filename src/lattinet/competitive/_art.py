@@ -67,21 +67,15 @@ class _Resonance(Incremental):
 
     def _fit(self, X: Rows, y: Rows, *, reset: bool, one_pass: bool = False) -> None:
         rows = self._code(X, reset=reset, learning=True)
-        categories = self._categories(self._rule())
-        self.labels_ = self._train(categories, rows, NO_TARGETS, reset=reset, one_pass=one_pass)
-
-    def _train(
-        self,
-        categories: Categories,
-        rows: np.ndarray,
-        targets: np.ndarray,
-        *,
-        reset: bool,
-        one_pass: bool,
-    ) -> np.ndarray:
-        """Give the category that took each row in the last pass."""
         if reset:
             self.hits_, self.n_epochs_ = np.zeros(0, np.int64), 0
+        categories = self._categories(self._rule())
+        self.labels_ = self._train(categories, rows, NO_TARGETS, one_pass)
+
+    def _train(
+        self, categories: Categories, rows: np.ndarray, targets: np.ndarray, one_pass: bool
+    ) -> np.ndarray:
+        """Give the category that took each row in the last pass."""
         labels = np.empty(len(rows), np.int64)
         last_epoch = self.n_epochs_ + (1 if one_pass else self.max_epochs or np.inf)
         self.converged_ = False

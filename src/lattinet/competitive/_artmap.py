@@ -121,6 +121,7 @@ class FuzzyARTMAP(ClassifierMixin, BoxResonance):
         given, codes = read_labels(y, len(rows))
         if reset:
             self.classes_, self.category_classes_ = given, np.zeros(0, np.int64)
+            self.hits_, self.n_epochs_ = np.zeros(0, np.int64), 0
             self._name_targets(y)
         before = self.classes_
         self.classes_ = _union(before, given, given if classes is None else np.ravel(classes))
@@ -128,7 +129,7 @@ class FuzzyARTMAP(ClassifierMixin, BoxResonance):
         known = np.searchsorted(self.classes_, before)[self.category_classes_]
         categories.classes[: len(known)] = known
         targets = np.searchsorted(self.classes_, given)[codes]
-        self._train(categories, rows, targets, reset=reset, one_pass=one_pass)
+        self._train(categories, rows, targets, one_pass)
         self.category_classes_ = categories.classes[: categories.count].copy()
 
     def _category_name(self, category: int) -> str:

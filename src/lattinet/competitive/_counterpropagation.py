@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from lattinet._base import Array, Count, Jobs, Labels, Seed, Value, derived, read_labels
 from lattinet._base.either import LabelsOrNumbers, Task
+from lattinet._base.state import require, within
 from lattinet._base.validation import Rows
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.nearest import nearest
@@ -17,7 +18,6 @@ from lattinet._text import count, listing, number
 from lattinet.columns.scaling import Moments
 from lattinet.competitive._distances import LARGEST_SQUARABLE, divisors, require_squarable
 from lattinet.competitive._kohonen import KohonenMap
-from lattinet.errors import InputError
 
 _MOST_SHOWN = 6  # Units, and columns of each, that `describe` has room for.
 
@@ -70,9 +70,9 @@ class Counterpropagation(LabelsOrNumbers):
     """
 
     _state: ClassVar = {
-        "weights_": Array("float64", ("units", "inputs")),
-        "outstar_weights_": Array("float64", ("outputs", "units")),
-        "scale_": Array("float64", ("inputs",)),
+        "weights_": Array("float64", ("units", "inputs"), finite=True),
+        "outstar_weights_": Array("float64", ("outputs", "units"), finite=True),
+        "scale_": Array("float64", ("inputs",), finite=True),
         "hits_": Array("int64", ("units",)),
         "classes_": Labels("outputs", optional=True),
         "flat_": Value(bool),
@@ -159,11 +159,8 @@ class Counterpropagation(LabelsOrNumbers):
         return self.outstar_weights_[0] if self.flat_ else self.outstar_weights_.T.copy()
 
     def _check_state(self) -> None:
-        parts = self.weights_, self.outstar_weights_, self.scale_
-        if not all(part.size and np.isfinite(part).all() for part in parts):
-            raise InputError("the weights are empty, or not all finite")
-        if (self.scale_ < 1 / LARGEST_SQUARABLE).any():
-            raise InputError("the scales are not all positive")
+        require(self.outstar_weights_.size, "outstar_weights_")
+        require(within(self.scale_, 1 / LARGEST_SQUARABLE, np.inf), "scale_")
 
 
 def _listed(names: list[str], values: np.ndarray) -> str:

@@ -1,7 +1,5 @@
 """Where the units of a Kohonen layer start, and how those that win no row are brought back."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from lattinet._kernels.compile import compiled
@@ -18,14 +16,6 @@ _ROWS_TO_SCATTER, _TRIALS = 2048, 6
 _REVIVAL_ROUNDS, _MOST_HOPS = 16, 6
 # A revived unit stops once it is this much nearer to a row than the row's winner is.
 _UNDERCUT = 0.95
-
-
-class Standing(NamedTuple):
-    """Each row's winner and its squared distance, and how many rows each unit wins."""
-
-    labels: np.ndarray
-    squares: np.ndarray
-    hits: np.ndarray
 
 
 def generator(
@@ -102,9 +92,7 @@ def revive(
             worst = rows[(-squares).argsort(kind="stable")[: len(units)]]
             weights[units] = np.where(np.isnan(worst), weights[units], worst)
         else:
-            targets = _approach(
-                rows, weights, grid.neighbours, Standing(labels, squares, hits), most_hops
-            )
+            targets = _approach(rows, weights, grid.neighbours, labels, squares, hits, most_hops)
             [units] = (targets >= 0).nonzero()
         if not len(units):
             break
@@ -135,7 +123,9 @@ def _approach(
     rows: np.ndarray,
     weights: np.ndarray,
     neighbours: np.ndarray,
-    standing: Standing,
+    labels: np.ndarray,
+    squares: np.ndarray,
+    hits: np.ndarray,
     most_hops: int,
 ) -> np.ndarray:
     """Move each idle unit towards the row that it can win soonest. Give those rows, or -1.
@@ -143,11 +133,8 @@ def _approach(
     It takes only from a neighbour that is fewer `hops` than itself from a unit with rows to spare.
     So a vacancy among units that have one row each is passed along until it can be filled.
     """
-    labels, squares, hits = standing.labels, standing.squares, standing.hits
-    hops, targets = np.empty(len(weights), np.intp), np.empty(len(weights), np.intp)
+    hops, targets = np.where(hits > 1, 0, most_hops), np.full(len(weights), -1)
     journeys = np.empty(len(weights))
-    for unit in range(len(weights)):
-        hops[unit], targets[unit] = 0 if hits[unit] > 1 else most_hops, -1
     for _ in range(most_hops - 1):
         for unit in range(len(weights)):
             for other in neighbours[unit]:

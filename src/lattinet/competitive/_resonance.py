@@ -8,18 +8,18 @@ which every category tried so far fails. A template is held in one of two ways:
 - Fuzzy ART holds the box that a complement-coded template stands for, as each column's low and
   high. The overlap with a row is then the number of columns less the box's size once it is grown
   to hold the row, which is exact for a row inside and needs no clipping for one far outside.
+
+Numba compiles a loop for each, and `isinstance` leaves the other's branch out of it.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import overload
 
 from lattinet._kernels.budget import ensure_room
-from lattinet._kernels.compile import compiled
+from lattinet._kernels.compile import compiled, inner
 from lattinet._kernels.lanes import WIDTH, Lanes, at_most, doubles, if_less, least, maximum, minimum
 from lattinet._kernels.threads import batches, run
 from lattinet._kernels.units import count_ones, from_tiles, load, shared_bits, to_tiles
@@ -33,8 +33,6 @@ _TRACKING_STEP = 1e-10  # How far match tracking raises the vigilance past a wro
 _COLUMNS_BETWEEN_CHECKS = 8  # A check for an early stop costs about as much as a column.
 
 NO_TARGETS = np.zeros(0, np.int64)
-
-Step = TypeVar("Step", bound=Callable[..., object])
 
 
 class ResonanceRule(NamedTuple):
@@ -50,10 +48,6 @@ class Categories:
 
     `sizes` is each template's |t|, and `classes` its class if the rows have any.
     """
-
-    count: int
-    tiles: np.ndarray
-    sizes: np.ndarray
 
     def __init__(self, templates: np.ndarray, sizes: np.ndarray, rule: ResonanceRule) -> None:
         self.rule = ResonanceRule(rule.vigilance * _LENIENCE, float(rule.alpha), float(rule.beta))
@@ -172,75 +166,49 @@ def _search(
     return winner, best * (sizes[winner // WIDTH, 0, winner % WIDTH] + alpha)
 
 
-def _by_row_type(for_bits: Step, for_boxes: Step) -> Step:
-    """Make a function for compiled code that picks one of two by the type of its first argument."""
-
-    def function(*arguments: object) -> object:
-        raise NotImplementedError("This exists only in compiled code.")
-
-    function.__qualname__ = for_bits.__name__
-
-    @overload(function, strict=False, jit_options={"forceinline": True, "_nrt": False})
-    def choose(row, *others):  # type: ignore[no-untyped-def]
-        return for_boxes if row.dtype == types.float64 else for_bits
-
-    return cast(Step, function)
-
-
-def _bits_norm(row: np.ndarray) -> int:
+@inner(forceinline=True)
+def _norm(row: np.ndarray) -> int:
+    if isinstance(row[0], float):
+        return len(row)
     ones = 0
     for word in row:
         ones += count_ones(word)
     return ones
 
 
-def _bits_overlaps(row: np.ndarray, tiles: np.ndarray, tile: int, useful: Lanes) -> Lanes:
-    overlaps = doubles(0.0)
-    for word in range(len(row)):
-        overlaps = overlaps + shared_bits(tiles, tile, word, row[word])
-    return overlaps
-
-
-def _bits_update(
-    row: np.ndarray, template: np.ndarray, beta: float, is_new: bool
-) -> tuple[float, bool]:
-    moved = False
-    for word in range(len(row)):
-        common = row[word] if is_new else row[word] & template[word]
-        moved |= common != template[word]
-        template[word] = common
-    return float(_norm(template)), moved
-
-
-def _box_norm(row: np.ndarray) -> int:
-    return len(row)
-
-
-def _box_overlaps(row: np.ndarray, tiles: np.ndarray, tile: int, useful: Lanes) -> Lanes:
-    """Stop early, with too high a figure, once no overlap can be `useful`."""
-    width, extents = len(row), doubles(0.0)
+@inner(forceinline=True)
+def _overlaps(row: np.ndarray, tiles: np.ndarray, tile: int, useful: Lanes) -> Lanes:
+    """Boxes stop early, with too high a figure, once no overlap can be `useful`."""
+    width, total = len(row), doubles(0.0)
+    if not isinstance(row[0], float):
+        for word in range(width):
+            total = total + shared_bits(tiles, tile, word, row[word])
+        return total
     for column in range(width):
         low = minimum(load(tiles, tile, 2 * column), row[column])
-        extents = extents + (maximum(load(tiles, tile, 2 * column + 1), row[column]) - low)
-        if (column + 1) % _COLUMNS_BETWEEN_CHECKS == 0 and not at_most(useful, width - extents):
+        total = total + (maximum(load(tiles, tile, 2 * column + 1), row[column]) - low)
+        if (column + 1) % _COLUMNS_BETWEEN_CHECKS == 0 and not at_most(useful, width - total):
             break
-    return width - extents
+    return width - total
 
 
-def _box_update(row: np.ndarray, box: np.ndarray, beta: float, is_new: bool) -> tuple[float, bool]:
+@inner(forceinline=True)
+def _update(row: np.ndarray, template: np.ndarray, beta: float, is_new: bool) -> tuple[float, bool]:
+    """Give the template's new size, and whether it moved."""
     extent, moved = 0.0, False
+    if not isinstance(row[0], float):
+        for word in range(len(row)):
+            common = row[word] if is_new else row[word] & template[word]
+            moved |= common != template[word]
+            template[word] = common
+        return float(_norm(template)), moved
     for column in range(len(row)):
-        low, high, value = box[2 * column], box[2 * column + 1], row[column]
+        low, high, value = template[2 * column], template[2 * column + 1], row[column]
         new_low = value if is_new else min(low, value)
         new_high = value if is_new else max(high, value)
         moved |= (low - new_low) + (new_high - high) > _SETTLED
         if beta < 1 and not is_new:
             new_low, new_high = low + beta * (new_low - low), high + beta * (new_high - high)
-        box[2 * column], box[2 * column + 1] = new_low, new_high
+        template[2 * column], template[2 * column + 1] = new_low, new_high
         extent += new_high - new_low
     return len(row) - extent, moved
-
-
-_norm = _by_row_type(_bits_norm, _box_norm)
-_overlaps = _by_row_type(_bits_overlaps, _box_overlaps)
-_update = _by_row_type(_bits_update, _box_update)

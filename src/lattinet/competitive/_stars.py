@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from lattinet._base import Array, Count, Incremental, Jobs, Range, Table, Value
+from lattinet._base.state import require
 from lattinet._base.validation import Rows
 from lattinet._kernels.budget import ensure_room
 from lattinet._text import count, number
@@ -31,7 +32,7 @@ _MOST_SHOWN = 8  # Stars, and weights of each, that `describe` has room for.
 
 class _Stars(MultiOutputMixin, RegressorMixin, Incremental):
     _state: ClassVar = {
-        "weights_": Array("float64", ("targets", "inputs")),
+        "weights_": Array("float64", ("targets", "inputs"), finite=True),
         "learning_rate_": Value(float),
         "flat_": Value(bool),
     }
@@ -136,10 +137,8 @@ class _Stars(MultiOutputMixin, RegressorMixin, Incremental):
         return matrix.T if self._gated_by_inputs else matrix
 
     def _check_state(self) -> None:
-        if not self.weights_.size or not np.isfinite(self.weights_).all():
-            raise InputError("the weights are empty, or not all finite")
-        if not 0 < self.learning_rate_ < np.inf or (self.flat_ and len(self.weights_) > 1):
-            raise InputError("the learning rate or the shape of the output makes no sense")
+        require(self.weights_.size and not (self.flat_ and len(self.weights_) > 1), "weights_")
+        require(0 < self.learning_rate_ < np.inf, "learning_rate_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

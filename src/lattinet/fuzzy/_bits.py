@@ -54,9 +54,16 @@ def respond(
     for row in range(len(bits)):
         result[row] = fires(bits, row, mask)
     if latch and len(starts) <= len(bits):
-        for sequence in range(len(starts) - 1):
-            for row in range(starts[sequence] + 1, starts[sequence + 1]):
-                result[row] |= result[row - 1]
+        carry(result[:, None], starts)
+
+
+@compiled(_nrt=False, forceinline=True)
+def carry(rows: np.ndarray, starts: np.ndarray) -> None:
+    """Keep each bit on, once it is on, to the end of its sequence."""
+    for sequence in range(len(starts) - 1):
+        for row in range(starts[sequence] + 1, starts[sequence + 1]):
+            for word in range(rows.shape[1]):
+                rows[row, word] |= rows[row - 1, word]
 
 
 @compiled(_nrt=False)

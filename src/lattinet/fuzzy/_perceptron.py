@@ -178,15 +178,13 @@ class RecurrentFuzzyPerceptron(ClassifierMixin, Model):
         self.weights_, self.feedback_ = run.best[None, :-1].copy(), float(run.best[-1])
         self.converged_, self.n_updates_, self.n_epochs_ = run.solved, run.n_updates, run.n_epochs
         self.history_, self.history_steps_ = run.history, run.history_steps
-        self.n_errors_ = 0
+        self.n_errors_ = 0 if run.solved else problem.count_errors(run.best)
         if not run.solved:
-            self.n_errors_ = int(problem.mistakes(self.weights_[0], self.feedback_ >= 0.5).sum())
             warnings.warn(self._failure(problem, run), ConvergenceWarning, stacklevel=4)
 
     def _solve(self, problem: Problem) -> Run:
-        weights, feedback, n_errors = solve(problem)
-        best = np.append(weights, feedback)
-        return Run(best, not n_errors, history=best[None], history_steps=np.zeros(1, np.int64))
+        best = solve(problem)
+        return Run(best, not problem.count_errors(best), best[None], np.zeros(1, np.int64))
 
     def _train(self, problem: Problem) -> Run:
         start = np.ones(self.n_features_in_)

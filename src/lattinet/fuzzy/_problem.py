@@ -42,6 +42,10 @@ class Problem:
         """Flag the rows that these weights get wrong."""
         return outputs(self.bits, self.starts, weights, latch) != self.targets
 
+    def count_errors(self, weights: np.ndarray) -> int:
+        """The last of these `weights` is the feedback."""
+        return int(np.count_nonzero(self.mistakes(weights[:-1], weights[-1] >= 0.5)))
+
     def swapped(self) -> Self:
         """The same rows, with the other label as the positive one."""
         return replace(self, positive=1 - self.positive, targets=~self.targets)

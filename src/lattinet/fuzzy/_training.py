@@ -13,8 +13,9 @@ _ENTRIES_A_CALL = 2**27  # Under a second, so that Ctrl-C and the progress bar g
 _HISTORY_ENTRIES = 2**17  # The history then adds about a megabyte to a model file.
 _RUNNING, _SOLVED, _STUCK = range(3)
 
-# The places in the array of counts that the compiled loop keeps between calls.
-_EPOCHS, _UPDATES, _LAST_UPDATE, _STATE, _BEST_SCORE, _RECORDS, _STRIDE = range(7)
+# What the compiled loop keeps between calls. One in `stride` updates is recorded.
+_COUNTS = "epochs", "updates", "last_update", "state", "best_score", "records", "stride"
+_TALLY = np.dtype([(name, np.int64) for name in _COUNTS])
 
 
 class Run(NamedTuple):
@@ -29,8 +30,8 @@ class Run(NamedTuple):
     n_updates: int = 0
 
 
-class _Setup(NamedTuple):
-    """A `Problem`'s arrays, and the rule to learn them by."""
+class _Learner(NamedTuple):
+    """A `Problem`'s arrays, the rule to learn them by, and then what the loop writes."""
 
     rows: np.ndarray
     bits: np.ndarray
@@ -40,17 +41,11 @@ class _Setup(NamedTuple):
     delta: bool
     rate: float
     shuffled: bool
-
-
-class _Learner(NamedTuple):
-    """What the loop writes. `mask` is the weights as bits, and `before` is them an epoch ago."""
-
     weights: np.ndarray
-    mask: np.ndarray
+    mask: np.ndarray  # The weights as bits.
     best: np.ndarray
-    before: np.ndarray
+    before: np.ndarray  # The weights an epoch ago.
     answers: np.ndarray
-    counts: np.ndarray
     history: np.ndarray
     steps: np.ndarray
 
@@ -69,9 +64,8 @@ def train(
     capacity = 2 * max(32, min(2048, _HISTORY_ENTRIES // len(start) // 2))
     history, steps = np.empty((capacity, len(start))), np.zeros(capacity, np.int64)
     history[0] = start
-    counts = np.zeros(7, np.int64)
-    counts[_BEST_SCORE], counts[_RECORDS], counts[_STRIDE] = np.iinfo(np.int64).max, 1, 1
-    setup = _Setup(
+    tally = np.array([(0, 0, 0, 0, 2**62, 1, 1)], _TALLY)[0]
+    learner = _Learner(
         rows=rows,
         bits=problem.bits,
         targets=problem.targets,
@@ -80,14 +74,11 @@ def train(
         delta=delta,
         rate=float(rate),
         shuffled=shuffler is not None,
-    )
-    learner = _Learner(
         weights=start.copy(),
         mask=to_bits(start[:-1]),
         best=start.copy(),
         before=start.copy(),
         answers=np.empty(len(rows), np.bool_),
-        counts=counts,
         history=history,
         steps=steps,
     )
@@ -95,64 +86,64 @@ def train(
     batch = max(1, 2**12 // len(order) if shuffler else _ENTRIES_A_CALL // (rows.size + 64))
     status = _RUNNING
     with progress("Training", max_epochs) as advance:
-        while status == _RUNNING and (n_epochs := min(batch, max_epochs - counts[_EPOCHS])):
+        while status == _RUNNING and (n_epochs := min(batch, max_epochs - tally["epochs"])):
             orders = order[None]
             if shuffler:
                 orders = shuffler.permuted(orders.repeat(n_epochs, axis=0), axis=1)
-            status = _run_epochs(setup, learner, orders, n_epochs)
+            status = _run_epochs(learner, tally, orders, n_epochs)
             advance(n_epochs)
-    history, steps = history[: counts[_RECORDS]], steps[: counts[_RECORDS]]
-    if steps[-1] != counts[_LAST_UPDATE]:
+    history, steps = history[: tally["records"]], steps[: tally["records"]]
+    if steps[-1] != tally["last_update"]:
         history = np.vstack([history, learner.weights])
-        steps = np.append(steps, counts[_LAST_UPDATE])
+        steps = np.append(steps, tally["last_update"])
     return Run(
         best=learner.best,
         solved=status == _SOLVED,
         history=history.copy(),
         history_steps=steps.copy(),
         stuck=status == _STUCK,
-        n_epochs=int(counts[_EPOCHS]),
-        n_updates=int(counts[_UPDATES]),
+        n_epochs=int(tally["epochs"]),
+        n_updates=int(tally["updates"]),
     )
 
 
 @compiled(_nrt=False)
-def _run_epochs(setup: _Setup, learner: _Learner, orders: np.ndarray, n_epochs: int) -> int:
-    targets, ordered, delta = setup.targets, setup.ordered, setup.delta
-    weights, counts, answers = learner.weights, learner.counts, learner.answers
+def _run_epochs(learner: _Learner, tally: np.record, orders: np.ndarray, n_epochs: int) -> int:
+    targets, ordered, delta = learner.targets, learner.ordered, learner.delta
+    weights, answers = learner.weights, learner.answers
     for epoch in range(n_epochs + 1):
         # Judge the starting weights once, and then those at the end of each epoch.
         moved = True
         if epoch:
-            state = counts[_STATE]
-            _run_epoch(setup, learner, orders[(epoch - 1) % len(orders)])
-            moved = _copy(weights, learner.before) or state != counts[_STATE]
-        elif counts[_EPOCHS]:
+            state = tally["state"]
+            _run_epoch(learner, tally, orders[(epoch - 1) % len(orders)])
+            moved = _copy(weights, learner.before) or state != tally["state"]
+        elif tally["epochs"]:
             continue
         latch = weights[-1] >= 0.5
-        respond(setup.bits, setup.starts, learner.mask, latch, answers)
+        respond(learner.bits, learner.starts, learner.mask, latch, answers)
         n_errors, n_negatives = 0, 0
         for row in range(len(answers)):
             n_errors += answers[row] != targets[row]
             n_negatives += not targets[row]
         # Independent rows are solved only once the feedback cannot carry one into the next.
         score = 2 * n_errors + (latch and not ordered and 0 < n_negatives < len(answers))
-        if score <= counts[_BEST_SCORE]:
-            counts[_BEST_SCORE] = score
+        if score <= tally["best_score"]:
+            tally["best_score"] = score
             _copy(weights, learner.best)
         if score == 0:
             return _SOLVED
-        if not moved and (not setup.shuffled or (delta and (ordered or not latch or score > 1))):
+        if not moved and (not learner.shuffled or (delta and (ordered or not latch or score > 1))):
             return _STUCK
     return _RUNNING
 
 
 @compiled(_nrt=False)
-def _run_epoch(setup: _Setup, learner: _Learner, order: np.ndarray) -> None:
-    rows, bits, targets, starts = setup.rows, setup.bits, setup.targets, setup.starts
-    ordered, delta, rate = setup.ordered, setup.delta, setup.rate
-    weights, mask, counts = learner.weights, learner.mask, learner.counts
-    width, step, state = rows.shape[1], counts[_EPOCHS] * len(rows), counts[_STATE] != 0
+def _run_epoch(learner: _Learner, tally: np.record, order: np.ndarray) -> None:
+    rows, bits, targets, starts = learner.rows, learner.bits, learner.targets, learner.starts
+    ordered, delta, rate = learner.ordered, learner.delta, learner.rate
+    weights, mask = learner.weights, learner.mask
+    width, step, state = rows.shape[1], tally["epochs"] * len(rows), tally["state"] != 0
     for sequence in order:
         state = state and not ordered
         for row in range(starts[sequence], starts[sequence + 1]):
@@ -172,30 +163,28 @@ def _run_epoch(setup: _Setup, learner: _Learner, order: np.ndarray) -> None:
                 if output and (latched if delta else state):
                     weights[width] = max(weights[width] - rate, 0.0)
                 pack(weights[:width], mask)
-                counts[_UPDATES] += 1
-                counts[_LAST_UPDATE] = step
-                if counts[_UPDATES] & (counts[_STRIDE] - 1) == 0:
-                    _record(weights, counts, learner.history, learner.steps)
+                tally["updates"] += 1
+                tally["last_update"] = step
+                if tally["updates"] & (tally["stride"] - 1) == 0:
+                    _record(weights, tally, learner.history, learner.steps)
             # Fed its own false alarms, the delta rule would undo a latch that the targets need.
             state = target if delta and ordered else output
-    counts[_EPOCHS] += 1
-    counts[_STATE] = state and not ordered
+    tally["epochs"] += 1
+    tally["state"] = state and not ordered
 
 
 @compiled(_nrt=False)
-def _record(
-    weights: np.ndarray, counts: np.ndarray, history: np.ndarray, steps: np.ndarray
-) -> None:
+def _record(weights: np.ndarray, tally: np.record, history: np.ndarray, steps: np.ndarray) -> None:
     """Add to the history. When it is full, drop every other record and record half as often."""
-    if counts[_RECORDS] == len(history):
-        counts[_RECORDS] //= 2
-        counts[_STRIDE] *= 2
-        for record in range(counts[_RECORDS]):
+    if tally["records"] == len(history):
+        tally["records"] //= 2
+        tally["stride"] *= 2
+        for record in range(tally["records"]):
             _copy(history[2 * record], history[record])
             steps[record] = steps[2 * record]
-    _copy(weights, history[counts[_RECORDS]])
-    steps[counts[_RECORDS]] = counts[_LAST_UPDATE]
-    counts[_RECORDS] += 1
+    _copy(weights, history[tally["records"]])
+    steps[tally["records"]] = tally["last_update"]
+    tally["records"] += 1
 
 
 @compiled(_nrt=False)

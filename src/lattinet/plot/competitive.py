@@ -20,13 +20,7 @@ from lattinet.competitive import (
 )
 from lattinet.errors import InputError
 from lattinet.plot._style import axes, label, new_figure
-from lattinet.plot.maps import (
-    draw_planes,
-    hits,
-    labels,
-    u_matrix,
-    unit_clusters,
-)
+from lattinet.plot.maps import draw_planes, hits, labels, u_matrix, unit_clusters
 
 Layer = KohonenMap | Counterpropagation | ART1 | FuzzyART | FuzzyARTMAP | Instar | Outstar
 
@@ -44,7 +38,7 @@ def prototypes(
     A map's images keep their places on its grid. Other models show their busiest 100.
     """
     model._check_fitted()
-    patterns, names, kind = _patterns(model)
+    patterns, rows, columns, kind = _patterns(model)
     if image_shape is None and not isinstance(model, Outstar):
         image_shape = getattr(model, "image_shape_", None)
     if image_shape is not None:
@@ -56,7 +50,7 @@ def prototypes(
         shown = np.sort(busiest[: _MOST_TICKS if image_shape is None else _MOST_IMAGES])
     ax = axes(ax)
     if image_shape is None:
-        _draw_table(ax, patterns[shown], [_row_name(model, row) for row in shown.tolist()], names)
+        _draw_table(ax, patterns[shown], [rows[row] for row in shown], columns)
         ax.set_ylabel(kind)
     else:
         across = model.shape[1] if isinstance(model, KohonenMap) else isqrt(len(shown) - 1) + 1
@@ -67,23 +61,19 @@ def prototypes(
     return ax
 
 
-def _patterns(model: Layer) -> tuple[np.ndarray, list[str], str]:
-    """Give the patterns in the data's units, their columns' names, and what each belongs to."""
+def _patterns(model: Layer) -> tuple[np.ndarray, list[str], list[str], str]:
+    """Give the patterns in the data's units, their names, their columns' names, and their kind."""
+    weights, inputs = model.weights_, model._input_names()
     if isinstance(model, Outstar):
-        return model.weights_.T, model._output_names(len(model.weights_)), "Input"
-    if isinstance(model, FuzzyART | FuzzyARTMAP):
-        return model.boxes_.mean(axis=2), model._input_names(), "Category (middle of its box)"
+        return weights.T, inputs, model._output_names(len(weights)), "Input"
+    if isinstance(model, Instar):
+        return weights, model._output_names(len(weights)), inputs, "Output"
     if isinstance(model, KohonenMap | Counterpropagation):
-        return model.weights_, model._input_names(), "Unit"
-    return model.weights_, model._input_names(), "Category" if isinstance(model, ART1) else "Output"
-
-
-def _row_name(model: Layer, row: int) -> str:
-    if isinstance(model, Outstar):
-        return model._input_names()[row]
-    if isinstance(model, FuzzyARTMAP):
-        return model._category_name(row)
-    return model._output_names(len(model.weights_))[row] if isinstance(model, Instar) else str(row)
+        return weights, list(map(str, range(len(weights)))), inputs, "Unit"
+    names = list(map(model._category_name, range(len(weights))))
+    if isinstance(model, ART1):
+        return weights, names, inputs, "Category"
+    return model.boxes_.mean(axis=2), names, inputs, "Category (middle of its box)"
 
 
 def _check_image_shape(shape: tuple[int, ...], width: int) -> None:
@@ -154,9 +144,8 @@ def map_overview(
     figure = new_figure(4.2 * len(panels), height + below)
     heights = [height] if of_images else [height, below]
     grid = figure.add_gridspec(len(heights), height_ratios=heights)
-    for draw, ax in zip(
-        panels, figure.add_subfigure(grid[0]).subplots(1, len(panels)), strict=True
-    ):
+    top = figure.add_subfigure(grid[0]).subplots(1, len(panels))
+    for draw, ax in zip(panels, top, strict=True):
         draw(ax=ax)
     if not of_images:
         draw_planes(figure.add_subfigure(grid[1]), model, columns, across)

@@ -134,16 +134,12 @@ def decision_regions(
     rows[..., up] = steps[:, up, None]
     rows[..., across] = steps[:, across]
     codes = model._scores(rows.reshape(_PIXELS**2, -1)).argmax(axis=1).reshape(_PIXELS, _PIXELS)
-    ax, names, colours = (
-        axes(ax),
-        model._input_names(),
-        np.resize(COLOURS, (len(model.classes_), 4)),
-    )
+    ax, names = axes(ax), model._input_names()
+    colours = np.resize(COLOURS, (len(model.classes_), 4))
     extent = (*domain[:, across], *domain[:, up])
     ax.imshow(colours[codes], extent=extent, origin="lower", aspect="auto", alpha=0.25)
-    allowed = np.delete((lows <= model.centre_) & (model.centre_ <= highs), plane, axis=1).all(
-        axis=1
-    )
+    at_centre = (lows <= model.centre_) & (model.centre_ <= highs)
+    allowed = np.delete(at_centre, plane, axis=1).all(axis=1)
     if across == up:
         ax.set_yticks([])
     for rule in np.flatnonzero(allowed):

@@ -1,7 +1,6 @@
 """Pictures of a Takagi-Sugeno system."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,21 +11,14 @@ from matplotlib.figure import Figure
 from lattinet._text import listing
 from lattinet.columns import Feature
 from lattinet.errors import InputError
+from lattinet.fuzzy.takagi_sugeno import FuzzyRule, GaussianSet, GradedSet, TakagiSugenoRegressor
 from lattinet.plot._style import axes, label, new_figure
-
-if TYPE_CHECKING:
-    from lattinet.fuzzy.takagi_sugeno import (
-        FuzzyRule,
-        GaussianSet,
-        GradedSet,
-        TakagiSugenoRegressor,
-    )
 
 _MOST_PANELS, _PANELS_IN_A_ROW, _MOST_RULES = 5, 3, 32
 
 
 def fuzzy_sets(
-    model: "TakagiSugenoRegressor", column: str | None = None, *, ax: Axes | None = None
+    model: TakagiSugenoRegressor, column: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Draw each rule's set on one column, by default the one that the rules lean on most.
 
@@ -43,7 +35,7 @@ def fuzzy_sets(
     return ax
 
 
-def overview(model: "TakagiSugenoRegressor") -> Figure:
+def overview(model: TakagiSugenoRegressor) -> Figure:
     rules, features = model.rules()[:_MOST_RULES], {f.name: f for f in model._encoder.features}
     columns, colours = _by_effect(rules)[:_MOST_PANELS], _colours(rules)
     down = len(columns) // _PANELS_IN_A_ROW + 1
@@ -59,7 +51,7 @@ def overview(model: "TakagiSugenoRegressor") -> Figure:
     return figure
 
 
-def _draw(ax: Axes, rules: list["FuzzyRule"], feature: Feature, colours: ScalarMappable) -> None:
+def _draw(ax: Axes, rules: list[FuzzyRule], feature: Feature, colours: ScalarMappable) -> None:
     for rule in reversed(rules):
         for found in (each for each in rule.sets if each.column == feature.name):
             ax.plot(
@@ -73,8 +65,8 @@ def _draw(ax: Axes, rules: list["FuzzyRule"], feature: Feature, colours: ScalarM
         ax.tick_params(axis="x", labelrotation=30)
 
 
-def _curve(found: "GaussianSet | GradedSet", feature: Feature) -> tuple[np.ndarray, np.ndarray]:
-    if hasattr(found, "grades"):
+def _curve(found: GaussianSet | GradedSet, feature: Feature) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(found, GradedSet):
         return np.array(list(map(label, found.grades))), np.array(list(found.grades.values()))
     x = np.linspace(feature.low, feature.high, 300)
     degrees = np.exp(-(((x - found.centre) / found.width) ** 2))
@@ -82,7 +74,7 @@ def _curve(found: "GaussianSet | GradedSet", feature: Feature) -> tuple[np.ndarr
     return (x * 1000).astype("datetime64[ms]") if is_date else x, degrees
 
 
-def _by_effect(rules: list["FuzzyRule"]) -> list[str]:
+def _by_effect(rules: list[FuzzyRule]) -> list[str]:
     totals: dict[str, float] = defaultdict(float)
     for rule in rules:
         for each in rule.sets:
@@ -90,11 +82,11 @@ def _by_effect(rules: list["FuzzyRule"]) -> list[str]:
     return sorted(totals, key=lambda column: -totals[column])
 
 
-def _colours(rules: list["FuzzyRule"]) -> ScalarMappable:
+def _colours(rules: list[FuzzyRule]) -> ScalarMappable:
     consequents = [rule.consequent for rule in rules]
     return ScalarMappable(Normalize(min(consequents), max(consequents)), "coolwarm")
 
 
-def _legend(rules: list["FuzzyRule"]) -> str:
+def _legend(rules: list[FuzzyRule]) -> str:
     target = label(rules[0].target)
     return f"What the rule adds to {target}" if rules[0].adds else f"The rule's {target}"

@@ -52,8 +52,11 @@ class _Learner(NamedTuple):
     mean: np.ndarray
     pocket: np.ndarray
     scores: np.ndarray
-    room: np.ndarray
+    row: np.ndarray
+    boxes: Boxes
     broken: np.ndarray
+    search: Search
+    tally: np.record
 
 
 def train(
@@ -68,51 +71,48 @@ def train(
     """Run epochs until all is right, or no quadratic can have the `margin`, or time is up."""
     width = rows.shape[1]
     weights, mean, pocket = (zero_weights(n_classes, width) for _ in range(3))
+    tally = np.zeros(1, _TALLY).view(np.recarray)[0]
+    tally.broken = tally.wrong = np.inf
     learner = _Learner(
         tiles=to_tiles(np.column_stack([rows, codes]), np.nan),
         weights=weights,
         mean=mean,
         pocket=pocket,
         scores=empty_tiles(1, n_classes),
-        room=np.outer([0.0, 1.0], np.arange(weights.shape[2])),
+        row=np.empty(width),
+        boxes=boxes,
         broken=np.zeros(len(boxes.codes), np.bool_),
+        search=Search.for_width(width),
+        tally=tally,
     )
-    search, is_final = Search.for_width(width), False
-    tally = np.zeros(1, _TALLY).view(np.recarray)[0]
-    tally.broken = tally.wrong = np.inf
+    is_final = False
     last_epoch, most_work = (max_epochs, np.inf) if max_epochs else (np.inf, _MOST_WORK)
     with progress("Training", None) as advance:
         while not is_final and tally.epochs < last_epoch:
             if tally.work > most_work and tally.epochs >= _FEWEST_EPOCHS:
                 break
             before = tally.epochs
-            is_final = _run_epochs(learner, boxes, search, tally, margin, float(last_epoch))
+            is_final = _run_epochs(learner, margin, float(last_epoch))
             advance(tally.epochs - before)
     if tally.broken or tally.wrong:
-        _enforce_rules(mean, learner, boxes, search, tally, _ENFORCING_AT_LAST)
-        _offer(mean, learner, boxes, search, tally)
-    _present_boxes(pocket, boxes, search, tally, learner.broken, _JUDGING)
+        _enforce_rules(mean, learner, _ENFORCING_AT_LAST)
+        _offer(mean, learner)
+    _present_boxes(pocket, learner, _JUDGING)
     return PocketRun(pocket[:, :width, :width].copy(), learner.broken, int(tally.epochs), is_final)
 
 
 @compiled(_nrt=False)
-def _run_epochs(
-    learner: _Learner,
-    boxes: Boxes,
-    search: Search,
-    tally: np.record,
-    margin: float,
-    last_epoch: float,
-) -> bool:
-    weights, pause = learner.weights, tally.work + _WORK_A_CALL
+def _run_epochs(learner: _Learner, margin: float, last_epoch: float) -> bool:
+    weights, tally = learner.weights, learner.tally
+    pause = tally.work + _WORK_A_CALL
     while tally.epochs < last_epoch and tally.work < pause:
-        _present_rows(learner, tally)
-        if _present_boxes(weights, boxes, search, tally, learner.broken, _STEPPING):
-            _enforce_rules(weights, learner, boxes, search, tally, _ENFORCING_AN_EPOCH)
+        _present_rows(learner)
+        if _present_boxes(weights, learner, _STEPPING):
+            _enforce_rules(weights, learner, _ENFORCING_AN_EPOCH)
         tally.epochs += 1
-        _offer(weights, learner, boxes, search, tally)
+        _offer(weights, learner)
         # On noisy rows the mean is far steadier than the last weights.
-        _offer(learner.mean, learner, boxes, search, tally)
+        _offer(learner.mean, learner)
         squares = doubles(0.0)
         for group in range(weights.size // WIDTH):
             squares += load(weights, group) * load(weights, group)
@@ -125,20 +125,17 @@ def _run_epochs(
 
 
 @inner
-def _present_rows(learner: _Learner, tally: np.record) -> None:
-    tiles, weights, mean = learner.tiles, learner.weights, learner.mean
+def _present_rows(learner: _Learner) -> None:
+    tiles, weights, mean, tally = learner.tiles, learner.weights, learner.mean, learner.tally
     n_groups = weights.size // WIDTH
     for tile in range(len(tiles)):
-        n_updates = learn_tile(weights, tiles, tile, learner.scores, learner.room)
+        n_updates = learn_tile(weights, tiles, tile, learner.scores, learner.row)
         tally.pushed += n_updates
         tally.work += (1 + n_updates) * _work_a_tile(learner)
         fraction = 1 / (tally.epochs * len(tiles) + tile + 1)
         for group in range(n_groups // 2 if len(weights) == 2 else 0, n_groups):
-            store(
-                mean,
-                group,
-                load(mean, group) + (load(weights, group) - load(mean, group)) * fraction,
-            )
+            old = load(mean, group)
+            store(mean, group, old + (load(weights, group) - old) * fraction)
 
 
 @inner(forceinline=True)
@@ -147,15 +144,9 @@ def _work_a_tile(learner: _Learner) -> int:
 
 
 @compiled(_nrt=False)
-def _present_boxes(
-    weights: np.ndarray,
-    boxes: Boxes,
-    search: Search,
-    tally: np.record,
-    broken: np.ndarray,
-    mode: int,
-) -> float:
+def _present_boxes(weights: np.ndarray, learner: _Learner, mode: int) -> float:
     """Flag the boxes in which a rival class may draw level, and give the sum of their levels."""
+    boxes, broken, search, tally = learner.boxes, learner.broken, learner.search, learner.tally
     n_classes, width, levels = len(weights), len(search.hessian), 0.0
     for box in range(len(broken)):
         own, level, broken[box] = boxes.codes[box], boxes.levels[box], False
@@ -170,23 +161,17 @@ def _present_boxes(
             tally.work += (n_pieces + 1) * (2 * width * width + _STEP)
             broken[box] |= found
             if found and mode != _JUDGING:
-                _step_along(search, weights, own, rival, level, mode, tally)
+                tally.pushed += _step_along(search.products, weights, own, rival, level, mode)
         levels += level * broken[box]
     return levels
 
 
 @inner
 def _step_along(
-    search: Search,
-    weights: np.ndarray,
-    own: int,
-    rival: int,
-    rate: float,
-    mode: int,
-    tally: np.record,
-) -> None:
-    """Learn the point of a box that the search found."""
-    n_classes, width, products = len(weights), len(search.products), search.products
+    products: np.ndarray, weights: np.ndarray, own: int, rival: int, rate: float, mode: int
+) -> float:
+    """Learn the point of a box that the search found, and give the rate used."""
+    n_classes, width = len(weights), len(products)
     length = square = lead = 0.0
     for i in range(width):
         length += products[i, i]
@@ -199,37 +184,28 @@ def _step_along(
         for i in range(width if code or n_classes > 2 else 0):
             for j in range(i, width):
                 weights[code, i, j] += step * products[i, j]
-    tally.pushed += rate
+    return rate
 
 
 @compiled(_nrt=False)
-def _enforce_rules(
-    weights: np.ndarray,
-    learner: _Learner,
-    boxes: Boxes,
-    search: Search,
-    tally: np.record,
-    most_work: float,
-) -> None:
+def _enforce_rules(weights: np.ndarray, learner: _Learner, most_work: float) -> None:
     """Rules outrank rows, so present them alone until they hold."""
-    enough = tally.work + most_work
-    while tally.work < enough:
-        if not _present_boxes(weights, boxes, search, tally, learner.broken, _ENFORCING):
+    enough = learner.tally.work + most_work
+    while learner.tally.work < enough:
+        if not _present_boxes(weights, learner, _ENFORCING):
             return
 
 
 @compiled(_nrt=False)
-def _offer(
-    weights: np.ndarray, learner: _Learner, boxes: Boxes, search: Search, tally: np.record
-) -> None:
+def _offer(weights: np.ndarray, learner: _Learner) -> None:
     """Pocket weights that break less of the rules, or as much and get fewer rows wrong."""
-    n_wrong = 0
+    n_wrong, tally = 0, learner.tally
     for tile in range(len(learner.tiles)):
         n_wrong += count_ones(mistakes(weights, learner.tiles, tile, learner.scores))
         tally.work += _work_a_tile(learner)
         if n_wrong >= tally.wrong and not tally.broken:
             return
-    broken = _present_boxes(weights, boxes, search, tally, learner.broken, _JUDGING)
+    broken = _present_boxes(weights, learner, _JUDGING)
     if broken < tally.broken or (broken == tally.broken and n_wrong < tally.wrong):
         tally.broken, tally.wrong = broken, n_wrong
         for group in range(weights.size // WIDTH):

@@ -8,7 +8,6 @@ A tile's last column holds its rows' classes.
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from lattinet._kernels import lanes
 from lattinet._kernels.compile import compiled, inner
 from lattinet._kernels.lanes import WIDTH, at_most, doubles, if_less, magnitude, maximum
 from lattinet._kernels.units import add_product, empty_tiles, from_tiles, load, store, to_tiles
@@ -77,14 +76,11 @@ def _behind(tiles: np.ndarray, tile: int, scores: np.ndarray) -> int:
 
 @inner
 def learn_tile(
-    weights: np.ndarray, tiles: np.ndarray, tile: int, scores: np.ndarray, room: np.ndarray
+    weights: np.ndarray, tiles: np.ndarray, tile: int, scores: np.ndarray, row: np.ndarray
 ) -> int:
-    """Present a tile's rows one by one, and give the number of updates.
-
-    `room` is 2 by the weights' columns: space for a row, and then each column's number.
-    """
-    (n_classes, height, padded), width = weights.shape, tiles.shape[1] - 1
-    wrong, n_updates, n_groups = mistakes(weights, tiles, tile, scores), 0, padded // WIDTH
+    """Present a tile's rows one by one, and give the number of updates. `row` is spare room."""
+    n_classes, width = len(weights), tiles.shape[1] - 1
+    wrong, n_updates = mistakes(weights, tiles, tile, scores), 0
     while wrong:
         lane = trailing_zeros(wrong)
         own = int(tiles[tile, width, lane])
@@ -96,7 +92,7 @@ def learn_tile(
         # one pass over the columns. So the tile need not be scored again.
         dots, moves, length = doubles(0.0), doubles(0.0), 0.0
         for i in range(width):
-            room[0, i] = value = tiles[tile, i, lane]
+            row[i] = value = tiles[tile, i, lane]
             terms = load(tiles, tile, i) * value
             dots = dots + terms
             moves, length = moves + dots * terms, length + value * value
@@ -104,15 +100,9 @@ def learn_tile(
             if code == 0 and n_classes == 2:
                 continue
             store(scores, 0, code, load(scores, 0, code) + moves * rate)
-            for group in range(n_groups):
-                steps, columns = lanes.load(room, group) * rate, lanes.load(room, n_groups + group)
-                for i in range(min(width, (group + 1) * WIDTH)):
-                    at, upper = (
-                        (code * height + i) * n_groups + group,
-                        if_less(columns, i, 0, steps),
-                    )
-                    lanes.store(
-                        weights, at, add_product(lanes.load(weights, at), upper, room[0, i])
-                    )
+            for i in range(width):
+                step = rate * row[i]
+                for j in range(np.uintp(i), np.uintp(width)):
+                    weights[code, i, j] += step * row[j]
         wrong, n_updates = _behind(tiles, tile, scores) & (-2 << lane), n_updates + 1  # Later rows.
     return n_updates

@@ -137,9 +137,8 @@ class SquaredError:
         """Give the loss and its gradient."""
         premises = system.premises(self.gapped).astype(np.float32)
         consequents = system.consequents.T.astype(np.float32, order="C")
-        loss, by_premises, by_consequents = _sum_blocks(
-            premises, consequents, self.blocks, self.batch
-        )
+        loss, *by_block = _pass_blocks(premises, consequents, self.blocks, self.batch)
+        by_premises, by_consequents = (np.add.reduce(each, dtype=float) for each in by_block)
         return loss, system.chain(self.gapped, by_premises, by_consequents.T)
 
     def solve(self, system: System, ridges: np.ndarray) -> System:
@@ -154,13 +153,13 @@ class SquaredError:
 
 
 @compiled
-def _sum_blocks(
+def _pass_blocks(
     premises: np.ndarray, consequents: np.ndarray, blocks: np.ndarray, work: Minibatch
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The passes give the rules' mean coefficients for a row, and those multiply its terms."""
-    loss, by_premises, by_consequents = 0.0, np.zeros(premises.shape), np.zeros(consequents.shape)
-    own_premises, own_consequents = np.empty_like(premises), np.empty_like(consequents)
-    errors = np.empty(blocks.shape[2], np.float32)
+    by_premises = np.empty((len(blocks), *premises.shape), np.float32)
+    by_consequents = np.empty((len(blocks), *consequents.shape), np.float32)
+    loss, errors = 0.0, np.empty(blocks.shape[2], np.float32)
     for index in range(len(blocks)):
         block = blocks[index]
         batch = Minibatch(
@@ -178,14 +177,5 @@ def _sum_blocks(
                 batch.residuals[line, row] = errors[row] * weights[row] * block[line, row]
         for row in range(len(errors)):
             loss += errors[row] * batch.residuals[0, row]
-        backward(consequents, len(premises), batch, own_premises, own_consequents)
-        _add(own_premises, by_premises)
-        _add(own_consequents, by_consequents)
+        backward(consequents, len(premises), batch, by_premises[index], by_consequents[index])
     return loss / 2, by_premises, by_consequents
-
-
-@compiled(inline="always")
-def _add(part: np.ndarray, total: np.ndarray) -> None:
-    for i in range(part.shape[0]):
-        for j in range(part.shape[1]):
-            total[i, j] += part[i, j]
