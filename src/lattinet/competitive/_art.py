@@ -28,6 +28,8 @@ class _Resonance(Incremental):
     """What the models have in common. Each says how it codes a row and how it holds a template."""
 
     vigilance: float
+    alpha: float = 1
+    beta: float = 1
     max_epochs: int | None
     n_jobs: int | None
 
@@ -43,6 +45,9 @@ class _Resonance(Incremental):
     def n_categories_(self) -> int:
         """The number of categories."""
         return len(self.hits_)
+
+    def _rule(self) -> ResonanceRule:
+        return ResonanceRule(self.vigilance, self.alpha, self.beta)
 
     def _match(self, rows: np.ndarray, rule: ResonanceRule) -> np.ndarray:
         if self._cache.get("rule") != rule:
@@ -91,9 +96,6 @@ class _Resonance(Incremental):
 
     def _code(self, X: Rows, *, reset: bool, learning: bool = False) -> np.ndarray:
         """Check rows, and put them in the loop's form. With `reset`, start with no templates."""
-        raise NotImplementedError
-
-    def _rule(self) -> ResonanceRule:
         raise NotImplementedError
 
     def _categories(self, rule: ResonanceRule) -> Categories:
@@ -182,9 +184,6 @@ class ART1(ClusterMixin, _Resonance):
             self.weights_ = np.zeros((0, bits.shape[1]), np.uint8)
         return rows
 
-    def _rule(self) -> ResonanceRule:
-        return ResonanceRule(self.vigilance, alpha=1, beta=1)
-
     def _categories(self, rule: ResonanceRule) -> Categories:
         words = _pack(self.weights_)
         return Categories(words, np.bitwise_count(words).sum(axis=1, dtype=float), rule)
@@ -211,9 +210,22 @@ class BoxResonance(_Resonance):
     } | _RESONANCE_STATE
     _fixed_by_fit = ("bounds",)
 
-    alpha: float
-    beta: float
-    bounds: tuple[float, float] | None
+    def __init__(
+        self,
+        vigilance: Vigilance = 0.7,
+        *,
+        alpha: Annotated[float, Range(0, strict=True)] = 0.001,
+        beta: Annotated[float, Range(0.001, 1)] = 1.0,
+        bounds: tuple[float, float] | None = None,
+        max_epochs: Count | None = None,
+        n_jobs: Jobs = None,
+    ) -> None:
+        self.vigilance = vigilance
+        self.alpha = alpha
+        self.beta = beta
+        self.bounds = bounds
+        self.max_epochs = max_epochs
+        self.n_jobs = n_jobs
 
     @derived
     def weights_(self) -> np.ndarray:
@@ -247,9 +259,6 @@ class BoxResonance(_Resonance):
         if learning and not reset:
             table.refuse(np.isinf(rows), "is too far outside the range first learned. Fit again.")
         return rows
-
-    def _rule(self) -> ResonanceRule:
-        return ResonanceRule(self.vigilance, self.alpha, self.beta)
 
     def _categories(self, rule: ResonanceRule) -> Categories:
         boxes, width = self.scaled_boxes_, self.n_features_in_
@@ -322,23 +331,6 @@ class FuzzyART(ClusterMixin, BoxResonance):
     >>> model.predict([[9], [20], [31]])
     array([ 0, -1,  1])
     """
-
-    def __init__(
-        self,
-        vigilance: Vigilance = 0.7,
-        *,
-        alpha: Annotated[float, Range(0, strict=True)] = 0.001,
-        beta: Annotated[float, Range(0.001, 1)] = 1.0,
-        bounds: tuple[float, float] | None = None,
-        max_epochs: Count | None = None,
-        n_jobs: Jobs = None,
-    ) -> None:
-        self.vigilance = vigilance
-        self.alpha = alpha
-        self.beta = beta
-        self.bounds = bounds
-        self.max_epochs = max_epochs
-        self.n_jobs = n_jobs
 
 
 def _pack(bits: np.ndarray) -> np.ndarray:

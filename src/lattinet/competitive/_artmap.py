@@ -83,12 +83,9 @@ class FuzzyARTMAP(ClassifierMixin, BoxResonance):
         max_epochs: Count | None = None,
         n_jobs: Jobs = None,
     ) -> None:
-        self.vigilance = vigilance
-        self.alpha = alpha
-        self.beta = beta
-        self.bounds = bounds
-        self.max_epochs = max_epochs
-        self.n_jobs = n_jobs
+        super().__init__(
+            vigilance, alpha=alpha, beta=beta, bounds=bounds, max_epochs=max_epochs, n_jobs=n_jobs
+        )
 
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike | None = None, classes: ArrayLike | None = None

@@ -41,14 +41,6 @@ class Schedule(NamedTuple):
     last_radius: float
 
 
-class Layer(NamedTuple):
-    """`tiles` has the weights. `balls` has each tile's centre, radius and distance from the row."""
-
-    tiles: np.ndarray
-    balls: np.ndarray
-    spherical: bool
-
-
 def train(
     points: Points,
     weights: np.ndarray,
@@ -64,7 +56,7 @@ def train(
     tiles = to_tiles(weights[grid.order], np.nan)
     balls = empty_tiles(len(tiles), rows.shape[1] + 2)
     balls.fill(np.nan)
-    layer, done = Layer(tiles, balls, spherical), steps.start
+    done = steps.start
     plan = Schedule._make(map(float, schedule))  # Whole numbers would compile another loop.
     with progress("Training the map", len(steps)) as advance:
         while left := steps.stop - done:
@@ -72,7 +64,7 @@ def train(
             orders = np.arange(len(rows))[None].repeat(n_epochs, axis=0)
             order = (shuffler.permuted(orders, axis=1) if shuffler else orders).ravel()[:left]
             for part in spans(len(order), max(1, _ENTRIES_A_CALL // tiles.size)):
-                _learn(rows, gaps, order[part], layer, grid.layout, plan, done)
+                _learn(rows, gaps, order[part], tiles, balls, spherical, grid.layout, plan, done)
                 done += part.stop - part.start
                 advance(part.stop - part.start)
     trained = np.empty_like(weights)
@@ -86,12 +78,14 @@ def _learn(
     rows: np.ndarray,
     gaps: bool | None,
     order: np.ndarray,
-    layer: Layer,
+    tiles: np.ndarray,
+    balls: np.ndarray,
+    spherical: bool,
     layout: GridLayout,
     schedule: Schedule,
     done: int,
 ) -> None:
-    tiles, balls = layer.tiles, layer.balls
+    """`tiles` has the weights. `balls` has each tile's centre, radius and distance from the row."""
     places, boxes, squash = layout.places, layout.boxes, layout.squash
     last_rate, last_radius = schedule.last_rate, schedule.last_radius
     use_balls = len(tiles) >= _LEAST_TILES_FOR_BALLS
@@ -124,7 +118,7 @@ def _learn(
                         weights = load(tiles, tile, column)
                         pull = (row[column] + _NEARLY_ZERO) - weights
                         store(tiles, tile, column, weights + rates * pull)
-                if layer.spherical:
+                if spherical:
                     _normalise(tiles, tile, rates, row)
                 if use_balls:
                     _measure_ball(tiles, tile, balls)

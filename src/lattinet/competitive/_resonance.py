@@ -49,6 +49,10 @@ class Categories:
     `sizes` is each template's |t|, and `classes` its class if the rows have any.
     """
 
+    count: int
+    tiles: np.ndarray
+    sizes: np.ndarray
+
     def __init__(self, templates: np.ndarray, sizes: np.ndarray, rule: ResonanceRule) -> None:
         self.rule = ResonanceRule(rule.vigilance * _LENIENCE, float(rule.alpha), float(rule.beta))
         self.classes = np.zeros(0, np.int64)
