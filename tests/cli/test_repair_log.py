@@ -269,7 +269,10 @@ def test_apply_is_refused(run, log, options, words):
 def test_a_log_applied_whole_does_what_accept_does(run, X, ending, log_ending):
     X = X[:150].assign(day=pd.Timestamp("2023-01-01") + pd.to_timedelta(X.a[:150].round(), "D"))
     X.loc[3, "c"] *= -1
-    X.loc[[5, 6], ["b", "day"]] = None
+    X["shop"] = np.where(X.a > 50, "north", "south")
+    X["tiny"] = np.exp(X.a / 10 - 20)
+    X.loc[4, "shop"] += " "
+    X.loc[[5, 6], ["b", "day", "tiny"]] = None
     write = {"xlsx": X.to_excel, "parquet": X.to_parquet}.get(ending)
     if write:
         write(f"in.{ending}", index=False)
@@ -279,6 +282,7 @@ def test_a_log_applied_whole_does_what_accept_does(run, X, ending, log_ending):
     run(f"repair in.{ending} --apply log.{log_ending} -o applied.csv")
     assert Path("accepted.csv").read_text() == Path("applied.csv").read_text()
     assert pd.read_csv("applied.csv").c.min() > 0
+    assert pd.read_csv("applied.csv").shop.nunique() == 2
 
 
 @pytest.mark.usefixtures("log")

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,16 +10,17 @@ import numpy as np
 import pyarrow as pa
 
 from lattinet._spelling import clean_label, trim
-from lattinet._text import listing, number, printable
+from lattinet._text import listing, printable
 from lattinet.cli import respelled
 from lattinet.columns import Encoded, Feature, times
+from lattinet.columns.categories import spell
 from lattinet.columns.cells import as_text
 from lattinet.errors import InputError
 from lattinet.io.batch import Batch
 from lattinet.io.options import ReadOptions
 from lattinet.io.tables.formats import open_source
 from lattinet.io.tables.layout import NoRowsError
-from lattinet.io.tables.writer import TableWriter, open_writer
+from lattinet.io.tables.writer import TableWriter
 from lattinet.tables.repair import Correction
 from lattinet.tables.repair._accepted import Edit, current, encode_cells
 from lattinet.tables.repair._corrections import shown
@@ -41,20 +42,20 @@ class LogWriter:
         for column in columns:
             if (own := names == column.name).any():
                 old[own] = batch.written(input_name(batch, column), rows[own])
-        new = [c.new if isinstance(c.new, str) else number(c.new or 0, 15) for c in corrections]
+        new = [each.new for each in corrections]
         files, lines = _lines(batch)
         entries = {"file": pa.array(files[rows], pa.string())} if self.names_files else {}
         entries |= {
             "line": pa.array(lines[rows]),
             "column": pa.array(names, pa.string()),
             "old": pa.array(old, pa.string()),
-            "new": pa.array(new, pa.string()),
+            "new": pa.array([v if isinstance(v, str) else shown(v) for v in new], pa.string()),
             "kind": pa.array([each.kind for each in corrections], pa.string()),
             "reason": pa.array([each.reason for each in corrections], pa.string()),
             "sure": pa.array([each.sure for each in corrections], pa.bool_()),
             "evidence": pa.array([None if c.sure else c.evidence for c in corrections], "float64"),
             # In brackets, no spreadsheet takes it for a number or a date.
-            "proposed": pa.array([f"[{each}]" for each in new], pa.string()),
+            "proposed": pa.array([f"[{spell(each)}]" for each in new], pa.string()),
         }
         table, n_sure = pa.table(entries), sum(each.sure for each in corrections)
         self._write(table[:n_sure])
@@ -65,13 +66,6 @@ class LogWriter:
 
     def _write(self, table: pa.Table) -> None:
         self.writer.write([(name, table[name].combine_chunks()) for name in table.column_names])
-
-
-@contextmanager
-def open_log(path: Path, names_files: bool) -> Iterator[LogWriter]:
-    with open_writer(path) as writer:
-        yield (log := LogWriter(writer, names_files))
-        log.finish()
 
 
 class _Entry(NamedTuple):
@@ -108,11 +102,7 @@ class EditedLog:
             self._note_habits(entry)
 
     def take(
-        self,
-        batch: Batch,
-        encoded: Encoded,
-        columns: Sequence[Feature],
-        by_file: bool,
+        self, batch: Batch, encoded: Encoded, columns: Sequence[Feature], by_file: bool
     ) -> Iterator[Edit]:
         """Give the edits to this batch's rows, once their old values prove to be there."""
         files, lines = _lines(batch)
@@ -124,10 +114,8 @@ class EditedLog:
                 waiting.remove(entry)
         for name, pairs in found.items():
             column, rows = _column(name, columns, pairs[0][1]), np.array([row for row, _ in pairs])
-            written, values = (
-                batch.written(input_name(batch, column), rows),
-                current(encoded, column, rows),
-            )
+            written = batch.written(input_name(batch, column), rows)
+            values = current(encoded, column, rows)
             for (row, entry), text, value in zip(pairs, written, values, strict=True):
                 if not _holds(text or "", value, entry.old):
                     raise InputError(
@@ -135,8 +123,10 @@ class EditedLog:
                         f"{batch.place(row, column.name)} holds {shown(text or None)}. Apply the "
                         "log to the file that it was made from, or delete this line."
                     )
-                if clean_label(entry.new) != clean_label(entry.old):  # Else it was rejected so.
-                    yield Edit(row, column.name, value, self._new(entry, column))
+                # Typing the old value rejects a line, unless the proposal only trims it.
+                typed = clean_label(entry.new)
+                if typed != clean_label(entry.old) or (typed and typed == entry.proposed):
+                    yield row, column.name, value, self._new(entry, column)
 
     def refuse_rest(self) -> None:
         """Call this after the last batch."""
@@ -193,9 +183,8 @@ class EditedLog:
         usual = self.habits & readings.keys() or {default} & readings.keys() or readings.keys()
         values = {readings[key] for key in usual} or {*encode_cells([entry.new], column).tolist()}
         if len(values) > 1:
-            problem = (
-                f"could be {listing(sorted(map(column.show, values)), last=' or ')}. Write it so."
-            )
+            choices = listing(sorted(map(column.show, values)), last=" or ")
+            problem = f"could be {choices}. Write it so."
         elif (value := values.pop()) == value:
             return value
         else:

@@ -8,8 +8,8 @@ import numpy as np
 from lattinet._text import count, number, printable
 from lattinet.columns import Encoded, Feature
 from lattinet.io.batch import Batch
-from lattinet.tables.repair._corrections import GAP, Changes
-from lattinet.tables.repair._proposals import Proposals, empty_cells
+from lattinet.tables.repair._corrections import GAP, Changes, Proposals
+from lattinet.tables.repair._proposals import empty_cells
 from lattinet.tables.repair._reasons import explain
 from lattinet.tables.repair._table import Table
 
@@ -60,15 +60,15 @@ class Summary:
                 self.totals[column.name][0] += np.nansum(encoded.values[:, index])
             elif column.kind == "time":
                 self.counts[column.name]["not dates"] += len(encoded.words.get(index, ()))
-        for each in changes:
-            was_empty, is_empty = empty[each.rows, each.column.source], np.isnan(each.new)
-            counts, filled = self.counts[each.column.name], int((was_empty & ~is_empty).sum())
-            counts["filled"] += filled
-            counts["gaps left"] -= filled
+        for column, rows, new in changes:
+            was_empty, is_empty = empty[rows, column.source], (new != new) | (new == np.array(None))
+            counts, filled = self.counts[column.name], int((was_empty & ~is_empty).sum())
+            counts.update({"filled": filled, "gaps left": -filled})
             counts["corrected"] += int((~was_empty & ~is_empty).sum())
             counts["emptied"] += int((~was_empty & is_empty).sum())
-            if each.column.kind == "number":
-                self.totals[each.column.name][1] += np.nansum(each.new) - np.nansum(each.old)
+            if column.kind == "number":
+                old = encoded.values[rows, column.source]
+                self.totals[column.name][1] += np.nansum(new) - np.nansum(old)
         self.n_changed_rows += len(np.unique(np.concatenate([[], *(c.rows for c in changes)])))
 
     def add_left(self, found: Proposals, suspects: np.ndarray) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from lattinet._base.parameters import check_parameters
 from lattinet.cli import traits
 from lattinet.cli.console import say
-from lattinet.cli.repair_log import EditedLog, input_name, open_log
+from lattinet.cli.repair_log import EditedLog, LogWriter, input_name
 from lattinet.cli.repair_summary import Examples, Summary
 from lattinet.columns import Encoded, Encoder, Feature
 from lattinet.errors import InputError
@@ -20,7 +20,7 @@ from lattinet.io.options import ReadOptions, Roles
 from lattinet.io.tables.reader import TableReader
 from lattinet.io.tables.writer import TableWriter, open_writer
 from lattinet.tables.repair import LatticeImputer
-from lattinet.tables.repair._accepted import encode_edits
+from lattinet.tables.repair._accepted import check_edits
 from lattinet.tables.repair._corrections import Changes
 from lattinet.tables.repair._reasons import explain
 
@@ -48,7 +48,7 @@ def repair(
     summary, examples, changed = Summary(), Examples(), list[int]()
     with ExitStack() as stack:
         writer = stack.enter_context(open_writer(job.output))
-        logger = stack.enter_context(open_log(log, len(reader.paths) > 1)) if log else None
+        logger = log and LogWriter(stack.enter_context(open_writer(log)), len(reader.paths) > 1)
         for batch, encoded, columns in _encoded(reader, model, learn=True):
             found = model._proposer().propose(
                 encoded, accept=accept, gaps_only=gaps_only, changed=changed
@@ -62,6 +62,8 @@ def repair(
                 logger.add(batch, columns, explain(found, model._table, proposed))
             else:
                 examples.add(batch, found, model._table, applied, proposed & ~applied)
+        if logger:
+            logger.finish()
     for line in [*examples.lines(), reader.summary(), *summary.lines(reader.n_rows)]:
         say(line)
     if n_left := summary.total("suspects"):
@@ -80,7 +82,7 @@ def apply(job: Job, path: Path) -> None:
         for batch, encoded, columns in _encoded(reader, model, learn=False):
             edits = log.take(batch, encoded, columns, len(reader.paths) > 1)
             with batch.restating():
-                changes = encode_edits(edits, encoded, columns)
+                changes = check_edits(edits, encoded, columns)
             _write(writer, batch, changes)
             summary.add(encoded, columns, changes)
         log.refuse_rest()
@@ -131,5 +133,5 @@ def _encoded(
 
 
 def _write(writer: TableWriter, batch: Batch, changes: Iterable[Changes]) -> None:
-    edits = {input_name(batch, c.column): Change(c.rows, c.cells()) for c in changes}
+    edits = {input_name(batch, c.column): Change(c.rows, c.new) for c in changes}
     writer.write_changed(batch, edits)

@@ -84,6 +84,7 @@ def ledger(rng, n_rows=400):
         (lambda X: -X.total[::40], {}),  # Refunds.
         (lambda X: (X.total - 2 * X.tax)[::40], {}),  # Tax that is given back.
         (lambda X: X.total[::40] * np.resize([0.1, 0.5, 0.3], 10), {}),  # Discounts.
+        (lambda X: (X.total + 9 * X.post)[X.post > 0][:2], {}),  # Express delivery.
         (lambda X: -X.total[[360]], {"type": ["sale", "refund"]}),
         (lambda X: -X.total[[360]], {"returned": [None, "x"]}),
         (lambda X: X.total[[360, 390]] * 10, {"quantity": [1, 10]}),
@@ -279,6 +280,14 @@ def test_the_other_columns_are_still_repaired_beside_one_that_has_changed(histor
 def test_a_category_that_is_now_always_in_capitals_stays_so(history):
     imputer, fresh = history
     assert not imputer.explain(fresh[:20].assign(size=fresh["size"].str.upper()))
+
+
+@pytest.mark.parametrize("shops", [["NORTH"], ["NORTH", None], ["NORTH", "NORTH", "south"]])
+def test_a_small_batch_gets_the_very_spelling_that_is_proposed(bills, shops):
+    imputer, X = bills[0], bills[1][: len(shops)].assign(shop=shops)
+    proposed = {each.row: each.new for each in imputer.explain(X)}
+    assert proposed[0] == "north"
+    assert imputer.repair(X).shop.tolist() == [proposed.get(*each) for each in enumerate(shops)]
 
 
 def damaged(X):

@@ -5,11 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from lattinet.cli.options import (
-    Output,
-    columns,
-    reads_tables,
-)
+from lattinet.cli.options import Output, columns, reads_tables
 from lattinet.errors import InputError
 from lattinet.io.options import ReadOptions, Roles
 

@@ -1,28 +1,22 @@
-"""Corrections that the user has chosen or edited, checked against the table and encoded."""
+"""Corrections that the user has chosen or edited, checked against the table."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from lattinet._base.validation import is_absent
 from lattinet.columns import Encoded, Encoder, Feature
+from lattinet.columns.categories import spell
 from lattinet.errors import CellError, InputError
 from lattinet.tables.repair._corrections import Changes, shown
-from lattinet.tables.repair._proposals import column_changes
 
-
-class Edit(NamedTuple):
-    """The part of a `Correction` that is applied."""
-
-    row: int
-    column: str
-    old: Any
-    new: Any
+Edit = tuple[int, str, Any, Any]  # The row, column, old and new of a `Correction`.
+_WRONG_TABLE = "Give the table that was explained."
 
 
 def as_edits(corrections: Any) -> list[Edit]:
@@ -30,8 +24,8 @@ def as_edits(corrections: Any) -> list[Edit]:
     try:
         if nw.dependencies.is_into_dataframe(corrections):
             frame = nw.from_native(corrections)
-            return list(map(Edit._make, frame.select(*Edit._fields).rows())) if len(frame) else []
-        return [Edit(each.row, each.column, each.old, each.new) for each in corrections]
+            return frame.select("row", "column", "old", "new").rows() if len(frame) else []
+        return [(each.row, each.column, each.old, each.new) for each in corrections]
     except (AttributeError, TypeError, KeyError, nw.exceptions.NarwhalsError):
         raise InputError(
             "corrections must be a list of the records that explain gives, or a data frame with "
@@ -39,52 +33,39 @@ def as_edits(corrections: Any) -> list[Edit]:
         ) from None
 
 
-def encode_edits(
+def check_edits(
     edits: Iterable[Edit], encoded: Encoded, columns: Sequence[Feature]
 ) -> list[Changes]:
     """Refuse an edit whose old value is not there, or whose new one does not suit its column."""
-    by_name = {each.name: each for each in columns}
-    by_column: dict[str, dict[int, Edit]] = defaultdict(dict)
-    for edit in edits:
-        if edit.column not in by_name:
-            raise InputError(f"A correction is for {edit.column!r}, which is not a fitted column.")
-        if not (isinstance(edit.row, Real) and 0 <= edit.row < len(encoded.values)) or edit.row % 1:
-            raise InputError(
-                f"A correction is for row {edit.row!r}, and X has {len(encoded.values):,} rows. "
-                "Give the table that was explained."
-            )
-        row = int(edit.row)
-        if _text(by_column[edit.column].setdefault(row, edit).new) != _text(edit.new):
-            raise CellError(row, edit.column, "two corrections differ on it. Keep one.")
+    by_name, n_rows = {each.name: each for each in columns}, len(encoded.values)
+    by_column: dict[str, dict[int, tuple[str, str]]] = defaultdict(dict)
+    for row, name, old, new in edits:
+        if name not in by_name:
+            raise InputError(f"A correction is for {name!r}, which is not a fitted column.")
+        if not (isinstance(row, Real) and 0 <= row < n_rows) or row % 1:
+            problem = f"is for row {row!r}, and X has {n_rows:,} rows."
+            raise InputError(f"A correction {problem} {_WRONG_TABLE}")
+        if _text(by_column[name].setdefault(int(row), (old, new))[1]) != _text(new):
+            raise CellError(int(row), name, "two corrections differ on it. Keep one.")
     return [_changes(by_name[name], each, encoded) for name, each in by_column.items()]
 
 
-def _changes(column: Feature, edits: dict[int, Edit], encoded: Encoded) -> Changes:
+def _changes(column: Feature, edits: dict[int, tuple], encoded: Encoded) -> Changes:
     rows = np.array(sorted(edits))
-    olds, news = ([getattr(edits[row], name) for row in rows.tolist()] for name in ("old", "new"))
-    for row, old, now, coded in zip(
-        rows.tolist(), olds, current(encoded, column, rows), encode_cells(olds, column), strict=True
-    ):
-        is_same = column.kind != "category" and coded == encoded.values[row, column.source]
-        if not (is_same or _text(old) == _text(now)):
-            problem = f"holds {shown(now)}, and the correction is for {shown(_given(old))}."
-            raise CellError(row, column.name, f"it {problem} Give the table that was explained.")
+    olds, news = zip(*map(edits.__getitem__, rows.tolist()), strict=True)
+    differ = encode_cells(olds, column) != encoded.values[rows, column.source]
+    for row, now in zip(rows[differ].tolist(), current(encoded, column, rows[differ]), strict=True):
+        if _text(old := edits[row][0]) != _text(now):
+            problem = f"it holds {shown(now)}, and the correction is for {shown(_given(old))}."
+            raise CellError(row, column.name, f"{problem} {_WRONG_TABLE}")
     if column.kind == "category":
-        texts = list(map(_text, news))
-        levels = dict.fromkeys([*column.levels, *filter(None, texts)])
-        column, codes = (
-            replace(column, levels=tuple(levels)),
-            dict(zip(levels, range(len(levels)), strict=True)),
-        )
-        return column_changes(
-            encoded, column, rows, np.array([codes.get(t, np.nan) for t in texts])
-        )
-    new = encode_cells(news, column)
-    for at in np.flatnonzero(np.isnan(new)):
+        return Changes(column, rows, np.array([_text(new) or None for new in news], object))
+    values = encode_cells(news, column)
+    for at in np.flatnonzero(np.isnan(values)):
         if _text(news[at]):
             problem = f"the new value {str(news[at])!r:.40} is not a {column.kind}. Correct it."
             raise CellError(int(rows[at]), column.name, problem)
-    return column_changes(encoded, column, rows, new)
+    return Changes.decoded(column, rows, values)
 
 
 def current(encoded: Encoded, column: Feature, rows: np.ndarray) -> Iterator[float | str | None]:
@@ -95,17 +76,14 @@ def current(encoded: Encoded, column: Feature, rows: np.ndarray) -> Iterator[flo
         if texts and (is_word or column.kind == "category"):
             yield _given(texts[row])
         else:
-            yield (
-                None if value != value else value if column.kind == "number" else column.show(value)
-            )
+            yield _given(column.show(value) if column.kind == "time" and value == value else value)
 
 
-def encode_cells(cells: list, column: Feature) -> np.ndarray:
+def encode_cells(cells: Sequence, column: Feature) -> np.ndarray:
     """Read numbers or times as the column's own are read. Anything else is NaN."""
-    values = np.full(len(cells), np.nan)
-    is_number = np.array([isinstance(cell, Real) and column.kind == "number" for cell in cells])
-    values[is_number] = [cells[at] for at in np.flatnonzero(is_number)]
-    others = [at for at in np.flatnonzero(~is_number) if _text(cells[at])]
+    is_number = [isinstance(cell, Real) and column.kind == "number" for cell in cells]
+    values = np.where(is_number, np.fromiter(cells, object), np.nan).astype(float)
+    others = [at for at, cell in enumerate(cells) if not is_number[at] and _text(cell)]
     if others and column.kind != "category":
         encoder = Encoder([replace(column, source=0)], named=False, owner="LatticeImputer")
         texts = np.array([[_text(cells[at])] for at in others], object)
@@ -119,6 +97,4 @@ def _given(cell: Any) -> Any:
 
 def _text(cell: object) -> str:
     """One spelling for a value, however a data frame has stored it. A gap is empty."""
-    if _given(cell) is None:
-        return ""
-    return repr(float(cell)).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    return spell(_given(cell))

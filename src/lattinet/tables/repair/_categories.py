@@ -17,7 +17,7 @@ _MOST_CLASSES = 20  # Boosting slows with each class, so the rarer categories ar
 _DIFFERING = 0.6  # The fraction of pairs of rows that differ in a typical column of categories.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class RareLevels:
     """Tells the rarer categories apart by one predictor `column`, as a postcode names its town.
 
@@ -28,9 +28,7 @@ class RareLevels:
     values: Annotated[np.ndarray, Array("float64", ("values",))]
     pairs: Annotated[np.ndarray, Array("int64", ("pairs",))]
     counts: Annotated[np.ndarray, Array("int32", (N_FOLDS, "pairs"))]
-    frequencies: Annotated[
-        np.ndarray, Array("float64", ("codes",))
-    ]  # Of each code, among the rarer ones.
+    frequencies: Annotated[np.ndarray, Array("float64", ("codes",))]  # Among the rarer codes.
 
     @classmethod
     def fit(cls, rows: DesignRows, codes: np.ndarray, n_levels: int) -> "RareLevels":
@@ -42,9 +40,7 @@ class RareLevels:
             pairs, kinds = np.unique(places * n_levels + codes, return_inverse=True)
             counts = np.zeros((N_FOLDS, len(pairs)), np.int32)
             np.add.at(counts, (rows.folds, kinds), 1)
-            return cls(
-                column=column, values=values, pairs=pairs, counts=counts, frequencies=frequencies
-            )
+            return cls(column, values, pairs, counts, frequencies)
 
         choices = map(count, range(rows.values.shape[1]))
         return max(choices, key=lambda rare: np.log(rare.probabilities(rows, codes)).sum())
@@ -115,10 +111,8 @@ class CategoryModel:
     def assess(self, rows: DesignRows, cells: np.ndarray) -> CellScores:
         codes, frequencies = cells.astype(np.intp), self.frequencies
         probabilities = softmax(self.learner.scores(rows), axis=1)
-        own = (
-            self.weight * self._probabilities(rows, probabilities, codes)
-            + (1 - self.weight) * frequencies[codes]
-        )
+        learned = self._probabilities(rows, probabilities, codes)
+        own = self.weight * learned + (1 - self.weight) * frequencies[codes]
         # The row had some other value, and was given that of a row which differed from it.
         damaged = (1 - own) * frequencies[codes] / _DIFFERING
         # Categories have no order, so all that their rows make far rarer count as one side.

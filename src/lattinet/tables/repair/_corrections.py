@@ -1,5 +1,6 @@
-"""The changes to a table: one by one for the user, and by column for writing them."""
+"""The changes to a table: one by one for the user, by column for writing, and as arrays."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from lattinet._records import Record
 from lattinet._text import number
-from lattinet.columns import Feature, times
+from lattinet.columns import Encoded, Feature, times
 
 Kind = Literal["gap", "word", "spelling", "slip", "sum", "unlikely"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -73,20 +74,49 @@ def shown(value: float | str | None) -> str:
 
 
 class Changes(NamedTuple):
-    """The changed `rows` of one `column`, with their encoded values."""
+    """The changed `rows` of one `column`, and their `new` values.
+
+    Those are floats, with NaN for a gap, or the text of categories and times, with None.
+    """
 
     column: Feature
     rows: np.ndarray
-    old: np.ndarray
     new: np.ndarray
 
-    def cells(self) -> np.ndarray | list:
-        """The new values: numbers, or the text of categories and times, with None for a gap."""
-        if self.column.kind == "number":
-            return self.new
-        return [self._text(value) if value == value else None for value in self.new.tolist()]
+    @classmethod
+    def decoded(cls, column: Feature, rows: np.ndarray, values: np.ndarray) -> "Changes":
+        if column.kind == "category":
+            values = np.array(column.levels, object)[values.astype(int)]
+        elif column.kind == "time":
+            form = str(column.form)
+            values = np.array([times.show(v, form, 6) if v == v else None for v in values], object)
+        return cls(column, rows, values)
 
-    def _text(self, value: float) -> str:
-        if self.column.kind == "time":
-            return times.show(value, str(self.column.form), decimals=6)
-        return self.column.levels[int(value)]
+
+class Proposals:
+    """What is proposed for each cell of `encoded`, in arrays of rows by columns.
+
+    `values` are the encoded rows with every proposal applied. `kinds` index `KINDS`, and `evidence`
+    is a log likelihood ratio, or `SURE`. The `changed` columns no longer match the model, and have
+    no proposals.
+    """
+
+    def __init__(self, encoded: Encoded, columns: Sequence[Feature]) -> None:
+        self.encoded, self.columns, self.values = encoded, columns, encoded.values.copy()
+        shape = len(self.values), len(columns)
+        self.kinds = np.full(shape, UNCHANGED, np.int8)
+        self.evidence = np.zeros(shape, np.float32)
+        self.changed: list[int] = []
+
+    def add(self, cells: tuple, kinds: np.ndarray | int, evidence: np.ndarray | float) -> None:
+        self.kinds[cells], self.evidence[cells] = kinds, evidence
+
+    def chosen(self, accept: bool) -> np.ndarray:
+        """Mark the cells to change: all with a proposal, or those with a sure one."""
+        return (self.kinds != UNCHANGED) & (accept | (self.evidence == SURE))
+
+    def changes(self, chosen: np.ndarray) -> Iterator[Changes]:
+        """The proposals for the `chosen` cells, by column."""
+        for index in np.flatnonzero(chosen.any(axis=0)).tolist():
+            rows = np.flatnonzero(chosen[:, index])
+            yield Changes.decoded(self.columns[index], rows, self.values[rows, index])

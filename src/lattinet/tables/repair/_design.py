@@ -33,7 +33,7 @@ class DesignRows(NamedTuple):
         return DesignRows(self.values[rows], self.terms[rows], self.folds[rows])
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Design:
     """A number has two terms: its value and its normal score. A category has an indicator for
     each of its `indicated` codes.
@@ -51,9 +51,7 @@ class Design:
             np.empty(0) if marginal else common_levels(cells, most).astype(float)
             for marginal, cells in zip(marginals, values.T, strict=False)
         ]
-        draft = cls(
-            marginals=marginals, indicated=indicated, means=np.zeros(1), covariance=np.eye(0)
-        )
+        draft = cls(marginals, indicated, means=np.zeros(1), covariance=np.eye(0))
         terms = draft.rows(values, np.empty(0)).terms
         means = np.nansum(terms, axis=0) / np.maximum((terms == terms).sum(axis=0), 1)
         terms -= means
@@ -61,11 +59,10 @@ class Design:
         for _ in range(_REFITS if np.isnan(terms).any() else 0):
             filled, precision = terms.copy(), np.linalg.inv(covariance)
             blocks = threads.batches(len(terms), 100 * terms.size, n_jobs, 256)
-            threads.run(
-                partial(complete, precision=precision), [filled[at] for at in blocks], n_jobs
-            )
+            parts = [filled[at] for at in blocks]
+            threads.run(partial(complete, precision=precision), parts, n_jobs)
             covariance = _covariance(filled)
-        return cls(marginals=marginals, indicated=indicated, means=means, covariance=covariance)
+        return cls(marginals, indicated, means, covariance)
 
     @cached_property
     def spans(self) -> list[np.ndarray]:
@@ -107,8 +104,7 @@ class Design:
         if gaps.any():
             complete(terms, np.linalg.inv(self.covariance[np.ix_(own, own)]))
         for place, index in enumerate(columns):
-            span = self.spans[index]
-            marginal = self.marginals[index]
+            span, marginal = self.spans[index], self.marginals[index]
             at = np.flatnonzero(gaps[:, place])
             end += len(span)
             if not (len(at) and len(span)):
@@ -126,9 +122,8 @@ class Design:
         """Write categories into the `chosen` rows of one column."""
         span = self.spans[index]
         rows.values[chosen, index] = codes
-        rows.terms[np.ix_(chosen, span)] = (codes[:, None] == self.indicated[index]) - self.means[
-            span
-        ]
+        indicators = codes[:, None] == self.indicated[index]
+        rows.terms[np.ix_(chosen, span)] = indicators - self.means[span]
 
     def predictors(self, n_rows: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Give each column the others that go with it most, and the few that add most to those."""

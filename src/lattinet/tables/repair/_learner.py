@@ -36,9 +36,8 @@ class Learner:
     Steps cannot follow a close linear relation, such as a price per unit, or reach beyond the rows.
     """
 
-    slopes: Annotated[
-        np.ndarray, Array("float64", (N_FOLDS, "slopes", "linear"))
-    ]  # The last is a constant.
+    # The last slope is a constant.
+    slopes: Annotated[np.ndarray, Array("float64", (N_FOLDS, "slopes", "linear"))]
     start: float  # 1 if the rules add to the linear score, and else 0.
     rules: Rules
 

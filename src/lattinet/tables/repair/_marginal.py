@@ -65,12 +65,11 @@ class Marginal:
         _, (mean,), (spread,) = Moments.of(values[:, None], counts)
         spread = spread or abs(mean) or 1.0
         knots, cumulative = _knots(values, counts, _width(values, step, spread), trim)
+        are_codes = len(values) <= _FEW_VALUES and counts.sum() > 5 * len(values)
         return cls(
             knots=knots,
             cumulative=cumulative,
-            codes=values
-            if len(values) <= _FEW_VALUES and counts.sum() > 5 * len(values)
-            else values[:0],
+            codes=values if are_codes else values[:0],
             step=float(step),
             off_grid=1 - on_grid + 1 / (counts.sum() + 1),
             low=float(values[0]),

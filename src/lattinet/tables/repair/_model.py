@@ -15,7 +15,7 @@ from lattinet._base.state import Field, require
 from lattinet._base.validation import Rows
 from lattinet._text import count, listing, number
 from lattinet.columns import Encoded, TableModel
-from lattinet.tables.repair._accepted import as_edits, encode_edits
+from lattinet.tables.repair._accepted import as_edits, check_edits
 from lattinet.tables.repair._corrections import Changes, Correction
 from lattinet.tables.repair._gaps import Gaps
 from lattinet.tables.repair._proposals import Proposer, empty_cells, row_evidence
@@ -39,8 +39,8 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
 
     where the damage is a slip of a power of ten or of the sign, another row's value, or an
     arbitrary one. A rare true value has a high ratio too, so that only makes a suspect. A value is
-    changed unasked only if it is a slip of what an exact sum gives, or differs only in case or
-    spacing from a category that is ten times as common.
+    changed unasked only if it is a slip of what an exact sum gives, or is a word that differs
+    only in case or spacing from a category that is ten times as common.
 
     The fitted rows need not be clean. Each is judged by models that never saw it, so a table can
     be fitted and then repaired.
@@ -142,7 +142,7 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
         encoded = self._encode_all(X)
         if corrections is not None:
             edits = as_edits(corrections)
-            return self._written(X, encode_edits(edits, encoded, self._encoder.columns))
+            return self._written(X, check_edits(edits, encoded, self._encoder.columns))
         found = self._proposer().propose(encoded)
         return self._written(X, found.changes(found.chosen(accept=False)))
 

@@ -1,7 +1,7 @@
 """Proposing changes to encoded rows: spellings, proved slips, suspects, and then gaps."""
 
 import warnings
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,55 +12,26 @@ from lattinet._spelling import trim
 from lattinet.columns import Encoded, Feature
 from lattinet.columns.categories import UNSEEN
 from lattinet.tables.repair._categories import CategoryModel
-from lattinet.tables.repair._corrections import GAP, SLIP, SPELLING, SURE, UNCHANGED, WORD, Changes
+from lattinet.tables.repair._corrections import (
+    GAP,
+    SLIP,
+    SPELLING,
+    SURE,
+    UNCHANGED,
+    WORD,
+    Proposals,
+)
 from lattinet.tables.repair._gaps import Gaps
 from lattinet.tables.repair._spellings import Speller
 from lattinet.tables.repair._sums import prove_slips
-from lattinet.tables.repair._suspects import assess, find_suspects
+from lattinet.tables.repair._suspects import add_suspects, assess
 from lattinet.tables.repair._table import Table
 
 # A block's work takes about 200 bytes a cell. Each column costs a block about a millisecond.
 _BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 200_000, 1000
-_MOST_SUSPECTS = 3  # In one row.
-# The first correction may be inexact, and leave its neighbours looking odd. So a second one needs
-# odds of 3,000.
-_FURTHER_EVIDENCE = 8.0
 _FEW_NEW = 0.25  # Where more of the fitted values occurred once, a batch of new ones is no change.
 _SAMPLE_ROWS = 1000
 _MARGIN = 2  # A majority must be more than half by this many rows, so that a few prove nothing.
-
-
-class Proposals:
-    """What is proposed for each cell of `encoded`, in arrays of rows by columns.
-
-    `values` are the encoded rows with every proposal applied. `kinds` index `KINDS`, and `evidence`
-    is a log likelihood ratio, or `SURE`. The `changed` columns no longer match the model, and have
-    no proposals.
-    """
-
-    def __init__(self, encoded: Encoded, columns: Sequence[Feature]) -> None:
-        self.encoded, self.columns, self.values = encoded, columns, encoded.values.copy()
-        shape = len(self.values), len(columns)
-        self.kinds = np.full(shape, UNCHANGED, np.int8)
-        self.evidence = np.zeros(shape, np.float32)
-        self.changed: list[int] = []
-
-    def add(self, cells: tuple, kinds: np.ndarray | int, evidence: np.ndarray | float) -> None:
-        self.kinds[cells], self.evidence[cells] = kinds, evidence
-
-    def chosen(self, accept: bool) -> np.ndarray:
-        """Mark the cells to change: all with a proposal, or those with a sure one."""
-        return (self.kinds != UNCHANGED) & (accept | (self.evidence == SURE))
-
-    def changes(self, chosen: np.ndarray) -> Iterator[Changes]:
-        """The proposals for the `chosen` cells, by column."""
-        for index in np.flatnonzero(chosen.any(axis=0)).tolist():
-            rows = np.flatnonzero(chosen[:, index])
-            yield column_changes(self.encoded, self.columns[index], rows, self.values[rows, index])
-
-
-def column_changes(encoded: Encoded, column: Feature, rows: np.ndarray, new: np.ndarray) -> Changes:
-    return Changes(column, rows, encoded.values[rows, column.source], new)
 
 
 def empty_cells(encoded: Encoded, columns: Sequence[Feature]) -> np.ndarray:
@@ -139,13 +110,13 @@ class Proposer:
         found.changed = sorted(hidden)
         found.values[:, [each.source in hidden for each in self.features]] = np.nan
         self._add_spellings(found)
-        proved = prove_slips(self.table.sums, found.values, self.table.design.marginals)
+        proved = prove_slips(self.table.sums, found.values, self.table.marginal)
         found.add(proved.nonzero(), SLIP, SURE)
         sides = np.zeros_like(found.kinds)
 
         def judge(block: slice) -> None:
             if len(rows := block.start + np.flatnonzero(judged[block])):
-                sides[rows] = self._add_suspects(found, rows)
+                sides[rows] = add_suspects(found, self.table, rows, self.least)
 
         _by_blocks("Judging", judge, found.values, self.n_jobs)
         misfits = found.kinds > SPELLING
@@ -174,23 +145,6 @@ class Proposer:
                 rows = np.flatnonzero(meant == meant)
                 found.values[rows, index] = meant[rows]
                 found.add((rows, index), SPELLING, evidence[rows])
-
-    def _add_suspects(self, found: Proposals, rows: np.ndarray) -> np.ndarray:
-        """Correct a cell of each suspect row, and repeat. Give the cells' `sides` at the start."""
-        least, folds, sides = self.least, self.table.folds_of(found.encoded.values[rows]), []
-        for _ in range(_MOST_SUSPECTS):
-            values = found.values[rows]
-            scored = assess(self.table, values, folds)
-            sides.append(scored.sides)
-            scored.exclude(found.kinds[rows] != UNCHANGED)
-            suspect = np.flatnonzero(scored.row_evidence() > least)
-            new = find_suspects(self.table, values, scored, suspect)
-            rows, folds, least = rows[new.rows], folds[new.rows], max(least, _FURTHER_EVIDENCE)
-            found.values[rows, new.columns] = new.values
-            found.add((rows, new.columns), new.kinds, new.evidence)
-            if not len(rows):
-                break
-        return sides[0]
 
     def _add_gaps(self, found: Proposals, empty: np.ndarray, accept: bool) -> None:
         """Predict the empty cells and the words among numbers."""

@@ -2,33 +2,20 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
 from lattinet._text import listing
 from lattinet.tables.repair._accepted import current
-from lattinet.tables.repair._corrections import (
-    KINDS,
-    SLIP,
-    SPELLING,
-    SURE,
-    UNLIKELY,
-    WORD,
-    Changes,
-    Correction,
-)
-from lattinet.tables.repair._proposals import Proposals
+from lattinet.tables.repair._corrections import KINDS, SURE, Changes, Correction, Proposals
 from lattinet.tables.repair._table import Table
 
 
 def explain(found: Proposals, table: Table, chosen: np.ndarray) -> list[Correction]:
     """Give the sure corrections by row, and then the suspects, strongest first."""
-    corrections = [
-        correction
-        for changes in found.changes(chosen)
-        for correction in _explain_column(changes, found, table)
-    ]
-    return sorted(corrections, key=lambda each: (-each.evidence, each.row))
+    by_column = (_explain_column(changes, found, table) for changes in found.changes(chosen))
+    return sorted(chain(*by_column), key=lambda each: (-each.evidence, each.row))
 
 
 def _explain_column(changes: Changes, found: Proposals, table: Table) -> Iterator[Correction]:
@@ -36,7 +23,7 @@ def _explain_column(changes: Changes, found: Proposals, table: Table) -> Iterato
     names = [each.name for each in found.columns]
     formulas = np.full(len(rows), "", object)
     given = found.encoded.values[rows]
-    given[:, index] = changes.new
+    given[:, index] = found.values[rows, index]
     for relation in table.sums:
         if index in relation.columns:
             holds = relation.holds(found.values[rows]) | relation.holds(given)
@@ -45,21 +32,19 @@ def _explain_column(changes: Changes, found: Proposals, table: Table) -> Iterato
     predicted = "this is the column's typical value"
     if top_predictors := [names[each] for each in table.top_predictors[index]]:
         predicted = f"rows with a similar {listing(top_predictors, last=' and ')} suggest this"
-    olds, cells = list(current(found.encoded, column, rows)), changes.cells()
-    kinds, strengths = found.kinds[rows, index].tolist(), found.evidence[rows, index].tolist()
-    for at, (row, kind, evidence) in enumerate(zip(rows.tolist(), kinds, strengths, strict=True)):
-        new = cells[at] if isinstance(cells, list) else float(cells[at])
-        sure, reason = evidence == SURE, formulas[at] or predicted
-        if kind == SLIP:
-            slip = _slip(changes.old[at] / changes.new[at], sure)
-            reason = f"{slip}, and {reason}" if formulas[at] else slip
-        elif kind == SPELLING:
+    olds, news = list(current(found.encoded, column, rows)), changes.new.tolist()
+    for row, old, new, formula in zip(rows.tolist(), olds, news, formulas, strict=True):
+        kind, evidence = KINDS[found.kinds.item(row, index)], found.evidence.item(row, index)
+        sure, reason = evidence == SURE, formula or predicted
+        if kind == "slip":
+            reason = _slip(old / new, sure) + (formula and f", and {formula}")
+        elif kind == "spelling":
             reason = "it seems to be a rare spelling of that category"
             reason = "it differs only in case or spacing" if sure else reason
-        elif kind in (WORD, UNLIKELY):
-            reason = f"it is {'not a number' if kind == WORD else 'very unlikely'}, and {reason}"
+        elif kind in ("word", "unlikely"):
+            reason = f"it is {'not a number' if kind == 'word' else 'very unlikely'}, and {reason}"
         strength = evidence if sure else round(evidence / math.log(10), 2)
-        yield Correction(row, column.name, olds[at], new, KINDS[kind], reason, sure, strength)
+        yield Correction(row, column.name, old, new, kind, reason, sure, strength)
 
 
 def _slip(ratio: float, sure: bool) -> str:

@@ -1,6 +1,6 @@
 """Totals that are the sum of other columns, which give a cell's exact value from the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -31,7 +31,7 @@ class Sum:
     columns: Annotated[np.ndarray, Array("int64", ("members",), indexes="inputs")]
     signs: Annotated[np.ndarray, Array("float64", ("members",))]
     tolerance: float
-    is_strict: bool  # A row that breaks it has an error.
+    is_strict: bool = True  # A row that breaks it has an error.
     exceptions: float = 0.01  # The fraction of the fitted rows that break it, and not by a slip.
     # The true exceptions that it has: rows with another sign, such as refunds, and the largest
     # `excess` that a part which the table lacks has caused, such as a discount.
@@ -85,15 +85,12 @@ class Sum:
     def formula(self, names: Sequence[str]) -> str:
         """Give "total = a + b - c"."""
         total, *parts = (names[column] for column in self.columns)
-        signed = [
-            f"{'+' if sign > 0 else '-'} {name}"
-            for sign, name in zip(self.signs[1:], parts, strict=True)
-        ]
+        signed = map("{} {}".format, np.where(self.signs[1:] > 0, "+", "-"), parts)
         return f"{total} = {' '.join(signed).removeprefix('+ ')}"
 
 
 def prove_slips(
-    sums: Sequence[Sum], values: np.ndarray, marginals: Sequence[Marginal | None]
+    sums: Sequence[Sum], values: np.ndarray, marginal_of: Callable[[int], Marginal]
 ) -> np.ndarray:
     """Undo, in place, each slip that is the only one to restore a sum. Mark those cells."""
     proved = np.zeros(values.shape, bool)
@@ -110,15 +107,13 @@ def prove_slips(
         factors[abs(excess - relation.unlisted) < abs(relation.unlisted)] = 0
         factors[excess * relation.unlisted > 0, 0] = 0
         for column, slips in zip(relation.columns, factors.T, strict=True):
-            marginal = marginals[column]
-            assert marginal
-            at, slips = rows[slips != 0], slips[slips != 0]
+            marginal, at, slips = marginal_of(column), rows[slips != 0], slips[slips != 0]
             undone = marginal.undo(values[at, column], slips)
             # Small whole numbers often differ as a slip does, and large amounts hardly ever.
             chance = relation.exceptions * max(marginal.step, 2 * relation.tolerance)
             kept = chance <= _COINCIDENCE * abs(undone - values[at, column])
-            # A part that is never negative does not become so unasked.
-            kept &= (undone >= 0) | (marginal.low < 0) | (column == relation.columns[0])
+            if column != relation.columns[0]:  # An ordinary part is not given a value unheard of.
+                kept &= marginal.is_near(undone) | ~marginal.is_near(values[at, column])
             values[at[kept], column], proved[at[kept], column] = undone[kept], True
     return proved
 
@@ -137,21 +132,16 @@ def find_sums(
     sums: dict[frozenset[int], Sum] = {}
     for total, marginal in marginals.items():
         candidates = np.array([each for each in predictors[total] if each in marginals], np.intp)
-        signs = _search(
-            sample[:, total] / marginal.spread, sample[:, candidates].T / marginal.spread
-        )
+        scaled = sample[:, [total, *candidates]].T / marginal.spread
+        signs = _search(scaled[0], scaled[1:])
         if not signs.any() or abs(signs).max() > 1:
             continue
         order = np.argsort(-signs, kind="stable")
         order = order[signs[order] != 0]
-        found = _verified(
-            values, np.append(total, candidates[order]), np.append(-1.0, signs[order]), marginal
-        )
+        columns, signs = np.append(total, candidates[order]), np.append(-1.0, signs[order])
+        found, key = _verified(values, columns, signs, marginal), frozenset(columns)
         # Of the ways to write one relation, keep the last that subtracts the fewest parts.
-        if (
-            found
-            and found.signs.sum() >= sums.get(key := frozenset(found.columns), found).signs.sum()
-        ):
+        if found and signs.sum() >= sums.get(key, found).signs.sum():
             sums[key] = found
     return [
         replace(each.with_exceptions(given), kinds=_kinds(each, given[:, : len(predictors)]))
@@ -207,9 +197,7 @@ def _verified(
     if len(rows) < _FEWEST_ROWS or len(broken) > (1 - _HOLDS) * len(rows):
         return None
     is_exact = np.count_nonzero(abs(excess[rows]) > exact) == len(broken)
-    found = Sum(
-        columns=columns, signs=signs, tolerance=exact if is_exact else rounding, is_strict=True
-    )
+    found = Sum(columns=columns, signs=signs, tolerance=exact if is_exact else rounding)
     others = excess[broken[~found.slips(values[broken]).any(axis=1)]]
     lacks_a_part = _is_one_sided(others, _ONE_SIDED)
     return replace(found, is_strict=not lacks_a_part, exceptions=len(others) / len(rows))

@@ -6,14 +6,17 @@ import numpy as np
 from scipy.special import logsumexp
 
 from lattinet.tables.repair._categories import CategoryModel
-from lattinet.tables.repair._corrections import SLIP, SUM, UNLIKELY
+from lattinet.tables.repair._corrections import SLIP, SUM, UNCHANGED, UNLIKELY, Proposals
 from lattinet.tables.repair._design import DesignRows
 from lattinet.tables.repair._numbers import CERTAIN, TINY, NumberModel, other_faults
 from lattinet.tables.repair._sums import Sum
 from lattinet.tables.repair._table import Table
 
-# One bad cell makes its neighbours look odd too, but seldom more than this outrank it.
-_SUSPECTS = 3
+_MOST_SUSPECTS = 3  # In one row.
+_TRIED = 3  # One bad cell makes its neighbours look odd too, but seldom more than this outrank it.
+# The first correction may be inexact, and leave its neighbours looking odd. So a second one needs
+# odds of 3,000.
+_FURTHER_EVIDENCE = 8.0
 # Any member could restore a sum. With nothing else to go by, it is the total that is wrong.
 _TOTAL_ODDS = 20
 # A guess in place of a column that a model relies on may be far out. A number's model then gives
@@ -32,10 +35,6 @@ class Assessment(NamedTuple):
     exact: np.ndarray  # What a broken sum says that it is, or NaN.
     sides: np.ndarray  # As in a `CellScores`.
 
-    def exclude(self, cells: np.ndarray) -> None:
-        """Suspect none of these cells."""
-        self.evidence[cells] = np.log(TINY)
-
     def row_evidence(self) -> np.ndarray:
         """The log likelihood ratio that some one cell of each row is damaged.
 
@@ -43,16 +42,6 @@ class Assessment(NamedTuple):
         """
         total = logsumexp(self.evidence, axis=1) - np.log(self.evidence.shape[1])
         return total.astype(np.float32).astype(np.float64)
-
-
-class Suspects(NamedTuple):
-    """One cell in each of some rows, its likeliest true value, and what seems to be wrong."""
-
-    rows: np.ndarray
-    columns: np.ndarray
-    values: np.ndarray
-    kinds: np.ndarray
-    evidence: np.ndarray
 
 
 def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
@@ -68,9 +57,11 @@ def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
         sides=np.zeros(shape, np.int8),
     )
     for index in np.flatnonzero(table.judged).tolist():
-        cells = values[:, index]
-        model = table.models[index]
-        marginal = table.design.marginals[index]
+        cells, model, marginal = (
+            values[:, index],
+            table.models[index],
+            table.design.marginals[index],
+        )
         guessed = table.has_guesses(index, values)
         at = np.flatnonzero(cells == cells if marginal else (cells >= 0) & ~guessed)
         chosen = table.given(index, rows, at)
@@ -87,13 +78,35 @@ def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
     return found
 
 
-def find_suspects(
+def add_suspects(found: Proposals, table: Table, rows: np.ndarray, least: float) -> np.ndarray:
+    """Correct a cell of each row that has over the `least` evidence, and repeat.
+
+    Give the `sides` that the cells of these `rows` had at the start.
+    """
+    folds, sides = table.folds_of(found.encoded.values[rows]), []
+    for _ in range(_MOST_SUSPECTS):
+        values = found.values[rows]
+        scored = assess(table, values, folds)
+        sides.append(scored.sides)
+        scored.evidence[found.kinds[rows] != UNCHANGED] = np.log(TINY)
+        if not len(suspect := np.flatnonzero(scored.row_evidence() > least)):
+            break
+        at, columns, proposed = _best_cells(table, values, scored, suspect)
+        rows, folds, least = rows[at], folds[at], max(least, _FURTHER_EVIDENCE)
+        kinds = np.where(np.isnan(scored.exact[at, columns]), UNLIKELY, SUM)
+        kinds[scored.factors[at, columns] != 0] = SLIP
+        found.values[rows, columns] = proposed
+        found.add((rows, columns), kinds, scored.evidence[at, columns])
+        if not len(rows):
+            break
+    return sides[0]
+
+
+def _best_cells(
     table: Table, values: np.ndarray, found: Assessment, rows: np.ndarray
-) -> Suspects:
-    """Correct each of the top cells of these `rows` in turn, and keep the best for its row."""
-    if not len(rows):
-        return Suspects(*[rows] * 5)
-    suspects = np.argsort(-found.evidence[rows], axis=1, kind="stable")[:, :_SUSPECTS]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Correct the top cells of each row in turn. Give the best ones' rows, columns and values."""
+    suspects = np.argsort(-found.evidence[rows], axis=1, kind="stable")[:, :_TRIED]
     at, columns = np.repeat(rows, suspects.shape[1]), suspects.ravel()
     proposed, trials = _proposals(table, values, found, at, columns), values[at]
     tried = np.arange(len(at))
@@ -105,11 +118,7 @@ def find_suspects(
     merits[~possible] = -np.inf
     best = merits.reshape(suspects.shape).argmax(axis=1) + np.arange(len(rows)) * suspects.shape[1]
     best = best[possible[best]]
-    cells = at[best], columns[best]
-    kinds = np.select(
-        [found.factors[cells] != 0, ~np.isnan(found.exact[cells])], [SLIP, SUM], UNLIKELY
-    )
-    return Suspects(*cells, proposed[best], kinds, found.evidence[cells])
+    return at[best], columns[best], proposed[best]
 
 
 def _proposals(
@@ -119,13 +128,15 @@ def _proposals(
     for index in np.intersect1d(columns, np.flatnonzero(table.judged)):
         chosen = columns == index
         at, cells = rows[chosen], proposed[chosen]
-        model, marginal = table.models[index], table.design.marginals[index]
+        model, given = table.models[index], table.given(index, found.rows, at)
         if isinstance(model, CategoryModel):
-            proposed[chosen] = model.predict(table.given(index, found.rows, at), unlike=cells)
-        elif marginal:
+            proposed[chosen] = model.predict(given, unlike=cells)
+        else:
             factors, exact = found.factors[at, index], found.exact[at, index]
-            undone = marginal.undo(cells, factors)
-            estimated = table.predict(index, table.given(index, found.rows, at))
+            undone, estimated = (
+                table.marginal(index).undo(cells, factors),
+                table.predict(index, given),
+            )
             proposed[chosen] = np.where(exact == exact, exact, np.where(factors, undone, estimated))
     return proposed
 
@@ -140,8 +151,7 @@ def _assess_sum(table: Table, relation: Sum, values: np.ndarray, found: Assessme
     factors = relation.slips(values[rows])
     odds = np.empty(cells.shape)
     for member, column in enumerate(relation.columns):
-        marginal = table.design.marginals[column]
-        assert marginal
+        marginal = table.marginal(column)
         implied[:, member] = marginal.rounded(implied[:, member])
         now, then = marginal.interval(cells[:, member]), marginal.interval(implied[:, member])
         odds[:, member] = np.log(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Self, cast
 
 import numpy as np
 
@@ -113,15 +113,9 @@ class Table:
 
     def check(self, features: Sequence[Feature]) -> None:
         """Refuse a saved state that could send a compiled loop out of bounds."""
-        design, width = self.design, len(self.judged)
-        lists = (
-            self.models,
-            self.predictors,
-            self.top_predictors,
-            design.marginals,
-            design.indicated,
-        )
-        require({len(each) for each in lists} == {width}, "models")
+        design = self.design
+        lists: list[list] = [self.models, self.predictors, self.top_predictors, design.marginals]
+        require({*map(len, lists), len(design.indicated)} == {len(self.judged)}, "models")
         require(len(self.often_missing) == len(features), "often_missing")
         require(len(design.means) == sum(map(len, design.spans)), "design")
         for model, predictors in zip(self.models, self.predictors, strict=True):
@@ -155,9 +149,8 @@ class Table:
         sizes = [len(getattr(model, "counts", ())) for model in self.models]
         for index in sorted(np.flatnonzero(gaps.any(axis=0)).tolist(), key=sizes.__getitem__):
             chosen = np.flatnonzero(gaps[holed, index])
-            cells = values[holed[chosen], index] = self.predict(
-                index, self.given(index, rows, chosen)
-            )
+            cells = self.predict(index, self.given(index, rows, chosen))
+            values[holed[chosen], index] = cells
             if sizes[index]:
                 self.design.set_codes(rows, chosen, index, cells)
         for relation in self.sums:  # Where two members were gaps, their guesses must add up too.
@@ -189,20 +182,18 @@ class Table:
         """Give each gap that is alone in a sum its exact value."""
         for relation in self.sums * 2:  # One sum may complete another, such as a subtotal's.
             rows = np.flatnonzero(np.isnan(values[:, relation.columns]).sum(axis=1) == 1)
-            for column, implied in zip(
-                relation.columns, relation.implied(values[rows]).T, strict=True
-            ):
-                marginal = self.design.marginals[column]
-                assert marginal
+            members = zip(relation.columns, relation.implied(values[rows]).T, strict=True)
+            for column, implied in members:
+                marginal = self.marginal(column)
                 is_zero = abs(implied) <= relation.tolerance  # A ledger leaves its zeros blank.
                 implied[is_zero & ~marginal.is_near(implied)] = 0
                 fits = np.isnan(values[rows, column]) & (marginal.is_near(implied) | is_zero)
                 values[rows[fits], column] = marginal.rounded(implied[fits])
 
+    def marginal(self, index: int) -> Marginal:
+        return cast(Marginal, self.design.marginals[index])
+
     def predict(self, index: int, rows: DesignRows) -> np.ndarray:
-        model, marginal = self.models[index], self.design.marginals[index]
-        if isinstance(model, NumberModel):
-            assert marginal
-            return model.predict(rows, marginal)
-        assert model
-        return model.predict(rows)
+        if isinstance(model := self.models[index], NumberModel):
+            return model.predict(rows, self.marginal(index))
+        return cast(CategoryModel, model).predict(rows)

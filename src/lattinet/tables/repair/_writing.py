@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from lattinet._base.validation import Rows, is_absent, wrap_frame
-from lattinet._spelling import Notation
+from lattinet._spelling import Notation, clean_label
 from lattinet.columns import cells
-from lattinet.columns.categories import Lookup, as_texts
+from lattinet.columns.categories import as_texts
 from lattinet.columns.frames import Frame, Records, open_frame
 from lattinet.columns.numbers import NumberReader
 from lattinet.columns.writing import NewCells, Style, order_with
@@ -37,13 +37,13 @@ class _Edit:
             texts = as_texts(column)
             # The commonest spelling of a category comes last, and so is the one that is kept.
             rows = np.argsort(np.append(texts.counts(), 0)[texts.indices], kind="stable")
-            codes = Lookup(feature.levels).codes(texts)[rows]
-            sources = dict(zip(codes.tolist(), rows.tolist(), strict=True))
-            copied = np.array([code in sources for code in changes.new.tolist()], bool)
-            self.order[changes.rows[copied]] = [sources[code] for code in changes.new[copied]]
-        values = changes.cells()
+            rows = np.delete(rows, np.isin(rows, changes.rows))
+            labels = np.array([*map(clean_label, texts.spellings), ""], object)
+            sources = dict(zip(labels[texts.indices[rows]], rows.tolist(), strict=True))
+            copied = np.array([new in sources for new in changes.new], bool)
+            self.order[changes.rows[copied]] = [sources[new] for new in changes.new[copied]]
         self.rows = changes.rows[~copied]
-        self.new = NewCells.of(np.asarray(values, object)[~copied] if copied.any() else values)
+        self.new = NewCells.of(changes.new[~copied])
 
     def values(self, old: Sequence[object]) -> list[object]:
         """The `new` cells as Python's values, of the type that the `old` ones have."""
