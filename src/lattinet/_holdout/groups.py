@@ -3,40 +3,34 @@
 import re
 import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lattinet._base.validation import is_absent
-from lattinet._spelling import ID_NAME
+from lattinet._holdout.serial import sorted_columns
 from lattinet.columns import UNSEEN, Feature
 from lattinet.errors import CellError, InputError
 
-_PERSON = re.compile(r"(?i)(customer|client|patient|subject|participant|person|user|student)s?")
+_PERSON = re.compile(
+    r"(?i:(customer|client|patient|subject|participant|person|user|student)s?)"
+    r"|(?!(?i:year|month|week|day|date|time))((?i:(.*[\W_])?(id|uuid)|id[\W_].*)|.*[a-z](Id|ID))"
+)
 _FEWEST_PEOPLE = 20
 _SAMPLE_ROWS = 20_000
 
 
-class Grouped(NamedTuple):
-    """An encoded table without its column of groups, and each row's group, numbered from 0."""
-
-    values: np.ndarray
-    features: tuple[Feature, ...]
-    groups: np.ndarray | None
-
-
 def read_groups(
     groups: ArrayLike | None, values: np.ndarray, features: Sequence[Feature]
-) -> Grouped:
-    """Check the `groups` given to `fit`. Without any, warn of a column that looks like them.
+) -> tuple[np.ndarray, tuple[Feature, ...], np.ndarray | None]:
+    """Give the table without its column of groups, and each row's group, numbered from 0.
 
-    A column that repeats the groups says nothing about a new group. It becomes a category with no
-    levels, which no model uses and no model file spells out.
+    That column says nothing about a new group. It becomes a category with no levels, which no model
+    uses and no model file spells out. Without `groups`, warn of a column that looks like them.
     """
     if groups is None:
         _warn_of_repeated_people(values, features)
-        return Grouped(values, tuple(features), None)
+        return values, tuple(features), None
     labels = np.asarray(groups)
     codes, kept = _number_groups(labels, len(values)), list(features)
     for index, feature in enumerate(features):
@@ -46,7 +40,7 @@ def read_groups(
             kept[index] = Feature(
                 feature.name, index, "category", low=unseen, high=unseen, rare_share=1.0
             )
-    return Grouped(values, tuple(kept), codes)
+    return values, tuple(kept), codes
 
 
 def _number_groups(labels: np.ndarray, n_rows: int) -> np.ndarray:
@@ -97,10 +91,8 @@ def _warn_of_repeated_people(values: np.ndarray, features: Sequence[Feature]) ->
         n_people = len(rows) - len(repeats)
         if n_people < _FEWEST_PEOPLE or 3 * len(repeats) < len(rows):
             continue
-        is_named = ID_NAME.fullmatch(feature.name) or _PERSON.fullmatch(feature.name)
-        if is_named or (
-            n_people**2 >= len(rows) and _have_traits(sample, rows[repeats], rows[repeats + 1])
-        ):
+        has_traits = n_people**2 >= len(rows) and _have_traits(sample[rows], repeats)
+        if has_traits or _PERSON.fullmatch(feature.name):
             warnings.warn(
                 f"Column {feature.name!r} seems to identify people or things that have several "
                 "rows each. If the model will meet new ones, its own estimates are too hopeful: "
@@ -110,10 +102,15 @@ def _warn_of_repeated_people(values: np.ndarray, features: Sequence[Feature]) ->
             return
 
 
-def _have_traits(values: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether pairs of one person's rows always agree in two more columns, and yet differ."""
-    pairs = slice(None, None, len(first) // 256 + 1)
-    first, second = values[first[pairs]], values[second[pairs]]
-    fixed = ~(np.abs(first - second) > 0).any(axis=0)
+def _have_traits(values: np.ndarray, repeats: np.ndarray) -> bool:
+    """Whether one person's rows differ, and yet agree in two more columns.
+
+    The rows are sorted by person, and each of `repeats` is followed by another of its person's.
+    A column that only rises or falls with the person's code restates it, as a logarithm would.
+    """
+    pairs = repeats[:: len(repeats) // 256 + 1]
+    first = values[pairs]
+    fixed = ~(np.abs(first - values[pairs + 1]) > 0).any(axis=0)
     varied = (np.abs(first - np.roll(first, len(first) // 2, axis=0)) > 0).mean(axis=0) > 0.1
-    return bool((fixed & varied).sum() > 2 and not fixed.all())
+    traits = values[:, fixed & varied]
+    return traits.shape[1] - len(sorted_columns(traits)) >= 2 and not fixed.all()

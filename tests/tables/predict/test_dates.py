@@ -131,6 +131,39 @@ def test_each_series_of_a_panel_has_its_own_trend(shops):
     assert means.min() < model.predict(later[:1].assign(shop=77))[0] < means.max()
 
 
+@pytest.mark.parametrize("n_weeks_seen", [0, 1])
+def test_a_new_series_is_judged_by_its_traits_with_a_wider_interval(rng, n_weeks_seen, tmp_path):
+    week, series = np.divmod(np.arange(40 * 180), 180)
+    shop, item, area = series // 3, series % 3, rng.uniform(0, 60, 60)[series // 3]
+    X = pd.DataFrame({"week": DAYS.day[7 * week].to_numpy(), "area": area})
+    X = X.assign(shop=np.char.add("shop ", shop.astype(str)), item=np.take(list("abc"), item))
+    y = 100 * item + area + week + rng.normal(0, 5, 180)[series] + rng.normal(size=len(X))
+    past, new = (week < 30) & (shop < 40), (week >= 30) & (shop >= 40)
+    past |= (series == 179) & (week < n_weeks_seen)
+    lattinet.save(fit(X[past], y[past]), tmp_path / "model.npz")
+    model = lattinet.load(tmp_path / "model.npz")
+    low, high = model.predict_interval(X).T
+    assert rmse(model, X[new], y[new]) < 15
+    assert np.mean(((low <= y) & (y <= high))[new]) > 0.8
+    assert (high - low)[(week == 30) & (shop < 40)].mean() < (high - low)[new].mean() / 2
+
+
+def test_a_row_without_its_date_has_an_interval_for_any_date(rng):
+    y = 0.1 * STEPS[:500] + rng.normal(size=500) - 25
+    [(low, high)] = fit(DAYS[:500], y).predict_interval(pd.DataFrame({"day": [pd.NaT]}))
+    assert 0.85 < np.mean((low <= y) & (y <= high)) < 1
+
+
+@pytest.mark.parametrize("order", [["visit"], ["child", "visit"]])
+def test_the_birthdays_of_one_cohort_are_not_the_rows_dates(rng, order):
+    child, visit = rng.integers(300, size=1500), rng.integers(200, 1460, 1500)
+    born = rng.integers(200, size=300)[child]
+    table = pd.DataFrame({"child": child, "born": born, "visit": visit}).sort_values(order)
+    X = table[["born", "visit"]].apply(lambda days: DAYS.day.to_numpy()[days])
+    age, past = (table.visit - table.born) / 50, table.visit < 1100
+    assert rmse(fit(X[past], (age + rng.normal(size=1500))[past]), X[~past], age[~past]) < 0.6
+
+
 def test_contributions_add_up_and_survive_saving(shops, tmp_path):
     model, later, _ = shops
     rows = pd.concat([later[::20], later[:20].assign(week=pd.Timestamp("2021-03-03"))])

@@ -77,3 +77,6 @@ def test_ordinary_counts_and_categories_are_not_people(rng):
     X = pd.DataFrame({"age": rng.integers(18, 90, 2000), "town": town.astype(str)})
     with warnings.catch_warnings(action="error"):
         read_without_groups(X.assign(county=(town // 10).astype(str), x=rng.normal(size=2000)))
+        count = rng.integers(60, size=2000)
+        read_without_groups(X.assign(count=count, log=np.log1p(count), square=count**2.0))
+        read_without_groups(X.assign(yearID=1900 + count, NO=count[::-1]))

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import log_softmax
 
 from lattinet.tables.learners.losses import Units
 from lattinet.tables.learners.part import Task
@@ -28,55 +29,33 @@ class Blend(NamedTuple):
         units, equal = Units.of(task), np.full(len(held_out), 1 / len(held_out))
         scored = np.logical_and.reduce([~np.isnan(scores).any(axis=1) for scores in held_out])
         rows, weights = _thin(task, np.flatnonzero(scored))
-        found = equal
-        if len(rows) and units.scale:
-            # Departures from the prior, so that a blend that trusts no part gives the prior.
-            changes = np.array([(each[rows] - units.offsets).T / units.scale for each in held_out])
-            problem = _Problem(changes, units.targets(task)[rows], weights, units.offsets)
-            loss = problem.log_loss if task.n_classes else problem.normal_loss
+        if not (len(rows) and units.scale):
+            return cls(equal, 0 * units.offsets)
+        # Departures from the prior, so that a blend that trusts no part gives the prior.
+        changes = np.array([(each[rows] - units.offsets).T / units.scale for each in held_out])
+        targets = units.targets(task)[rows]
+        is_own = targets == np.arange(task.n_classes)[:, None]
 
-            def objective(trial: np.ndarray) -> tuple[float, np.ndarray]:
-                value, gradient = loss(trial)
-                away, excess = trial - trial.mean(), trial.sum() - 1
-                value += _TO_EQUAL * (away**2).sum() + _TO_ONE * excess**2
-                return value, gradient + 2 * (_TO_EQUAL * away + _TO_ONE * excess)
+        def objective(trial: np.ndarray) -> tuple[float, np.ndarray]:
+            """The loss in nats, and its gradient. `einsum` keeps BLAS's threads out."""
+            scores = np.einsum("p,pkr->kr", trial, changes)
+            if task.n_classes:
+                logs = log_softmax(scores + units.offsets[:, None], axis=0)
+                loss, slopes = -(weights * is_own * logs).sum(), np.exp(logs) - is_own
+            else:  # A normal distribution, with the variance of the errors themselves.
+                variance = np.average((scores[0] - targets) ** 2, weights=weights) + 1e-12
+                loss, slopes = weights.sum() / 2 * np.log(variance), (scores - targets) / variance
+            away, excess = trial - trial.mean(), trial.sum() - 1
+            loss += _TO_EQUAL * (away**2).sum() + _TO_ONE * excess**2
+            pulls = 2 * (_TO_EQUAL * away + _TO_ONE * excess)
+            return loss, np.einsum("pkr,kr->p", changes, weights * slopes) + pulls
 
-            bounds = [(0, None)] * len(equal)
-            found = minimize(
-                objective, equal, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7
-            ).x
+        bounds = [(0, None)] * len(equal)
+        found = minimize(objective, equal, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
         return cls(found, units.offsets * (1 - found.sum()))
 
     def scores(self, scores: Sequence[np.ndarray]) -> np.ndarray:
         return self.offsets + sum(w * each for w, each in zip(self.weights, scores, strict=True))
-
-
-class _Problem(NamedTuple):
-    """Each loss is in nats, and comes with its gradient. `einsum` keeps BLAS's threads out."""
-
-    changes: np.ndarray  # Parts by outputs by rows.
-    targets: np.ndarray
-    weights: np.ndarray
-    prior: np.ndarray
-
-    def log_loss(self, trial: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = np.einsum("p,pkr->kr", trial, self.changes) + self.prior[:, None]
-        logits -= logits.max(axis=0)
-        own = self.targets.astype(np.intp), np.arange(len(self.targets))
-        errors = np.exp(logits)
-        sums = errors.sum(axis=0)
-        errors *= self.weights / sums
-        errors[own] -= self.weights
-        value = (self.weights * (np.log(sums) - logits[own])).sum()
-        return value, np.einsum("pkr,kr->p", self.changes, errors)
-
-    def normal_loss(self, trial: np.ndarray) -> tuple[float, np.ndarray]:
-        """With the variance of the errors themselves."""
-        errors = np.einsum("p,pr->r", trial, self.changes[:, 0]) - self.targets
-        n_rows = self.weights.sum()
-        variance = (self.weights * errors**2).sum() / n_rows + 1e-12
-        gradient = np.einsum("pr,r->p", self.changes[:, 0], self.weights * errors) / variance
-        return n_rows / 2 * np.log(variance), gradient
 
 
 def _thin(task: Task, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

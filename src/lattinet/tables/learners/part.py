@@ -1,8 +1,12 @@
-"""What every part is given, and what it must do."""
+"""What every part is given.
+
+A part's `fit(task)` gives the part, and each row's scores by the models that never saw its fold, or
+NaN. Its `scores(values, n_jobs)` are rows by outputs: logits, or the number itself. No row's depend
+on the other rows, or on `n_jobs`. Its `check(features, n_outputs)` refuses an unsound saved state.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
 
 import numpy as np
 
@@ -19,7 +23,8 @@ class Task:
     `values` is rows by `features`, as the column encoder gives it. `targets` holds class codes
     below `n_classes`, or finite numbers if `n_classes` is 0. `weights` are positive, at any scale.
     `groups` come from `group_rows`, and `folds` from `deal_folds` on them. A fold may be empty, and
-    a class may be missing from any fold.
+    a class may be missing from any fold. `has_groups` says that the groups are the user's own, and
+    `positions` are the rows' places in the user's table.
     """
 
     values: np.ndarray
@@ -31,6 +36,8 @@ class Task:
     rng: np.random.Generator
     weights: np.ndarray | None = None
     n_jobs: int | None = None
+    has_groups: bool = False
+    positions: np.ndarray | None = None
 
     @property
     def n_outputs(self) -> int:
@@ -53,20 +60,3 @@ class Task:
             return np.ones(len(self.targets))
         weights = self.weights / self.weights.max()
         return weights / weights.mean()
-
-
-class Part(Protocol):
-    """A fitted part, which is saved as a record. Its scores are logits, or the number itself."""
-
-    @classmethod
-    def fit(cls, task: Task) -> tuple[Self, np.ndarray]:
-        """Give the part, and each row's scores by the models that never saw its fold.
-
-        A row that was not scored has NaN.
-        """
-
-    def scores(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
-        """Give rows by outputs. No row's scores depend on the other rows, or on `n_jobs`."""
-
-    def check(self, features: Sequence[Feature], n_outputs: int) -> None:
-        """Raise `InputError` if a loaded part does not suit these, or is unsafe to run."""

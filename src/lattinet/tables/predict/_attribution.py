@@ -1,8 +1,6 @@
 """Dividing each part's scores among the features."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Protocol, Self, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +8,8 @@ from lattinet._kernels.threads import batches, run
 from lattinet.tables.geometry.projections import project
 from lattinet.tables.learners.boxes import BoxEnsemble
 from lattinet.tables.learners.fuzzy import Fuzzy
-from lattinet.tables.learners.part import Part
+from lattinet.tables.learners.trees import Rules
+from lattinet.tables.predict._ensemble import AnyPart, Ensemble
 from lattinet.tables.predict._marginals import reference_rows
 
 # The sampling error of a contribution falls as the root of these, and the time grows with them.
@@ -20,56 +19,31 @@ _BLOCK_ENTRIES = 2**19  # Of one path's mixed rows, which then stay in cache.
 _ROW_WORK = 100_000
 
 
-class Attribution(Protocol):
-    """Gives the features' contributions. `baseline` plus their sum is the scores."""
+class Attribution:
+    """Gives the features' contributions. `baseline` plus their sum is an ensemble's scores."""
 
-    @property
-    def baseline(self) -> np.ndarray: ...
+    def __init__(self, ensemble: Ensemble, quantiles: np.ndarray) -> None:
+        weighted = zip(ensemble.weights.tolist(), ensemble.parts, strict=True)
+        self.parts = [(w, _attribution(part, quantiles)) for w, part in weighted if w]
+        self.baseline = ensemble.offsets + sum(w * part.baseline for w, part in self.parts)
 
-    def contributions(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+    def contributions(self, values: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """Give rows by features by outputs."""
-
-
-def attribution(part: Part, quantiles: np.ndarray) -> Attribution:
-    """The rules know their own training rows. The others are measured against made-up ones."""
-    if isinstance(part, BoxEnsemble):
-        return BoxAttribution.of(part, quantiles)
-    if isinstance(part, Fuzzy):
-        n_references = min(max(_REFERENCE_OUTPUTS // len(part.units.offsets), 8), _REFERENCES)
-        return FuzzyAttribution(part, reference_rows(quantiles, n_references))
-    return cast(Attribution, part)
-
-
-@dataclass(frozen=True)
-class Summed:
-    """The attribution of `offsets` plus a weighted sum of parts."""
-
-    offsets: np.ndarray
-    parts: list[tuple[float, Attribution]]
-
-    @cached_property
-    def baseline(self) -> np.ndarray:
-        return self.offsets + sum(weight * part.baseline for weight, part in self.parts)
-
-    def contributions(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
-        total = np.zeros((*values.shape, len(self.offsets)))
+        total = np.zeros((*values.shape, len(self.baseline)))
         for weight, part in self.parts:
             total += weight * part.contributions(values, n_jobs)
         return total
 
 
-@dataclass(frozen=True)
-class FuzzyAttribution:
-    """The mean of the exact contributions to the change from each of the `references`."""
+class _FuzzyAttribution:
+    """The mean of the exact contributions to the change from each of some made-up rows."""
 
-    fuzzy: Fuzzy
-    references: np.ndarray
+    def __init__(self, fuzzy: Fuzzy, quantiles: np.ndarray) -> None:
+        n_references = min(max(_REFERENCE_OUTPUTS // len(fuzzy.units.offsets), 8), _REFERENCES)
+        self.fuzzy, self.references = fuzzy, reference_rows(quantiles, n_references)
+        self.baseline = fuzzy.scores(self.references).mean(axis=0)
 
-    @property
-    def baseline(self) -> np.ndarray:
-        return self.fuzzy.scores(self.references).mean(axis=0)
-
-    def contributions(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+    def contributions(self, values: np.ndarray, n_jobs: int | None) -> np.ndarray:
         return self.fuzzy.contributions(values, self.references, n_jobs)
 
 
@@ -87,19 +61,14 @@ class _Path(NamedTuple):
     start: np.ndarray
 
 
-@dataclass(frozen=True)
-class BoxAttribution:
+class _BoxAttribution:
     """Sampled Shapley values (Strumbelj and Kononenko, 2014), with one path for each member.
 
     The scores are a mean over members, so each member can take its own sample, and all the paths
     together cost what one path through the whole would. The steps of a path add up exactly.
     """
 
-    boxes: BoxEnsemble
-    paths: list[_Path]
-
-    @classmethod
-    def of(cls, boxes: BoxEnsemble, quantiles: np.ndarray) -> Self:
+    def __init__(self, boxes: BoxEnsemble, quantiles: np.ndarray) -> None:
         n_members = len(boxes.members.terms)
         n_paths = n_members * -(-_LEAST_PATHS // n_members)
         starts = boxes.coordinates.of(reference_rows(quantiles, n_paths))
@@ -116,15 +85,10 @@ class BoxAttribution:
             taken = turn[owners, None] <= np.append(-np.inf, turn[features])
             terms = np.where(weights != 0, np.searchsorted(used, terms), 0).astype(terms.dtype)
             paths.append(_Path(member, used, terms, features, taken, starts[used, index]))
-        return cls(boxes, paths)
+        self.boxes, self.paths = boxes, paths
+        self.baseline = np.mean([self._scores(each, each.start[:, None])[0] for each in paths], 0)
 
-    @property
-    def baseline(self) -> np.ndarray:
-        """The mean score where the paths start."""
-        return np.mean([self._scores(path, path.start[:, None])[0] for path in self.paths], axis=0)
-
-    def contributions(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
-        """Give rows by features by classes."""
+    def contributions(self, values: np.ndarray, n_jobs: int | None) -> np.ndarray:
         most = _BLOCK_ENTRIES // max(path.taken.size for path in self.paths) + 1
         blocks = batches(len(values), _ROW_WORK * len(values), n_jobs, most)
         return np.concatenate(run(lambda rows: self._walk(values[rows]), blocks, n_jobs))
@@ -144,3 +108,12 @@ class BoxAttribution:
         weights = self.boxes.members.weights[path.member]
         projected = project(np.ascontiguousarray(coordinates), path.terms, weights)
         return self.boxes.member_scores(path.member, projected)
+
+
+def _attribution(
+    part: AnyPart, quantiles: np.ndarray
+) -> _BoxAttribution | _FuzzyAttribution | Rules:
+    """The rules know their own training rows. The others are measured against made-up ones."""
+    if isinstance(part, BoxEnsemble):
+        return _BoxAttribution(part, quantiles)
+    return _FuzzyAttribution(part, quantiles) if isinstance(part, Fuzzy) else part

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar, Self, TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from lattinet._holdout import read_groups, training_rows
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.threads import run_with_progress, spans
 from lattinet._text import count, listing
-from lattinet.columns import TableModel
+from lattinet.columns import Encoded, TableModel
 from lattinet.errors import InputError
 from lattinet.tables.learners.fuzzy import Fuzzy
 from lattinet.tables.learners.part import N_FOLDS, Task
@@ -23,16 +24,9 @@ from lattinet.tables.learners.trees import FULL, Effort, Rules
 from lattinet.tables.predict._attribution import Attribution
 from lattinet.tables.predict._ensemble import PART_NAMES, AnyPart, Ensemble
 from lattinet.tables.predict._marginals import N_QUANTILES, measure_quantiles, reference_rows
-from lattinet.tables.predict._reasons import Explainer
 from lattinet.tables.predict._sweeps import Trials
-from lattinet.tables.predict._validation import Split, Validation
-from lattinet.tables.predict.dates import (
-    Backtest,
-    Calendar,
-    DatedAttribution,
-    Timeline,
-    learn_timeline,
-)
+from lattinet.tables.predict._validation import Validation
+from lattinet.tables.predict.dates import Backtest, DatedAttribution, Timeline, learn_timeline
 
 Result = TypeVar("Result")
 
@@ -146,27 +140,24 @@ class Predictor(TableModel):
             rng=rng,
             weights=kept.weights,
             n_jobs=self.n_jobs,
+            has_groups=groups is not None,
+            positions=kept.rows,
         )
 
-    def _learn_task(self, task: Task, *, has_groups: bool) -> tuple[np.ndarray, Backtest | None]:
+    def _learn_task(self, task: Task) -> tuple[np.ndarray, Backtest | None]:
         """Give each row's scores by parts that never saw it, or NaN, and any backtest."""
         self.quantiles_ = measure_quantiles(task)
-        calendar = Calendar.of(task) if task.targets.min() < task.targets.max() else None
-        if calendar is None:
-            self._ensemble, held_out = self._learn_parts(task)
-            return held_out, None
-        self._ensemble, self._timeline, held_out, backtest = learn_timeline(
-            task, calendar, self._learn_parts, has_groups=has_groups
-        )
-        return held_out, backtest
+        if dated := learn_timeline(task, self._learn_parts):
+            self._ensemble, self._timeline, held_out, backtest = dated
+            return held_out, backtest
+        self._ensemble, held_out = self._learn_parts(task, True, FULL)
+        return held_out, None
 
-    def _learn_parts(
-        self, task: Task, with_fuzzy: bool = True, effort: Effort = FULL
-    ) -> tuple[Ensemble, np.ndarray]:
+    def _learn_parts(self, task: Task, smooth: bool, effort: Effort) -> tuple[Ensemble, np.ndarray]:
         if (task.targets == task.targets[0]).all():
             offsets = np.zeros(task.n_classes) if task.n_classes else task.targets[:1]
             return Ensemble([], np.zeros(0), offsets), np.tile(offsets, (len(task.targets), 1))
-        names = [name for name in self.parts if with_fuzzy or name != "fuzzy"] or self.parts
+        names = [name for name in self.parts if smooth or name != "fuzzy"] or self.parts
         # Each part keeps its place in the order and its own stream, whichever others are fitted.
         streams = zip(self._part_names, task.rng.spawn(len(self._part_names)), strict=True)
         fitted = [
@@ -180,22 +171,6 @@ class Predictor(TableModel):
 
     def _fit_part(self, name: str, task: Task, effort: Effort) -> tuple[AnyPart, np.ndarray]:
         return Rules.fit(task, effort) if name == "rules" else Fuzzy.fit(task)
-
-    def _validate(
-        self,
-        task: Task,
-        held_out: np.ndarray,
-        backtest: Backtest | None,
-        *,
-        has_groups: bool,
-    ) -> None:
-        rows = np.arange(len(held_out))
-        split: Split = (
-            "groups" if has_groups else "random" if task.groups.max() == rows[-1] else "alike"
-        )
-        self._validations = [Validation.of(split, task, rows, held_out)]
-        if backtest:
-            self._validations.append(Validation.of("later", task, backtest.rows, backtest.scores))
 
     def _values(self, X: Rows) -> np.ndarray:
         # A read-only array would cost the loops a second compilation.
@@ -212,10 +187,10 @@ class Predictor(TableModel):
         return scores
 
     @derived
-    def _attribution(self) -> Attribution:
+    def _attribution(self) -> Attribution | DatedAttribution:
         if self._timeline:
             return DatedAttribution(self._timeline, self._ensemble, self.quantiles_)
-        return self._ensemble.attribution(self.quantiles_)
+        return Attribution(self._ensemble, self.quantiles_)
 
     @derived
     def _baseline(self) -> np.ndarray:
@@ -267,11 +242,12 @@ class Predictor(TableModel):
 
     @derived
     def _trials(self) -> Trials:
-        return Trials.of(self._encoder.features, self.quantiles_)
+        return Trials(self._encoder.features, self.quantiles_)
 
-    @property
-    def _explainer(self) -> Explainer:
-        return Explainer(self._scores, self._encoder.features, self._trials)
+    def _explained(self, X: Rows, task: Callable[[Encoded, slice], list[Result]]) -> list[Result]:
+        encoded = self._encode(X)
+        blocks = self._by_blocks("Explaining", len(encoded.values), partial(task, encoded))
+        return [each for block in blocks for each in block]
 
     def _by_blocks(self, label: str, n_rows: int, task: Callable[[slice], Result]) -> list[Result]:
         width = len(self.quantiles_) * len(self._ensemble.offsets)
@@ -299,8 +275,9 @@ class Predictor(TableModel):
             *([self._timeline.describe(self._encoder.features)] if self._timeline else []),
         ]
 
-    def _check_parts(self, n_outputs: int) -> None:
-        features = self._encoder.features
+    def _check_state(self) -> None:
+        super()._check_state()
+        features, n_outputs = self._encoder.features, len(getattr(self, "classes_", [0]))
         require(len(self.quantiles_) == len(features), "quantiles_")
         for feature, values in zip(features, self.quantiles_, strict=True):
             most = len(feature.levels) if feature.kind == "category" else np.inf

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
-from lattinet._base import Array, Count, Jobs, Labels, Seed, derived
+from lattinet._base import Array, Count, Jobs, Labels, Seed
 from lattinet._base.parameters import Range
 from lattinet._base.state import Field, require
 from lattinet._base.validation import Rows
@@ -24,8 +24,9 @@ from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.trees import Effort
 from lattinet.tables.predict._base import Predictor
 from lattinet.tables.predict._ensemble import AnyPart
-from lattinet.tables.predict._reasons import notable, strongest, word_label
+from lattinet.tables.predict._reasons import account_for, notable, strongest, word_label
 from lattinet.tables.predict._upgrades import classifier_from_1, parts_from_2
+from lattinet.tables.predict._validation import validate
 
 ClassWeight = Literal["balanced"] | dict[Hashable, Annotated[float, Range(0)]] | None
 
@@ -143,19 +144,13 @@ class LatticeClassifier(ClassifierMixin, Predictor):
 
     def explain(self, X: Rows) -> list[Prediction]:
         """Give a `Prediction` for each row: its label, and the columns that favour it most."""
-        encoded, labels = self._encode(X), self.classes_.tolist()
-        if len(labels) == 1:
-            return [
-                Prediction(row, labels[0], 1.0, None, "it is the only class", (), ())
-                for row in range(len(encoded.values))
-            ]
-        blocks = self._by_blocks(
-            "Explaining", len(encoded.values), lambda rows: self._explain(encoded, rows)
-        )
-        return [prediction for block in blocks for prediction in block]
+        return self._explained(X, self._explain)
 
     def _explain(self, encoded: Encoded, rows: slice) -> list[Prediction]:
         values, labels = encoded.values[rows].copy(), self.classes_.tolist()
+        if len(labels) == 1:
+            only = labels[0], 1.0, None, "it is the only class", (), ()
+            return [Prediction(rows.start + place, *only) for place in range(len(values))]
         scores, by_class = self._scores(values), self._effects(values)
         own, rival = np.argsort(-scores, axis=1, kind="stable")[:, :2].T
         each = np.arange(len(values))
@@ -165,10 +160,12 @@ class LatticeClassifier(ClassifierMixin, Predictor):
         shown = notable(effects, _LEAST_EFFECT)
         named = strongest(shown, _FAVOURING) | strongest(-shown, _OPPOSING)
         # A feature may turn the answer if its worst usual effect would take most of the margin.
-        lows, highs = self._effect_ranges
-        reach = effects - (lows[own] - highs[rival])
+        usual = self._usual_contributions
+        reach = effects - (usual.min(axis=0).T[own] - usual.max(axis=0).T[rival])
         margins = scores[each, own] - scores[each, rival]
-        accounts = self._explainer.accounts(
+        accounts = account_for(
+            self._scores,
+            self._trials,
             encoded,
             rows,
             scores=scores,
@@ -194,12 +191,6 @@ class LatticeClassifier(ClassifierMixin, Predictor):
             predictions.append(prediction)
         return predictions
 
-    @derived
-    def _effect_ranges(self) -> tuple[np.ndarray, np.ndarray]:
-        """The least and the greatest usual contributions, classes by features."""
-        usual = self._usual_contributions
-        return usual.min(axis=0).T, usual.max(axis=0).T
-
     def _fit(
         self,
         X: Rows,
@@ -222,21 +213,15 @@ class LatticeClassifier(ClassifierMixin, Predictor):
         assert task.weights is not None
         sizes = np.bincount(task.targets, minlength=n_classes)
         means = np.bincount(task.targets, task.weights, n_classes) / sizes.clip(1)
-        balanced, has_groups = (
-            replace(task, weights=task.weights / means[task.targets]),
-            groups is not None,
-        )
-        held_out, backtest = self._learn_task(balanced, has_groups=has_groups)
+        balanced = replace(task, weights=task.weights / means[task.targets])
+        held_out, backtest = self._learn_task(balanced)
         with np.errstate(divide="ignore"):
             shifts = np.log(means) + np.log(factors)
         shifts = (shifts - shifts.max()).clip(_NO_CHANCE)
         self._ensemble = replace(self._ensemble, offsets=self._ensemble.offsets + shifts)
-        self._validate(
-            replace(task, weights=task.weights * factors[task.targets]),
-            held_out + shifts,
-            backtest and backtest._replace(scores=backtest.scores + shifts),
-            has_groups=has_groups,
-        )
+        weighted = replace(task, weights=task.weights * factors[task.targets])
+        backtest = backtest and backtest._replace(scores=backtest.scores + shifts)
+        self._validations = validate(weighted, held_out + shifts, backtest)
 
     def _fit_part(self, name: str, task: Task, effort: Effort) -> tuple[AnyPart, np.ndarray]:
         if name != "cells":
@@ -264,6 +249,5 @@ class LatticeClassifier(ClassifierMixin, Predictor):
     def _check_state(self) -> None:
         require(len(self.classes_), "classes_")
         super()._check_state()
-        self._check_parts(len(self.classes_))
         if (sizes := self.__dict__.get("feature_importances_")) is not None:
             require(((sizes >= 0) & (sizes < 2)).all(), "feature_importances_")

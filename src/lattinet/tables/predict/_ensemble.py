@@ -13,7 +13,6 @@ from lattinet.tables.learners.boxes import BoxEnsemble
 from lattinet.tables.learners.fuzzy import Fuzzy
 from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.trees import Rules
-from lattinet.tables.predict._attribution import Attribution, Summed, attribution
 
 AnyPart = BoxEnsemble | Rules | Fuzzy
 PART_NAMES = {BoxEnsemble: "cells", Rules: "rules", Fuzzy: "fuzzy"}
@@ -47,12 +46,6 @@ class Ensemble:
             if weight and len(values):
                 total += weight * part.scores(values, n_jobs)
         return total
-
-    def attribution(self, quantiles: np.ndarray) -> Attribution:
-        weighted = zip(self.weights.tolist(), self.parts, strict=True)
-        return Summed(
-            self.offsets, [(w, attribution(part, quantiles)) for w, part in weighted if w]
-        )
 
     def check(self, features: Sequence[Feature], n_outputs: int) -> None:
         require(len(self.parts) == len(self.weights), "the blend's weights")

@@ -1,15 +1,16 @@
 """Choosing the columns that a reason names, and putting their bounds into words."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from lattinet._text import listing, number
 from lattinet.columns import Encoded, Feature
 from lattinet.tables._explanations import Bound
-from lattinet.tables.predict._sweeps import Queries, Sweep, Trials, has_names, sweep
+from lattinet.tables.predict._sweeps import Queries, Trials, has_names, sweep
 
 _WORTH_NAMING = 0.15  # Of the row's largest effect.
 _LEVELS_NAMED = 2
@@ -18,8 +19,7 @@ _MOST_PIVOTS = 6  # A close call turns on many columns. Six name nine flips in t
 _LEAST_FLIPS = 0.02  # A column that turns the answer only at its very extremes is no close call.
 
 
-@dataclass(frozen=True)
-class Cause:
+class Cause(NamedTuple):
     """A column that moved a row's answer: its `bound`, the `rival` one, and both in `words`."""
 
     bound: Bound
@@ -27,12 +27,11 @@ class Cause:
     words: str
 
 
-@dataclass(frozen=True)
-class Account:
+class Account(NamedTuple):
     """A row's `causes`, strongest first, and the other features that could turn its answer."""
 
-    causes: list[Cause] = field(default_factory=list)
-    pivots: list[Feature] = field(default_factory=list)
+    causes: list[Cause]
+    pivots: list[Feature]
 
 
 def strongest(effects: np.ndarray, most: int) -> np.ndarray:
@@ -49,96 +48,74 @@ def notable(effects: np.ndarray, least: float) -> np.ndarray:
     return np.where(sizes >= floors, effects, 0)
 
 
-@dataclass(frozen=True)
-class Explainer:
-    """Finds and words bounds, for a model that gives `scores` to rows of `features`."""
+def account_for(
+    score: Callable[[np.ndarray], np.ndarray],
+    trials: Trials,
+    encoded: Encoded,
+    rows: slice,
+    *,
+    scores: np.ndarray,
+    directions: np.ndarray,
+    effects: np.ndarray,
+    suspects: np.ndarray | bool = False,
+) -> list[Account]:
+    """Account for some `rows`, whose `scores` are read along `directions`, rows by outputs.
 
-    scores: Callable[[np.ndarray], np.ndarray]
-    features: Sequence[Feature]
-    trials: Trials
+    `effects` is rows by features, and is 0 for those that are not to be named. `suspects` flags
+    others, which are tried to see whether they can turn the answer.
+    """
+    places, features = np.nonzero((effects != 0) | suspects)
+    own, accounts = effects[places, features], [Account([], []) for _ in effects]
+    values, directions = encoded.values[rows][places], directions[places] * np.sign(own)[:, None]
+    found = sweep(score, Queries(values, features, scores[places], directions, np.abs(own)), trials)
 
-    def accounts(
-        self,
-        encoded: Encoded,
-        rows: slice,
-        *,
-        scores: np.ndarray,
-        directions: np.ndarray,
-        effects: np.ndarray,
-        suspects: np.ndarray | bool = False,
-    ) -> list[Account]:
-        """Account for some `rows`, whose `scores` are read along `directions`, rows by outputs.
-
-        `effects` is rows by features, and is 0 for those that are not to be named. `suspects` flags
-        others, which are tried to see whether they can turn the answer.
-        """
-        places, features = np.nonzero((effects != 0) | suspects)
-        own, accounts = effects[places, features], [Account() for _ in effects]
-        queries = Queries(
-            rows=encoded.values[rows][places],
-            features=features,
-            scores=scores[places],
-            directions=directions[places] * np.sign(own)[:, None],
-            effects=np.abs(own),
-        )
-        found = sweep(self.scores, queries, self.trials)
-        for at in np.lexsort((-found.flips, -np.abs(own))).tolist():
-            account, index = accounts[places[at]], int(features[at])
-            if own[at]:
-                cause = self._cause(encoded, rows.start + int(places[at]), index, found, at)
-                bound = replace(cause.bound, contribution=float(own[at]))
-                account.causes.append(replace(cause, bound=bound))
-            elif found.flips[at] >= _LEAST_FLIPS and len(account.pivots) < _MOST_PIVOTS:
-                account.pivots.append(self.features[index])
-        return accounts
-
-    def _cause(self, encoded: Encoded, row: int, index: int, found: Sweep, at: int) -> Cause:
-        feature, value = self.features[index], float(encoded.values[row, index])
-        columns = (self.features[feature.source].name,)
+    def cause(at: int, index: int) -> Cause:
+        feature, value = trials.features[index], float(values[at, index])
+        columns, effect = (trials.features[feature.source].name,), float(own[at])
         if value != value:
             fact = f"{feature.name} is missing"
-            bound = Bound(f"[{fact}]", columns, 1.0, 1.0, 1.0)
+            bound = Bound(f"[{fact}]", columns, 1.0, 1.0, 1.0, (), effect)
             return Cause(bound, _without(bound, []) if found.fails[at].any() else None, fact)
-        if not has_names(feature):
-            bound = Bound(feature.name, columns, value, *found.spans[at].tolist())
-            cause = _ranged(feature, bound, found.rivals[at].tolist(), found.borders[at].tolist())
-        else:
-            trials = self.trials.values[index].tolist()
+        if has_names(feature):
+            tried, row = trials.values[index, :-1].tolist(), rows.start + int(places[at])
             alike, unlike = (
-                [
-                    feature.show(trial)
-                    for trial in compress(trials, flags[at, :-1])
-                    if trial != value
-                ]
+                [feature.show(trial) for trial in compress(tried, flags[at]) if trial != value]
                 for flags in (found.holds, found.fails)
             )
             name = feature.show(value) if value >= 0 else str(encoded.texts[index][row])
-            cause = _named(feature, columns, [name, *alike], unlike, is_known=value >= 0)
-        if cause.rival is None and found.fails[at, -1]:
-            return replace(cause, words=f"{cause.words} (not missing)")
-        return cause
+            fact = f"{feature.name} is {_quoted(feature, name)}"
+            bound = Bound(f"[{fact}]", columns, 1.0, 1.0, 1.0, (name, *alike), effect)
+            others = " or ".join(_quoted(feature, each) for each in unlike[:_LEVELS_NAMED])
+            words = fact + (
+                others and f" (not {others})" if value >= 0 else " (a rare or new value)"
+            )
+            rival = _without(bound, unlike) if unlike else None
+        else:
+            low, high = found.spans[at].tolist()
+            bound = Bound(feature.name, columns, value, low, high, (), effect)
+            _, rival, words = _ranged(feature, bound, found.rivals[at], found.borders[at])
+        return Cause(
+            bound, rival, words + " (not missing)" * bool(not rival and found.fails[at, -1])
+        )
 
-
-def _named(
-    feature: Feature, columns: tuple[str], alike: list[str], unlike: list[str], *, is_known: bool
-) -> Cause:
-    """The row's own category is the first of `alike`."""
-    fact = f"{feature.name} is {_quoted(feature, alike[0])}"
-    bound = Bound(f"[{fact}]", columns, 1.0, 1.0, 1.0, tuple(alike))
-    others = " or ".join(_quoted(feature, name) for name in unlike[:_LEVELS_NAMED])
-    aside = others and f" (not {others})" if is_known else " (a rare or new value)"
-    return Cause(bound, _without(bound, unlike) if unlike else None, fact + aside)
+    for at in np.lexsort((-found.flips, -np.abs(own))).tolist():
+        causes, pivots = accounts[places[at]]
+        if own[at]:
+            causes.append(cause(at, int(features[at])))
+        elif found.flips[at] >= _LEAST_FLIPS and len(pivots) < _MOST_PIVOTS:
+            pivots.append(trials.features[features[at]])
+    return accounts
 
 
 def _without(bound: Bound, categories: list[str]) -> Bound:
-    return replace(bound, low=0.0, high=0.0, categories=tuple(categories))
+    return replace(bound, low=0.0, high=0.0, categories=tuple(categories), contribution=0.0)
 
 
-def _ranged(feature: Feature, bound: Bound, rival: list[float], borders: list[float]) -> Cause:
+def _ranged(feature: Feature, bound: Bound, rival: np.ndarray, borders: np.ndarray) -> Cause:
     fact = f"{feature.name} is {_shown(feature, bound.value)}"
     if rival[0] != rival[0]:
         return Cause(bound, None, fact)
-    low, high = (_shown(feature, border) if border == border else None for border in borders)
+    low, high = (_shown(feature, each) if each == each else None for each in borders.tolist())
     over, under = ("after", "before") if feature.kind in ("time", "hour") else ("over", "under")
     if low and high:
         extent = f"{over} {low} and {under} {high}"
@@ -146,7 +123,8 @@ def _ranged(feature: Feature, bound: Bound, rival: list[float], borders: list[fl
         extent = f"not {low or high}"
     else:
         extent = f"{over} {low}" if low else f"{under} {high}"
-    return Cause(bound, replace(bound, low=rival[0], high=rival[1]), f"{fact} ({extent})")
+    other = Bound(bound.face, bound.columns, bound.value, *rival.tolist())
+    return Cause(bound, other, f"{fact} ({extent})")
 
 
 def _shown(feature: Feature, value: float) -> str:

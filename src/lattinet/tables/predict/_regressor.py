@@ -16,8 +16,9 @@ from lattinet.errors import InputError
 from lattinet.tables._explanations import Estimate
 from lattinet.tables.predict._base import Predictor
 from lattinet.tables.predict._intervals import MOST_RATIOS, Intervals
-from lattinet.tables.predict._reasons import notable, strongest, word_number
+from lattinet.tables.predict._reasons import account_for, notable, strongest, word_number
 from lattinet.tables.predict._upgrades import regressor_from_2
+from lattinet.tables.predict._validation import validate
 
 _NAMED = 4  # The most columns that a reason names.
 
@@ -96,7 +97,7 @@ class LatticeRegressor(RegressorMixin, Predictor):
         """Give rows by 2: a low and a high end, between which that fraction of true targets lie.
 
         Intervals are wider for the kinds of row on which the model errs more, and they widen
-        with the distance past the last fitted date.
+        with the distance past the last fitted date, and for a new series of a panel.
         """
         if not (isinstance(coverage, Real) and 0 < coverage < 1):
             raise InputError(
@@ -104,12 +105,12 @@ class LatticeRegressor(RegressorMixin, Predictor):
             )
         values = self._values(X)
         answers = self._answers(self._scores(values))[:, 0]
-        seen, horizons, scales = values, np.zeros(len(values)), np.ones(len(values))
         if timeline := self._timeline:
             seen, horizons = timeline.view(values), timeline.horizons(values)
-            scales = timeline.scales(values)
-        reaches = self._intervals.reaches(seen, answers, horizons, coverage, self.n_jobs)
-        return self._answers(answers[:, None] + scales[:, None] * reaches)
+            reaches = self._intervals.reaches(seen, answers, horizons, coverage, self.n_jobs)
+            return self._answers(timeline.trend.interval(values, answers, reaches, coverage))
+        reaches = self._intervals.reaches(values, answers, 0 * answers, coverage, self.n_jobs)
+        return self._answers(answers[:, None] + reaches)
 
     def contributions(self, X: Rows) -> np.ndarray:
         """Give rows by columns: what each value adds. `baseline_` plus their sum is `predict`."""
@@ -117,17 +118,15 @@ class LatticeRegressor(RegressorMixin, Predictor):
 
     def explain(self, X: Rows) -> list[Estimate]:
         """Give an `Estimate` for each row: its answer, and the columns that moved it most."""
-        encoded = self._encode(X)
-        blocks = self._by_blocks(
-            "Explaining", len(encoded.values), lambda rows: self._explain(encoded, rows)
-        )
-        return [estimate for block in blocks for estimate in block]
+        return self._explained(X, self._explain)
 
     def _explain(self, encoded: Encoded, rows: slice) -> list[Estimate]:
         values = encoded.values[rows].copy()
         answers = self._answers(scores := self._scores(values))
         effects = notable(self._exact_effects(answers, values)[..., 0], 0)
-        accounts = self._explainer.accounts(
+        accounts = account_for(
+            self._scores,
+            self._trials,
             encoded,
             rows,
             scores=scores,
@@ -159,16 +158,16 @@ class LatticeRegressor(RegressorMixin, Predictor):
         self._name_targets(y)
         task = self._task(values, tame(targets, weights), weights, groups)
         self.baseline_ = float(np.average(task.targets, weights=task.weights))
-        held_out, backtest = self._learn_task(task, has_groups=groups is not None)
+        held_out, backtest = self._learn_task(task)
         least = -np.inf if task.targets.min() < 0 else 0
         held_out = held_out.clip(least)
         backtest = backtest and backtest._replace(scores=backtest.scores.clip(least))
-        self._validate(task, held_out, backtest, has_groups=groups is not None)
+        self._validations = validate(task, held_out, backtest)
         # With no other rows to learn from, the mean is the answer.
         answers = np.nan_to_num(held_out[:, 0], nan=self.baseline_)
         fitted = self._scores(task.values[:MOST_RATIOS])[:, 0].clip(least)
         if backtest and (timeline := self._timeline) and timeline.calendar:
-            scales = timeline.scales(task.values)
+            scales = timeline.trend.scales(timeline.trend.offsets(task.values))
             intervals = Intervals.fit(timeline.calendar.task(task), answers, fitted, scales)
             errors = (task.targets - answers) / scales
             self._intervals = intervals.with_drift(task, errors, backtest)
@@ -192,5 +191,4 @@ class LatticeRegressor(RegressorMixin, Predictor):
     def _check_state(self) -> None:
         require(np.isfinite(self.baseline_), "baseline_")
         super()._check_state()
-        self._check_parts(1)
         self._intervals.check(self._encoder.features)

@@ -1,8 +1,7 @@
 """Trying other values in one column of a row, to find the bounds within which its effect holds."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +18,6 @@ def has_names(feature: Feature) -> bool:
     return feature.kind in _NAMED_KINDS
 
 
-@dataclass(frozen=True)
 class Trials:
     """The `values` to try, features by trials, and the `frequencies` of rows that each stands for.
 
@@ -27,13 +25,7 @@ class Trials:
     frequency is skipped. A bound on a feature is a multiple of its `resolutions`, unless that is 0.
     """
 
-    values: np.ndarray
-    frequencies: np.ndarray
-    resolutions: np.ndarray
-    ordered: np.ndarray
-
-    @classmethod
-    def of(cls, features: Sequence[Feature], quantiles: np.ndarray) -> Self:
+    def __init__(self, features: Sequence[Feature], quantiles: np.ndarray) -> None:
         values = np.full((len(features), _N_TRIALS + 1), np.nan)
         frequencies, resolutions = np.zeros(values.shape), np.zeros(len(features))
         for index, (feature, column) in enumerate(zip(features, quantiles, strict=True)):
@@ -50,27 +42,22 @@ class Trials:
                 found, counts = found[found >= 0][kept], counts[kept]
             else:
                 resolutions[index] = _resolution(feature, found)
-                kept = (
-                    np.linspace(0, len(found) - 1, min(len(found), _N_TRIALS)).round().astype(int)
-                )
+                kept = np.unique(np.linspace(0, len(found) - 1, _N_TRIALS).round().astype(int))
                 found = _tidied(found[kept], resolutions[index])
                 counts = np.add.reduceat(counts, np.append(0, (kept[:-1] + kept[1:]) // 2 + 1))
             values[index, : len(found)] = found
             # The categories that are tried also stand for those that are not.
             present = 1 - frequencies[index, -1] or 1 / len(column)
             frequencies[index, : len(found)] = present * counts / counts.sum()
-        return cls(
-            values, frequencies, resolutions, np.array([not has_names(each) for each in features])
-        )
+        self.values, self.frequencies, self.resolutions = values, frequencies, resolutions
+        self.features, self.ordered = features, ~np.array(list(map(has_names, features)))
 
 
 def _tidied(trials: np.ndarray, resolution: float) -> np.ndarray:
     """Drop digits far finer than the step to the next trial, since a bound may be shown."""
-    if len(trials) < 2:
-        return trials
-    gaps = np.diff(trials)
-    nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
-    return _rounded(trials, nearest / 20, resolution)
+    gaps = np.diff(trials, prepend=-np.inf, append=np.inf)
+    nearest = np.minimum(gaps[:-1], gaps[1:])
+    return _rounded(trials, nearest / 20, resolution) if len(trials) > 1 else trials
 
 
 def _resolution(feature: Feature, values: np.ndarray) -> float:
@@ -79,8 +66,7 @@ def _resolution(feature: Feature, values: np.ndarray) -> float:
     return 0 if (values % 1).any() else 1
 
 
-@dataclass(frozen=True, kw_only=True)
-class Queries:
+class Queries(NamedTuple):
     """The values to be varied: one of the `features` in each of the encoded `rows`.
 
     A query has moved its row's `scores` along its entry in `directions`, by its entry in
@@ -92,20 +78,6 @@ class Queries:
     scores: np.ndarray
     directions: np.ndarray
     effects: np.ndarray
-
-    @property
-    def values(self) -> np.ndarray:
-        return self.rows[np.arange(len(self.rows)), self.features]
-
-    def changed(self, some: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Give some queries' rows, each with a trial value in the query's place."""
-        rows = self.rows.take(some, axis=0)
-        rows[np.arange(len(some)), self.features[some]] = values
-        return rows
-
-    def losses(self, some: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """How much of their effects those queries have lost, if their rows now have `scores`."""
-        return ((self.scores[some] - scores) * self.directions[some]).sum(axis=1)
 
 
 class Sweep(NamedTuple):
@@ -127,17 +99,20 @@ class Sweep(NamedTuple):
 
 def sweep(score: Callable[[np.ndarray], np.ndarray], queries: Queries, trials: Trials) -> Sweep:
     """Try each query's trials, with the rest of its row as it is."""
-    values, frequencies = (
-        trials.values[queries.features],
-        trials.frequencies[queries.features],
-    )
-    own, tried = queries.values, frequencies > 0
+
+    def tried_with(some: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How much of their effects some queries lose at other values, and which answers flip."""
+        rows, before = queries.rows.take(some, axis=0), queries.scores[some]
+        rows[np.arange(len(some)), queries.features[some]] = values
+        after = score(rows)
+        losses = ((before - after) * queries.directions[some]).sum(axis=1)
+        return losses, after.argmax(axis=1) != before.argmax(axis=1)
+
+    values, frequencies = trials.values[queries.features], trials.frequencies[queries.features]
+    own, tried = queries.rows[np.arange(len(values)), queries.features], frequencies > 0
     others = tried & (values != own[:, None])
-    which = np.nonzero(others)[0]
-    scores = score(queries.changed(which, values[others]))
     losses, flipped = np.zeros(values.shape), np.zeros(values.shape, bool)
-    losses[others] = queries.losses(which, scores)
-    flipped[others] = scores.argmax(axis=1) != queries.scores.argmax(axis=1)[which]
+    losses[others], flipped[others] = tried_with(np.nonzero(others)[0], values[others])
     # The effect is lost where all of it has gone, or half of what any value can take, as at a step.
     usual = (frequencies * losses).sum(axis=1)
     limits = np.minimum(losses.max(axis=1) / 2, np.maximum(queries.effects, usual))
@@ -146,7 +121,7 @@ def sweep(score: Callable[[np.ndarray], np.ndarray], queries: Queries, trials: T
     fails = (losses >= limits[:, None]) & shows[:, None]
 
     def fail(some: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return queries.losses(some, score(queries.changed(some, values))) >= limits[some]
+        return tried_with(some, values)[0] >= limits[some]
 
     numbers = np.where(trials.ordered[queries.features, None], values, np.nan)
     (lows, below), (highs, above) = (

@@ -11,7 +11,7 @@ from lattinet.tables.learners.fuzzy import fuzzy_from_2
 from lattinet.tables.learners.trees import rules_from_2
 from lattinet.tables.predict._intervals import with_answer
 from lattinet.tables.predict._marginals import N_QUANTILES
-from lattinet.tables.predict.dates import MONTH_DAYS, Season, Series, Timeline, Trend
+from lattinet.tables.predict.dates import Timeline
 
 
 def classifier_from_1(saved: Saved) -> Saved:
@@ -48,7 +48,7 @@ def parts_from_2(saved: Saved) -> Saved:
 def regressor_from_2(saved: Saved) -> Saved:
     state = parts_from_2(saved).state
     features = [Feature(**each) for each in state["encoding_"]]
-    state["_timeline"] = _seasons_alone(state.pop("seasons_"), features)
+    state["_timeline"] = Timeline.of_months(state.pop("seasons_"), features)
     spread = (
         rules_from_2(state, with_answer(features), "interval_rules_")
         if state["interval_rmse_"]
@@ -56,22 +56,3 @@ def regressor_from_2(saved: Saved) -> Saved:
     )
     state["_intervals"] = take(state, "interval_") | {"spread": spread}
     return Saved(saved.parameters, state)
-
-
-def _seasons_alone(effects: np.ndarray, features: list[Feature]) -> Timeline | None:
-    """Version 2 had no level, and an effect for each month: `effects` is features by months."""
-    seasons = [
-        Season(features[month].source, month, np.repeat(effects[month], MONTH_DAYS)[:, None])
-        for month in np.flatnonzero(effects.any(axis=1)).tolist()
-    ]
-    if not seasons:
-        return None
-    trend = Trend(
-        date=seasons[0].date,
-        times=np.zeros(1),
-        levels=np.zeros((1, 1)),
-        series=Series.none(),
-        departures=np.zeros((0, 1, 1)),
-        seasons=seasons,
-    )
-    return Timeline(None, trend)

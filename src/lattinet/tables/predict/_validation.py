@@ -8,6 +8,7 @@ from lattinet._base.state import Value
 from lattinet._text import number
 from lattinet.tables.learners.losses import Units, row_losses
 from lattinet.tables.learners.part import Task
+from lattinet.tables.predict.dates import Backtest
 
 Split = Literal["random", "alike", "groups", "later"]
 Measure = Annotated[float, Value(float, finite=False)]
@@ -57,3 +58,12 @@ class Validation(NamedTuple):
         else:
             own, constant = f"R² {self.score:.3f} and RMSE {error}", f"RMSE {constant_error}"
         return f"{_SPLITS[self.split]}: {own}, where a constant answer has {constant}."
+
+
+def validate(task: Task, held_out: np.ndarray, backtest: Backtest | None) -> list[Validation]:
+    """Judge the held-out scores, and then any backtest's."""
+    rows = np.arange(len(held_out))
+    alone: Split = "random" if task.groups.max() == rows[-1] else "alike"
+    first = Validation.of("groups" if task.has_groups else alone, task, rows, held_out)
+    later = [Validation.of("later", task, backtest.rows, backtest.scores)] if backtest else []
+    return [first, *later]

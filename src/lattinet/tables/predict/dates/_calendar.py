@@ -22,6 +22,7 @@ MONTH_DAYS = 31  # A place in the year counts every month as this long.
 _HANDOVER, STEP_BACK = 0.01, 0.04
 _HOUR = 3600
 _FEWEST_DATES = 5
+_ONE_WAY = 0.25  # Of the steps, net. Two visits of each person give about half.
 _FARTHEST = 3  # Times the range of most dates. A date further outside it is a placeholder.
 # A column this correlated with the date would soon leave its fitted range. One that is nearer
 # still differs from the date only by rounding.
@@ -65,8 +66,8 @@ class Calendar:
     def of(cls, task: Task) -> Self | None:
         """Choose among the date columns that most rows have, if there is any.
 
-        Rows are made right up to the present, so their own date is the one that ends most
-        abruptly. Birthdays and deadlines tail off.
+        The rows' own date is one that their order follows. Rows are made right up to the present,
+        so it is also the one that ends most abruptly: birthdays and deadlines tail off.
         """
         features, found = task.features, {}
         for at in (at for at, each in enumerate(features) if each.is_date):
@@ -75,7 +76,8 @@ class Calendar:
                 found[at] = dates
         if not found:
             return None
-        date = min(found, key=lambda at: found[at].max() - np.quantile(found[at], 0.9))
+        ordered = [at for at in found if len(found) > 1 and _follows_order(task, at)]
+        date = min(ordered or found, key=lambda at: found[at].max() - np.quantile(found[at], 0.9))
         first, last = float(found[date].min()), float(found[date].max())
         cycles = {each.kind: at for at, each in enumerate(features) if each.source == date}
         month, sample = cycles.get("month"), task.values[:_SAMPLE_ROWS]
@@ -140,6 +142,13 @@ class Calendar:
     def _changed(self) -> set[int]:
         named = self.date, self.month, self.hour, *dict(self.slopes), *self.hidden
         return {at for at in named if at is not None}
+
+
+def _follows_order(task: Task, date: int) -> bool:
+    """Whether a date mostly moves one way down the user's table, if only within each person."""
+    rows = slice(None) if task.positions is None else np.argsort(task.positions)
+    steps = np.nan_to_num(np.sign(np.diff(task.values[rows, date])))
+    return abs(steps.sum()) > _ONE_WAY * np.count_nonzero(steps)
 
 
 def _usual_dates(column: np.ndarray) -> np.ndarray:

@@ -16,10 +16,9 @@ from lattinet.tables.predict.dates._calendar import Calendar, place_in_year
 from lattinet.tables.predict.dates._series import Series
 from lattinet.tables.predict.dates._smoothing import Origins, smooth
 from lattinet.tables.predict.dates._terms import Terms, waves
-from lattinet.tables.predict.dates._trend import Season, Trend
+from lattinet.tables.predict.dates._trend import AHEAD, Season, Trend
 
 _MOST_PERIODS = 56
-_AHEAD = np.array([0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1, 1.5, 2])  # In fitted spans.
 # From the first span there is a season. From the second, periods are too long to show all of it,
 # and it is also estimated within them. Sooner, that would take a wandering level for a season.
 _SEASON_FROM, _SEASON_WITHIN_FROM = 0.6 * 365 * DAY, 4 * 365 * DAY
@@ -62,7 +61,7 @@ class History:
     Backtest `origin[i]` forecasts row `later[i]` of the task, from `horizons[i]` spans before it.
     """
 
-    def __init__(self, task: Task, calendar: Calendar, *, is_panel: bool) -> None:
+    def __init__(self, task: Task, calendar: Calendar) -> None:
         self.task, self.calendar, self.span = task, calendar, calendar.last - calendar.first
         self.rows = np.flatnonzero(np.isfinite(task.values[:, calendar.date]))
         values, self.weights = task.values[self.rows], task.unit_weights()[self.rows].clip(1e-9)
@@ -71,9 +70,10 @@ class History:
         n_periods = min(len(distinct), _MOST_PERIODS)
         self.periods = Partition(ranks * n_periods // len(distinct), self.weights, n_periods)
         self.middles = self.periods.means(dates[:, None])[:, 0].clip(0, 1)
-        self.times = np.concatenate([[0], self.middles, 1 + _AHEAD])
+        self.times = np.concatenate([[0], self.middles, 1 + AHEAD])
 
-        self.series = Series.find(task, calendar.date) if is_panel else Series.none()
+        # A new group has no level of its own, so held-out groups must not have one either.
+        self.series = Series.none() if task.has_groups else Series.find(task, calendar.date)
         if len(self.series.hashes) * len(self.times) * task.n_outputs > _MOST_DEPARTURES:
             self.series = Series.none()
         own = self.series.of(values).clip(0)
@@ -147,8 +147,11 @@ class History:
         (n_series, width), n_periods = means.shape, len(self.middles)
         periods, own = self.periods.codes, self.members.codes
         pairs = Partition(periods * n_series + own, self.weights, n_periods * n_series)
-        known = pairs.totals.reshape(n_periods, n_series) > 0
-        table = _filled(pairs.means(residuals).reshape(*known.shape, width), known)
+        table = pairs.means(residuals).reshape(n_periods, n_series, width)
+        known, steps = pairs.totals.reshape(n_periods, n_series) > 0, np.arange(n_periods)
+        for series in np.flatnonzero(known.any(axis=0) & ~known.all(axis=0)):
+            for column in table[:, series].T:  # Fill a series' holes, and hold its ends flat.
+                column[:] = np.interp(steps, steps[known[:, series]], column[known[:, series]])
         flat, weights = table.reshape(n_periods, -1), np.ones(n_periods)
         each = smooth(self.middles, flat, weights, [self.seasonal], self.times)
         # The mean of a short series is shrunk, as James and Stein shrink.
@@ -213,15 +216,3 @@ def _two_way(columns: np.ndarray, periods: Partition, series: Partition) -> tupl
         rest = columns - by_series[series.codes]
         by_period = periods.means(rest)
     return by_period, by_series, rest - by_period[periods.codes]
-
-
-def _filled(table: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Interpolate periods by series by outputs where they are not `known`. The ends are flat."""
-    n_periods, n_series = known.shape
-    steps, each = np.arange(n_periods)[:, None], np.arange(n_series)
-    before = np.maximum.accumulate(np.where(known, steps, -1))
-    after = np.minimum.accumulate(np.where(known, steps, n_periods)[::-1])[::-1]
-    before, after = np.where(before < 0, after, before), np.where(after < n_periods, after, before)
-    onward = ((steps - before) / np.maximum(after - before, 1) * (after > before))[..., None]
-    before, after = before.clip(0, n_periods - 1), after.clip(0, n_periods - 1)
-    return (1 - onward) * table[before, each] + onward * table[after, each]

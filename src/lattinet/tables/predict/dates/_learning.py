@@ -10,12 +10,13 @@ from scipy.special import softmax
 from lattinet.columns.scaling import Moments
 from lattinet.tables.learners.fuzzy import Fuzzy
 from lattinet.tables.learners.losses import row_losses
-from lattinet.tables.learners.part import Task
-from lattinet.tables.learners.trees import FULL, Effort, Rules
+from lattinet.tables.learners.part import N_FOLDS, Task
+from lattinet.tables.learners.trees import FULL, QUICK, Effort, Rules
 from lattinet.tables.predict._ensemble import Ensemble
 from lattinet.tables.predict.dates._calendar import STEP_BACK, Calendar
 from lattinet.tables.predict.dates._history import History, TrendFit
 from lattinet.tables.predict.dates._timeline import Timeline
+from lattinet.tables.predict.dates._trend import AHEAD, Trend
 
 # Fits an ensemble, and gives it with its held-out scores. The flag says whether to try fuzzy rules.
 Learner = Callable[[Task, bool, Effort], tuple[Ensemble, np.ndarray]]
@@ -50,12 +51,13 @@ class _Stages(NamedTuple):
 
 
 def learn_timeline(
-    task: Task, calendar: Calendar, learn: Learner, *, has_groups: bool
-) -> tuple[Ensemble, Timeline, np.ndarray, Backtest]:
+    task: Task, learn: Learner
+) -> tuple[Ensemble, Timeline, np.ndarray, Backtest] | None:
     """Give the parts that hold at any date, their timeline, the held-out scores and a backtest."""
+    if task.targets.min() == task.targets.max() or not (calendar := Calendar.of(task)):
+        return None
     task = calendar.without_placeholders(task)
-    # A new group has no level of its own, so held-out groups must not have one either.
-    history = History(task, calendar, is_panel=not has_groups)
+    history = History(task, calendar)
     stages = _learn_labels(history, learn) if task.n_classes else _learn_numbers(history, learn)
     fit, rows = stages.fit, history.later
     then = calendar.view(task.values[rows], dated=True)
@@ -65,7 +67,7 @@ def learn_timeline(
     carry = min(forecasts, key=lambda c: history.pooled(row_losses(task, rows, forecasts[c])))
     return (
         stages.lasting,
-        Timeline(calendar, fit.trend, stages.local, carry),
+        Timeline(calendar, _with_newcomers(fit.trend, history), stages.local, carry),
         fit.trend.applied(fit.held_out, stages.lasting_scores + stages.local_scores),
         Backtest(rows, history.horizons, forecasts[carry], fit.trend.scales(fit.forecasts)),
     )
@@ -103,6 +105,23 @@ def _learn_labels(history: History, learn: Learner) -> _Stages:
     rules, changes = Rules.fit(rest, _LOCAL, held_out + fit.held_out)
     local = Ensemble.alone(rules, task.n_classes)
     return _Stages(fit, lasting, held_out, local, np.nan_to_num(changes))
+
+
+def _with_newcomers(trend: Trend, history: History) -> Trend:
+    """The series' levels hide their traits, such as a shop's size, from a regressor's parts.
+
+    So rules learn the last levels from one row of each series, to guess those of new ones.
+    """
+    task, n_series = history.task, len(trend.departures)
+    if task.n_classes or not n_series:
+        return trend
+    series, first = np.unique(history.members.codes, return_index=True)
+    levels, each = trend.departures[series, -len(AHEAD), 0], np.arange(len(series))
+    values, folds = task.values[history.rows[first]], (each % N_FOLDS).astype(np.int32)
+    one_each = replace(task, values=values, targets=levels, groups=each, folds=folds, weights=None)
+    rules, held_out = Rules.fit(one_each, QUICK)
+    _, _, (error,) = Moments.of(held_out - levels[:, None])
+    return replace(trend, newcomers=rules, newcomer_error=float(error))
 
 
 def _complete(held_out: np.ndarray, ensemble: Ensemble, task: Task) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import exprel, logsumexp
@@ -9,10 +10,12 @@ from scipy.special import exprel, logsumexp
 from lattinet._base.state import require
 from lattinet._text import count, listing
 from lattinet.columns import Feature
+from lattinet.tables.predict._attribution import Attribution
 from lattinet.tables.predict._ensemble import Ensemble
 from lattinet.tables.predict._marginals import N_QUANTILES, reference_rows
-from lattinet.tables.predict.dates._calendar import Calendar
-from lattinet.tables.predict.dates._trend import Trend
+from lattinet.tables.predict.dates._calendar import MONTH_DAYS, Calendar
+from lattinet.tables.predict.dates._series import Series
+from lattinet.tables.predict.dates._trend import Season, Trend
 
 
 @dataclass(frozen=True)
@@ -29,14 +32,21 @@ class Timeline:
     local: Ensemble | None = None
     carry: float = 0.0
 
+    @classmethod
+    def of_months(cls, effects: np.ndarray, features: Sequence[Feature]) -> Self | None:
+        """Version 2 had no level, and an effect for each month: `effects` is features by months."""
+        seasons = [
+            Season(features[at].source, at, np.repeat(effects[at], MONTH_DAYS)[:, None])
+            for at in np.flatnonzero(effects.any(axis=1)).tolist()
+        ]
+        flat = np.zeros(1), np.zeros((1, 1)), Series.none(), np.zeros((0, 1, 1))
+        return cls(None, Trend(seasons[0].date, *flat, seasons)) if seasons else None
+
     def view(self, values: np.ndarray, *, dated: bool = False) -> np.ndarray:
         return self.calendar.view(values, dated=dated) if self.calendar else values
 
     def horizons(self, values: np.ndarray) -> np.ndarray:
         return self.calendar.horizons(values) if self.calendar else np.zeros(len(values))
-
-    def scales(self, values: np.ndarray) -> np.ndarray:
-        return self.trend.scales(self.trend.offsets(values))
 
     def scores(self, values: np.ndarray, lasting: Ensemble, n_jobs: int | None) -> np.ndarray:
         scores = lasting.scores(self.view(values), n_jobs)
@@ -76,8 +86,8 @@ class DatedAttribution:
     def __init__(self, timeline: Timeline, lasting: Ensemble, quantiles: np.ndarray) -> None:
         self.timeline, references = timeline, reference_rows(quantiles, N_QUANTILES)
         seen = timeline.view(references).T if timeline.calendar else quantiles
-        self.lasting, trend, local = lasting.attribution(seen), timeline.trend, timeline.local
-        self.local = local and local.attribution(timeline.view(references, dated=True).T)
+        self.lasting, trend, local = Attribution(lasting, seen), timeline.trend, timeline.local
+        self.local = local and Attribution(local, timeline.view(references, dated=True).T)
         # Each term's usual value. A factor is averaged before its logarithm is taken.
         self.usual = [
             term.mean(axis=0) if trend.shift is None else logsumexp(term, 0) - np.log(len(term))
@@ -86,7 +96,7 @@ class DatedAttribution:
         self.start = self.lasting.baseline
         self.baseline = trend.applied(np.sum(self.usual, axis=0), self.start)
 
-    def contributions(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+    def contributions(self, values: np.ndarray, n_jobs: int | None) -> np.ndarray:
         timeline, trend = self.timeline, self.timeline.trend
         effects = self.lasting.contributions(timeline.view(values), n_jobs)
         rows, factors = timeline.fading(values)

@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from lattinet._base.state import Array, require
-from lattinet.columns import Feature
+from lattinet.columns import UNSEEN, Feature
+from lattinet.columns.scaling import Moments
+from lattinet.tables.learners.trees import Rules
 from lattinet.tables.predict.dates._calendar import MONTH_DAYS, place_in_year
 from lattinet.tables.predict.dates._series import Series
 
 YEAR_PLACES = 12 * MONTH_DAYS
+AHEAD = np.array([0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1, 1.5, 2])  # In fitted spans.
 
 
 class Season(NamedTuple):
@@ -28,13 +32,14 @@ class Season(NamedTuple):
         return np.where(np.isnan(places)[:, None], 0, found)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Trend:
     """Gives each row an offset: the level at its date, its series' departure, and its season.
 
     Levels are linear between the `times`, which go on past the last fitted date, and flat beyond
     them. The offset is added to the parts' scores. Where there is a `shift`, it is a logarithm, and
-    the answer is `scores * exp(offset) - shift`.
+    the answer is `scores * exp(offset) - shift`. A new series' departure is guessed from its
+    columns by the rules `newcomers`, whose RMSE is `newcomer_error`.
     """
 
     date: int
@@ -44,6 +49,8 @@ class Trend:
     departures: Annotated[np.ndarray, Array("float64", ("series", "times", "outputs"))]
     seasons: list[Season]
     shift: float | None = None
+    newcomers: Rules | None = None
+    newcomer_error: float = 0.0
 
     def terms(self, values: np.ndarray) -> list[tuple[list[int], np.ndarray]]:
         """Give each term of the offsets, as rows by outputs, after the features behind it."""
@@ -54,11 +61,18 @@ class Trend:
         onward = (places - before)[:, None]
         terms = [([self.date], (1 - onward) * self.levels[before] + onward * self.levels[after])]
         if self.series.columns:
-            own = self.series.of(values)
-            ends = self.departures[own, before], self.departures[own, after]
-            known = (own >= 0)[:, None]
-            terms.append((self.series.columns, known * ((1 - onward) * ends[0] + onward * ends[1])))
+            own = self._series_of(values)
+            found = (1 - onward) * self.departures[own, before] + onward * self.departures[
+                own, after
+            ]
+            found[own < 0] = self.newcomers.scores(values[own < 0], 1) if self.newcomers else 0
+            terms.append((self.series.columns, found))
         return terms + [([each.month or each.date], each.of(values)) for each in self.seasons]
+
+    def _series_of(self, values: np.ndarray) -> np.ndarray:
+        """Series too short to keep their names were fitted as one, which is not every new one."""
+        is_nameless = (values[:, self.series.columns] == UNSEEN).any(axis=1)
+        return np.where(is_nameless & bool(self.newcomers), -1, self.series.of(values))
 
     def offsets(self, values: np.ndarray) -> np.ndarray:
         return np.sum([term for _, term in self.terms(values)], axis=0)
@@ -74,9 +88,24 @@ class Trend:
         """The inverse of `applied`."""
         return targets - offsets if self.shift is None else (targets + self.shift) / np.exp(offsets)
 
+    def interval(
+        self, values: np.ndarray, answers: np.ndarray, reaches: np.ndarray, coverage: float
+    ) -> np.ndarray:
+        """Give the ends that `reaches` lead to, or wider ones if the date or series is unknown."""
+        ends = answers[:, None] + self.scales(self.offsets(values))[:, None] * reaches
+        _, _, (deviation,) = Moments.of(self.levels[: -len(AHEAD)])
+        undated = np.isnan(values[:, self.date]) * deviation
+        errors = np.hypot(undated, (self._series_of(values) < 0) * self.newcomer_error)
+        size = stdtrit(len(self.departures) or np.inf, (1 + coverage) / 2) * errors
+        low, high = (self.applied(each, self.removed(0 * each, answers)) for each in (-size, size))
+        return np.column_stack([np.minimum(ends[:, 0], low), np.maximum(ends[:, 1], high)])
+
     def check(self, features: Sequence[Feature], n_outputs: int) -> None:
         named = [self.date, *self.series.columns, *(at for each in self.seasons for at in each[:2])]
         require(all(at is None or 0 <= at < len(features) for at in named), "the trend's features")
         require(len(self.times) and (np.diff(self.times) >= 0).all(), "the trend's times")
         require(self.levels.shape[1] == n_outputs, "the trend's levels")
         require(bool(self.series.columns) == bool(len(self.departures)), "the trend's series")
+        require(self.newcomer_error >= 0, "the trend's series")
+        if self.newcomers:
+            self.newcomers.check(features, n_outputs)
