@@ -13,7 +13,7 @@ _EPOCH = 6.3e8, 3e9  # Seconds since 1970, from 1990 to 2065.
 _TICKS = 1, 1e3, 1e6, 1e9  # A column may also count in ms, µs or ns.
 _TEN_YEARS = 3.2e8
 _FIRST_YEAR = 1700
-_DATE_DIGITS = re.compile(r"(19[7-9]\d|20[0-6]\d)(0[1-9]|1[0-2])([0-3]\d)?")
+_DATE_DIGITS = re.compile(r"(19\d\d|20[0-6]\d)(0[1-9]|1[0-2])([0-3]\d)?")
 _YEAR = re.compile(r"(?<!\d)(19[7-9]\d|20[0-6]\d)(?!\d)")
 _PERIODS = re.compile(r"\b(day|week|month|quarter|year|yr)\b")
 _NAMES = re.compile(
@@ -51,17 +51,25 @@ def ordered_columns(values: np.ndarray) -> np.ndarray:
 
 
 def seconds_of(feature: Feature, column: np.ndarray) -> np.ndarray | None:
-    """Give seconds since 1970, or None unless the feature holds dates, epoch times or 20240131."""
+    """Give seconds since 1970, or None unless these are dates, epoch times, years or 20240131."""
     if feature.kind == "time":
         return column if feature.is_date else None
     if ticks := ticks_per_second(feature):
         return column / ticks
-    if not _spells_dates(feature):
+    if holds_years(feature):  # 2024.5 is July.
+        months, days = np.floor(12 * (column - 1970) + 1e-6), 0 * column
+    elif _spells_dates(feature):
+        digits = column if feature.low > 1e7 else 100 * column + 1
+        months, days = 12 * (digits // 10_000 - 1970) + digits // 100 % 100 - 1, digits % 100 - 1
+    else:
         return None
-    digits = column if feature.low > 1e7 else 100 * column + 1
-    months = np.nan_to_num(12 * (digits // 10_000 - 1970) + digits // 100 % 100 - 1)
-    days = months.clip(-1e6, 1e6).astype("M8[M]").astype("M8[D]").astype(float)
-    return 86_400 * (days + digits % 100 - 1)
+    firsts = np.nan_to_num(months).clip(-1e6, 1e6).astype("M8[M]").astype("M8[D]")
+    return 86_400 * (firsts.astype(float) + days)
+
+
+def holds_years(feature: Feature) -> bool:
+    """Whether a column of periods holds years such as 2024."""
+    return counts_periods(feature) and feature.low >= _FIRST_YEAR
 
 
 def ticks_per_second(feature: Feature) -> float:

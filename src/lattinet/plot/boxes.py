@@ -73,9 +73,7 @@ def member_cells(
 def has_boxes(model: Boxed) -> bool:
     """Whether `member_cells` has anything to draw."""
     part = _boxed_part(model)
-    return part is not None and bool(
-        ((_column_projections(model, part) >= 0).sum(axis=1) >= 2).any()
-    )
+    return part is not None and any((_column_projections(model, part) >= 0).sum(axis=1) >= 2)
 
 
 def blame_map(detector: "LatticeDetector", X: Rows, *, ax: Axes | None = None) -> Axes:
@@ -126,13 +124,12 @@ def _column_projections(model: Boxed, part: "BoxEnsemble | Scorer") -> np.ndarra
     """Give members by columns: a projection that is just that column of numbers, or -1."""
     features, leads = model._encoder.features, part.members.terms[..., 0]
     is_number = np.array([feature.kind == "number" for feature in features])
-    plain = is_number[part.coordinates.scaling.columns] & (
-        part.coordinates.scaling.kinds <= SQUASHED
-    )
+    scaling = part.coordinates.scaling
+    plain = is_number[scaling.columns] & (scaling.kinds <= SQUASHED)
     alone = plain[leads] & ~part.members.weights[..., 1:].any(axis=2)
     members, projections = np.nonzero(alone)
     found = np.full((len(leads), model.n_features_in_), -1)
-    found[members, part.coordinates.scaling.columns[leads[alone]]] = projections
+    found[members, scaling.columns[leads[alone]]] = projections
     return found
 
 
@@ -161,10 +158,8 @@ def _extents(
 ) -> np.ndarray:
     """Give boxes by ends, in the units of the one column that the projection reads."""
     members, scaling = part.members, part.coordinates.scaling
-    place, weight = (
-        members.terms[member, projection, 0],
-        float(members.weights[member, projection, 0]),
-    )
+    place = members.terms[member, projection, 0]
+    weight = float(members.weights[member, projection, 0])
     ends = (members.bounds[boxes, :, projection] - MIDDLE) / weight
     ends = scaling.offsets[place] + scaling.scales[place] * ends
     if scaling.kinds[place] != SQUASHED:

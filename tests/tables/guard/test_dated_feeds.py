@@ -11,7 +11,7 @@ import lattinet
 from lattinet import LatticeDetector
 from lattinet.columns import Feature
 from lattinet.columns.clocks import seconds_of
-from lattinet.tables.guard.batches import BatchCheck
+from lattinet.tables.guard.batches import BatchCheck, _timeline
 
 pytestmark = pytest.mark.filterwarnings("ignore:With .* rows", "ignore:Column .* differs")
 
@@ -244,3 +244,89 @@ def test_a_version_2_detector_keeps_the_drift_that_it_allowed():
     report = old.check(X[600:])
     assert (report.passed, report.n_flagged, report.n_drifted) == (True, 48, 48)
     assert faults(old.check(X[600:].assign(level=X.level * 1.8 + 32)))[0][0] == "level"
+
+
+def orders(days, counts, rng):
+    """Orders at any hour, though mostly in the afternoon."""
+    when = days.repeat(counts)
+    when += pd.to_timedelta(rng.normal(14, 3.5, len(when)) % 24, "h").round("s")
+    return pd.DataFrame({"when": when.sort_values(), "amount": rng.lognormal(size=len(when))})
+
+
+def test_quiet_weekends_do_not_excuse_lost_rows_on_weekdays():
+    rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=98)
+    X = orders(days, rng.poisson(np.where(days.day_of_week > 4, 20, 100)), rng)
+    detector = fit(X[X.when < days[84]])
+    for day in days[84:]:
+        batch = X[X.when.dt.normalize() == day]
+        assert detector.check(batch).passed
+        assert day.day_of_week > 4 or (None, "too few rows") in faults(detector.check(batch[::3]))
+
+
+def test_a_holiday_may_fall_on_another_weekday():
+    rng, days = np.random.default_rng(0), pd.date_range("2022", "2023-12-31")
+    is_holiday = days.strftime("%m-%d").isin(["01-01", "05-01", "07-14", "12-25", "12-26"])
+    X = pd.DataFrame({"day": days.repeat(np.where(is_holiday, 6, 20))})
+    X["amount"] = rng.normal(size=len(X))
+    detector = fit(X[X.day < "2023-07"])
+    assert all(detector.check(X[X.day == day]) for day in ("2023-07-14", "2023-12-25"))
+
+
+def test_a_history_with_too_many_times_to_keep(monkeypatch):
+    monkeypatch.setattr(_timeline, "_MOST_TIMES", 256)
+    rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=40)
+    X = orders(days, 150, rng)
+    detector = fit(X[:4500])
+    assert len(detector._profile.timeline.times) <= 256
+    for size in (3, 20, 150):
+        assert all(detector.check(X[at : at + size]) for at in range(4500, 5800, 130))
+    assert (None, "too few rows") in faults(detector.check(X[4500:4800:4]))
+
+
+MONTHS = pd.date_range("1958", periods=72, freq="MS")
+QUARTERS = pd.date_range("1958", periods=72, freq="QS")
+PERIODS = {
+    "digits": {"date": MONTHS.strftime("%Y%m%d").astype(int)},
+    "years": {"year": np.arange(1900, 1972)},
+    "months": {"year": MONTHS.year, "month": MONTHS.month},
+    "quarters": {"year": QUARTERS.year, "quarter": QUARTERS.quarter},
+}
+
+
+@pytest.mark.parametrize("form", PERIODS)
+def test_periods_written_as_numbers_date_a_panel(form):
+    X = pd.DataFrame(PERIODS[form]).iloc[np.repeat(range(72), 8)]
+    X["sales"] = np.random.default_rng(0).normal(size=len(X))
+    detector = fit(X[:480])
+    for batch in (X[480:488], X[480:], X[484:500]):  # The last starts and ends within a period.
+        assert detector.check(batch).passed
+    assert faults(detector.check(X[448:480]))[0][1] == "stale"
+    assert (None, "too few rows") in faults(detector.check(X[480::4]))
+
+
+def test_a_year_does_not_date_rows_that_come_all_through_it():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"year": np.repeat(range(2015, 2022), rng.integers(200, 300, 7))})
+    X["paid"] = rng.normal(size=len(X))
+    assert fit(X[X.year < 2021]).check(X[X.year == 2021][:20]).passed
+
+
+def test_a_value_that_a_panel_shares_counts_once():
+    X = STORES.assign(heat=STORES.heat + 0.03)
+    detector = fit(X[:2400])
+    assert detector.check(NEXT_DAY.assign(heat=15.0)).passed
+    assert faults(detector.check(X[2400:].round({"heat": 0}))) == [("heat", "whole numbers")]
+
+
+def test_customers_who_seldom_return_are_not_new_categories():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"customer": [f"c{each}" for each in rng.integers(9000, size=16_000)]})
+    X["paid"] = rng.normal(size=len(X))
+    assert fit(X[:12_000]).check(X[12_000:]).passed
+
+
+def test_a_large_batch_is_sampled_from_every_series_of_a_panel():
+    rng, steps = np.random.default_rng(0), np.arange(14_000)
+    X = pd.DataFrame({"sensor": np.resize(list("abcd"), len(steps))})
+    X["load"] = 10 * (steps % 4) + 3 * np.sin(steps / 400) + rng.normal(size=len(steps))
+    assert fit(X[:8000]).check(X[8000:]).passed

@@ -55,8 +55,11 @@ class Members(NamedTuple):
 
 
 def concatenated(records: Sequence[Record]) -> Record:
-    """Join records of arrays, field by field."""
-    return records[0]._make(map(np.concatenate, zip(*records, strict=True)))
+    """Join records of arrays, or of such records, field by field."""
+    return records[0]._make(
+        concatenated(parts) if isinstance(parts[0], tuple) else np.concatenate(parts)
+        for parts in zip(*records, strict=True)
+    )
 
 
 def by_blocks(

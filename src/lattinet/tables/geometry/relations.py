@@ -10,9 +10,7 @@ from lattinet._kernels.compile import compiled
 
 MOST_ROWS = 2048  # Plenty for eight slopes.
 _MOST_PREDICTORS = 8  # Each costs a pass over the rows, and later ones add little.
-_NEIGHBOURHOOD = (
-    128  # Predictors come from this many adjacent coordinates, to keep the cost linear.
-)
+_NEIGHBOURHOOD = 128  # Predictors come from so many adjacent coordinates, to keep the cost linear.
 _RIDGE = 0.005  # Keeps the slopes on copies of one column finite.
 _LEVERAGE = 16.0  # In standard deviations. A row past this would set the slopes by itself.
 _LOOSEST = 0.7  # A relation that leaves more spread explains under half of the variance.

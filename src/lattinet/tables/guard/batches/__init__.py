@@ -2,6 +2,7 @@
 
 from lattinet.tables.guard.batches._history import History
 from lattinet.tables.guard.batches._model import BatchCheck, Guard
+from lattinet.tables.guard.batches._profile import Profile
 from lattinet.tables.guard.batches._report import BatchFinding, BatchReport, Comparison
 
-__all__ = ["BatchCheck", "BatchFinding", "BatchReport", "Comparison", "Guard", "History"]
+__all__ = ["BatchCheck", "BatchFinding", "BatchReport", "Comparison", "Guard", "History", "Profile"]

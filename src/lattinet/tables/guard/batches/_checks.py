@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from lattinet._text import count, listing, number
-from lattinet.tables.guard.batches._profile import Profile
+from lattinet.tables.guard.batches._profile import Profile, block_rows
 from lattinet.tables.guard.batches._proportions import breaks_rule, has_changed
 from lattinet.tables.guard.batches._report import BatchFinding, Kind, percent, quoted
 from lattinet.tables.guard.batches._summary import Summary
@@ -21,6 +21,12 @@ from lattinet.tables.guard.batches._tally import (
 from lattinet.tables.guard.batches._trends import PERCENTILES
 
 _OUTSIDE = 0.25  # The share of a batch that may set records, as in a heat wave.
+_ADJECTIVES = {
+    NEGATIVES: "negative",
+    POSITIVES: "positive",
+    FRACTIONS: "fractional",
+    OUTLIERS: "far-off",
+}
 _SHOWN = np.array([5, 25, 50, 75, 95])
 
 
@@ -76,10 +82,9 @@ class _Column:
     def __init__(self, profile: Profile, summary: Summary, index: int, horizon: float) -> None:
         self.profile, self.summary, self.index = profile, summary, index
         self.column, self.points = summary.columns[index], profile.points[index]
-        self.counts, self.allowed = (
-            summary.counts[index],
-            profile.allowed_drift(summary.n_rows)[index],
-        )
+        self.counts = summary.counts[index]
+        self.allowed = profile.allowed_drift(summary.n_rows)[index]
+        self.lowest, self.highest = summary.lows[index], summary.highs[index]
         self.total = int(summary.n_rows - self.counts[GAPS])
         self.known = int(profile.sizes[1] - profile.counts[index, GAPS])
         self.usual = profile.counts[index] / max(self.known, 1)
@@ -98,7 +103,7 @@ class _Column:
         elif self.profile.advancing[self.index]:
             values = self._stopped_clock() or self._far_off()
         elif self.column.kind == "category":
-            values = self._new() or self._stuck() or self._mix()
+            values = self._new() or self._stuck() or self._shift()
         else:
             stuck, shift = self._stuck(), self._strayed() or self._shift()
             outside = self._range() or self._far_off()
@@ -154,13 +159,18 @@ class _Column:
         return None
 
     def _stuck(self) -> BatchFinding | None:
-        ((value, n_rows),) = self.summary.leaders[self.index].most_common(1)
-        top, share = self.profile.top_shares[self.index], n_rows / self.total
+        # A new category's code stands for many values, so it cannot be a stuck one.
+        named = self.sample[self.sample >= 0] if self.column.kind == "category" else self.sample
+        if not len(named):
+            return None
+        values, counts = np.unique(named, return_counts=True)
+        value, n_rows, size = values[counts.argmax()], counts.max(), len(self.sample)
+        top, share = self.profile.top_shares[self.index], n_rows / size
         if self.column.kind == "category" and share < 1:
             return None  # A category that has only grown is a shift.
         # A value that changes slowly can rightly fill a batch.
         usual, allowed = max(top, self.usual[REPEATS]), self.allowed[REPEATS]
-        if share > usual and has_changed(n_rows, self.total, usual, self.known, allowed):
+        if share > usual and has_changed(n_rows, size, usual, self.known, allowed):
             expected = f"no value in over {percent(top)} of rows"
             found = f"the value {self._show(value)} in {percent(share)}"
             return self._finding("stuck", expected, found, share)
@@ -175,20 +185,19 @@ class _Column:
         low, high = self.column.low, self.column.high
         # A level that drifts toward zero may cross it like any other value.
         if low >= 0 < high and not self.bounds[0, 0] < 0 < low and self._breaks(NEGATIVES):
-            return self._exceptions("sign", "no negative values", NEGATIVES, "negative")
+            return self._exceptions("sign", "no negative values", NEGATIVES, self.lowest)
         if high <= 0 > low and not self.bounds[-1, 1] > 0 > high and self._breaks(POSITIVES):
-            return self._exceptions("sign", "no positive values", POSITIVES, "positive")
+            return self._exceptions("sign", "no positive values", POSITIVES, self.highest)
         return None
 
     def _whole(self) -> BatchFinding | None:
         if self.profile.whole[self.index] and self._breaks(FRACTIONS):
-            return self._exceptions("whole numbers", "whole numbers", FRACTIONS, "fractional")
+            example = next(iter(self.sample[self.sample % 1 > 0]), None)
+            return self._exceptions("whole numbers", "whole numbers", FRACTIONS, example)
         usual, share = self.usual[FRACTIONS], self.counts[FRACTIONS] / self.total
         if share < usual / 2 and self._changed(FRACTIONS):
-            expected = f"fractions in {percent(usual)}"
-            return self._finding(
-                "whole numbers", expected, f"fractions in {percent(share)}", usual - share
-            )
+            expected, found = (f"fractions in {percent(each)}" for each in (usual, share))
+            return self._finding("whole numbers", expected, found, usual - share)
         return None
 
     def _range(self) -> BatchFinding | None:
@@ -205,15 +214,14 @@ class _Column:
 
     def _far_off(self) -> BatchFinding | None:
         """Several values lie past a fence that no trend leads to. One or two are only odd rows."""
-        n_outliers, (low, high) = self.counts[OUTLIERS], self.profile.fences[self.index]
-        if self.column.kind == "category" or not n_outliers:
+        n_outliers = self.counts[OUTLIERS]
+        low, high = self.profile.fences[self.index] + self.reach.max(axis=0) * [-1, 1]
+        if self.column.kind == "category" or low <= self.lowest <= self.highest <= high:
             return None
-        example, (down, up) = self.summary.examples[self.index, OUTLIERS], self.reach.max(axis=0)
-        if low - down <= example <= high + up:
-            return None
+        example = self.lowest if self.lowest < low else self.highest
         # Even a heavy tail puts few of its records so far out.
         if 2 * n_outliers > self.total or (n_outliers > 2 and self._breaks(OUTLIERS, rarity=0.25)):
-            return self._exceptions("range", self._extremes(), OUTLIERS, "far-off")
+            return self._exceptions("range", self._extremes(), OUTLIERS, example)
         return None
 
     def _strayed(self) -> BatchFinding | None:
@@ -232,28 +240,26 @@ class _Column:
         expected, found = f"at most {percent(usual[at])} {side}", f"{percent(shares[at])} {side}"
         return self._finding("shift", expected, found, excess[at])
 
-    def _mix(self) -> BatchFinding | None:
-        if (moved := self._most_moved()) is None:
-            return None
-        slot, usual, share = moved
-        name = self._show(self.points[slot])
-        expected, found = (f"{name} in {percent(each)}" for each in (usual, share))
-        return self._finding("shift", expected, found, abs(share - usual))
-
     def _shift(self) -> BatchFinding | None:
-        if (moved := self._most_moved()) is None:
+        """The share of a category, or of the numbers up to a point, has moved beyond its drift."""
+        usuals, shares = self.usual[POINTS:], self.counts[POINTS:] / self.total
+        distances = abs(shares - usuals) * self._changed(slice(POINTS, None))
+        if not distances.any():
             return None
         if self.seen is not None and len(self.sample):
             low, high = self.seen[1]
             if not low <= np.median(self.sample) <= high:
                 return None  # Shares cannot tell how far past its records a trend has gone.
-        slot, usual, share = moved
-        # Name the side of the point that has gained.
-        side = f"{'up to' if slot else 'below'} {self._show(self.points[slot])}"
-        if share < usual:
-            side, usual, share = f"above {self._show(self.points[slot])}", 1 - usual, 1 - share
-        expected = f"{percent(usual)} {side}"
-        return self._finding("shift", expected, f"{percent(share)} {side}", share - usual)
+        slot = distances.argmax()
+        point, pair = self._show(self.points[slot]), (usuals[slot], shares[slot])
+        if self.column.kind == "category":
+            expected, found = (f"{point} in {percent(each)}" for each in pair)
+        elif shares[slot] < usuals[slot]:  # Name the side of the point that has gained.
+            expected, found = (f"{percent(1 - each)} above {point}" for each in pair)
+        else:
+            side = "up to" if slot else "below"
+            expected, found = (f"{percent(each)} {side} {point}" for each in pair)
+        return self._finding("shift", expected, found, distances[slot])
 
     def _unit(self) -> BatchFinding | None:
         """Whether values that have moved are the usual ones times a constant."""
@@ -273,16 +279,13 @@ class _Column:
         found = f"a median of {self.column.show(after[2], 4)}, about {number(factor, 2)} times that"
         return self._finding("unit", f"a median of {self.column.show(before[2], 4)}", found, 1)
 
-    def _most_moved(self) -> tuple[int, float, float] | None:
-        usual, shares = self.usual[POINTS:], self.counts[POINTS:] / self.total
-        distances = abs(shares - usual) * self._changed(slice(POINTS, None))
-        slot = int(distances.argmax())
-        return (slot, usual[slot], shares[slot]) if distances.any() else None
-
     def _changed(self, slots: int | slice) -> np.ndarray:
-        return has_changed(
-            self.counts[slots], self.total, self.usual[slots], self.known, self.allowed[slots]
-        )
+        """A run of one value, such as a day's temperature in a panel, is one piece of evidence."""
+        length = block_rows(self.profile.sizes[0])  # A block's first row cannot be a repeat.
+        runs = max(1 - self.usual[REPEATS] * length / (length - 1), 1 / self.known)
+        worth = runs / max(1 - self.profile.top_shares[self.index], runs)  # Chance makes runs too.
+        counts, total, known = worth * self.counts[slots], worth * self.total, worth * self.known
+        return has_changed(counts, total, self.usual[slots], known, self.allowed[slots])
 
     def _breaks(self, slot: int, rarity: float = 1) -> bool:
         n_rows, n_tallied = self.profile.sizes.tolist()
@@ -292,10 +295,11 @@ class _Column:
     def _extremes(self) -> str:
         return f"{self._show(self.column.low)} to {self._show(self.column.high)}"
 
-    def _exceptions(self, kind: Kind, expected: str, slot: int, adjective: str) -> BatchFinding:
-        found = count(self.counts[slot], f"{adjective} value")
-        if not np.isnan(example := self.summary.examples[self.index, slot]):
-            found += f", such as {self._show(example)}"
+    def _exceptions(
+        self, kind: Kind, expected: str, slot: int, example: float | None
+    ) -> BatchFinding:
+        found = count(self.counts[slot], f"{_ADJECTIVES[slot]} value")
+        found += "" if example is None else f", such as {self._show(example)}"
         return self._finding(kind, expected, found, self.counts[slot] / self.total)
 
     def _show(self, value: float) -> str:

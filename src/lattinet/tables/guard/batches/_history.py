@@ -1,6 +1,7 @@
 """The fitted rows, put in the order in which they happened."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -50,32 +51,25 @@ class History(NamedTuple):
                 order = np.argsort(groups, kind="stable")
         if order is not None:
             values, groups = values[order], groups if groups is None else groups[order]
+            texts = {at: replace(each, indices=each.indices[order]) for at, each in texts.items()}
             advancing = advancing | advancing_columns(values, columns)
         identifiers = {}
-        for index, column in enumerate(columns):
-            if index in texts and column.kind == "category" and not column.levels:
-                known = texts[index] if order is None else _reordered(texts[index], order)
-            elif advancing[index] and is_serial_number(column, values[:, index]):
-                known = None
-            else:
-                continue
-            hashes = hash_identifiers(values[:, index], known)
-            if identifies_rows(len(np.unique(hashes)), len(hashes)):
-                identifiers[index] = hashes
+        for at, column in enumerate(columns):
+            is_name = column.kind == "category" and not column.levels
+            if is_name or (advancing[at] and is_serial_number(column, values[:, at])):
+                hashes = hash_identifiers(values[:, at], column, texts.get(at))
+                if identifies_rows(len(np.unique(hashes)), len(hashes)):
+                    identifiers[at] = hashes
         return cls(values, columns, advancing, groups, clock, identifiers)
 
 
-def hash_identifiers(column: np.ndarray, texts: Texts | None) -> np.ndarray:
+def hash_identifiers(values: np.ndarray, column: Feature, texts: Texts | None) -> np.ndarray:
     """Hash the values that are present. Hashes of text vary between runs, and are never saved."""
-    present = column == column
-    if texts is None:
-        return hash_rows(column[present, None])
+    present = values == values
+    if texts is None or column.kind != "category":
+        return hash_rows(values[present, None])
     hashes = np.fromiter(map(hash, texts.spellings), np.int64).view(np.uint64)
     return hashes[texts.indices[present]]
-
-
-def _reordered(texts: Texts, order: np.ndarray) -> Texts:
-    return Texts(texts.indices[order], texts.spellings)
 
 
 def _is_series(values: np.ndarray, advancing: np.ndarray) -> bool:

@@ -19,7 +19,6 @@ from lattinet.errors import InputError
 from lattinet.tables._explanations import Finding
 from lattinet.tables.guard.batches._checks import run_checks
 from lattinet.tables.guard.batches._comparisons import compare
-from lattinet.tables.guard.batches._history import History
 from lattinet.tables.guard.batches._profile import Profile, block_rows
 from lattinet.tables.guard.batches._report import BatchFinding, BatchReport, Kind
 from lattinet.tables.guard.batches._summary import Summary
@@ -82,9 +81,6 @@ class Guard(TableModel):
     def _explain_rows(self, encoded: Encoded, rows: np.ndarray) -> list[Finding]:
         raise NotImplementedError
 
-    def _learn_profile(self, history: History) -> None:
-        self._profile = Profile.fit(history)
-
     def _describe_profile(self) -> list[str]:
         if (profile := self._profile) is None:
             return ["It has no profile of its history, so it checks only rows. Fit it again."]
@@ -96,7 +92,7 @@ class Guard(TableModel):
         }
         lines = [f"Columns that {k}: {listing(each)}." for k, each in kinds.items() if len(each)]
         if timeline := profile.timeline:
-            end = show(timeline.percentiles[-1], ISO)
+            end = show(timeline.times[-1], ISO)
             lines.append(f"By {names[timeline.clock.date]}, the history ends at {end}.")
         return lines
 

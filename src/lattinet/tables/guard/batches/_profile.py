@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from lattinet._base import Array, require
+from lattinet._base.state import Array, require, within
 from lattinet._holdout import hash_rows
 from lattinet.columns import Feature
 from lattinet.columns.clocks import counts_periods, seconds_of, ticks_per_second
@@ -20,7 +20,7 @@ from lattinet.tables.guard.batches._tally import (
     N_SLOTS,
     POINTS,
     REPEATS,
-    commonest,
+    longest_runs,
     tally,
 )
 from lattinet.tables.guard.batches._timeline import Timeline
@@ -96,7 +96,9 @@ class Profile:
         if len(values) < _SHORT:
             drifting |= has_trend(sample)
         drifting &= ~are_categories & ~advancing
-        top_shares = commonest(ordered, least_values(columns))[1] / np.maximum(present, 1)
+        top_shares = longest_runs(ordered, np.where(are_categories, 0, -np.inf)) / np.maximum(
+            present, 1
+        )
         are_codes = top_shares * N_POINTS > 0.25  # Or the points could not cover half of the rows.
         pairs = _gap_pairs(sample, points, counts[:, GAPS], are_codes & ~advancing)
         keys = {None: hash_rows(values[-Repeats.MOST_ROWS :])} | history.identifiers
@@ -130,10 +132,12 @@ class Profile:
         keys = [each.column for each in self.repeats]
         require(keys[:1] == [None] and all(at in indices for at in keys[1:]), "profile.repeats")
         if timeline := self.timeline:
-            date, hours = timeline.clock
-            require(date in indices and (hours or 0) in indices, "profile.timeline")
+            date, finer = timeline.clock
+            require(date in indices and (finer or 0) in indices, "profile.timeline")
             require(seconds_of(columns[date], np.empty(0)) is not None, "profile.timeline")
-            require(timeline.spans[-1:].any() and timeline.step > 0, "profile.timeline")
+            steps = np.diff(timeline.times)
+            for positive in steps, timeline.counts, np.array([timeline.step, timeline.stride]):
+                require(within(positive, 1e-9, np.inf), "profile.timeline")
 
     def allowed_drift(self, n_rows: int) -> np.ndarray:
         """Columns by slots: the drift between the stretches that are about as long as a batch."""
@@ -153,11 +157,6 @@ def block_rows(n_rows: int) -> int:
     return int(np.clip(n_rows // 16, 4, _BLOCK_ROWS))
 
 
-def least_values(columns: Sequence[Feature]) -> np.ndarray:
-    """Below these a code stands for many values, so it cannot be a stuck one."""
-    return np.array([0 if column.kind == "category" else -np.inf for column in columns], float)
-
-
 def count_gaps(columns: np.ndarray, points: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """For each pair, and each point of its second column: the first's gaps, and all the rows."""
     counts = np.zeros((len(pairs), 2, N_POINTS), np.int64)
@@ -172,10 +171,8 @@ def _blocks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(values) > _BLOCKS * _BLOCK_ROWS:
         starts = np.linspace(0, len(values) - _BLOCK_ROWS, _BLOCKS).astype(int)
         values = values[(starts[:, None] + np.arange(_BLOCK_ROWS)).ravel()]
-    bounds = np.linspace(0, len(values), max(1, len(values) // block_rows(len(values))) + 1).astype(
-        np.int64
-    )
-    return values.T.copy(), bounds
+    n_blocks = max(1, len(values) // block_rows(len(values)))
+    return values.T.copy(), np.linspace(0, len(values), n_blocks + 1).astype(np.int64)
 
 
 def _categories(codes: np.ndarray, column: Feature) -> tuple[np.ndarray, float]:
@@ -188,8 +185,9 @@ def _categories(codes: np.ndarray, column: Feature) -> tuple[np.ndarray, float]:
     points = np.full(N_POINTS, np.nan)
     points[: len(column.levels)] = np.argsort(-(early + late)[1:], kind="stable")[:N_POINTS]
     early[0] = 0
-    # The encoder needs two rows to learn a category.
-    return points, late[early < 2].sum() / max(late.sum(), 1)
+    # The encoder needed two rows to learn a category, or else three.
+    fewest = (early + late)[1:].min(initial=3)
+    return points, late[early < fewest].sum() / max(late.sum(), 1)
 
 
 def _is_sorted(codes: np.ndarray, column: Feature) -> bool:

@@ -1,6 +1,5 @@
 """What a batch has shown so far, in memory that does not grow with its rows."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -9,19 +8,12 @@ import numpy as np
 from lattinet._holdout import hash_rows
 from lattinet.columns import UNSEEN, Encoded, Feature, Texts
 from lattinet.tables.guard.batches._history import hash_identifiers
-from lattinet.tables.guard.batches._profile import Profile, count_gaps, least_values
+from lattinet.tables.guard.batches._profile import Profile, count_gaps
 from lattinet.tables.guard.batches._repeats import RepeatCounter
-from lattinet.tables.guard.batches._tally import (
-    FRACTIONS,
-    N_SLOTS,
-    NEGATIVES,
-    OUTLIERS,
-    POSITIVES,
-    commonest,
-    tally,
-)
+from lattinet.tables.guard.batches._tally import N_SLOTS, tally
 
-_SAMPLE_ROWS = 2048  # For percentiles, dates and pictures.
+_SAMPLE_ROWS = 2048  # For percentiles, stuck values, dates and pictures.
+_GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread evenly over 0 to 1.
 _EXAMPLES = 3
 
 
@@ -48,11 +40,9 @@ class Summary:
         self.words = [Oddities() for _ in columns]
         self.new = [Oddities() for _ in columns]
         self.counts = np.zeros((len(columns), N_SLOTS), np.int64)
-        self.examples = np.full(self.counts.shape, np.nan)  # A value that each rule's slot counted.
+        self.lows, self.highs = np.full((2, len(columns)), np.nan)
         self.gap_counts = np.zeros(() if profile is None else profile.gap_counts.shape, np.int64)
-        # A value that is stuck for long enough to matter is the commonest in its chunks.
-        self.leaders: list[Counter[float]] = [Counter() for _ in columns]
-        self.sample, self._stride = np.empty((0, len(columns))), 1
+        self.sample, self._keys = np.empty((0, len(columns))), np.empty(0)
         self.repeats = {each.column: RepeatCounter() for each in profile.repeats} if profile else {}
 
     def add(self, encoded: Encoded) -> None:
@@ -67,43 +57,27 @@ class Summary:
             if at is None:
                 counter.add(hash_rows(values))
             else:
-                is_text = self.columns[at].kind == "category"
                 counter.add(
-                    hash_identifiers(values[:, at], encoded.texts.get(at) if is_text else None)
+                    hash_identifiers(values[:, at], self.columns[at], encoded.texts.get(at))
                 )
         self.n_rows += len(values)
 
     def _count(self, profile: Profile, columns: np.ndarray, texts: dict[int, Texts]) -> None:
         are_categories = np.array([column.kind == "category" for column in self.columns])
         bounds = np.array([0, columns.shape[1]])
-        self.counts += tally(columns, bounds, profile.points, profile.fences, are_categories)[
-            ..., 0
-        ]
+        counts = tally(columns, bounds, profile.points, profile.fences, are_categories)
+        self.counts += counts[..., 0]
         self.gap_counts += count_gaps(columns, profile.points, profile.gap_pairs)
         for index in np.flatnonzero(are_categories).tolist():
             if index in texts:
                 self.new[index].add(texts[index], np.flatnonzero(columns[index] == UNSEEN))
-        self._keep_examples(columns, profile.fences)
-        columns.sort()
-        values, counts = commonest(columns, least_values(self.columns))
-        for leaders, value, count in zip(self.leaders, values, counts.tolist(), strict=True):
-            leaders[value] += count
-
-    def _keep_examples(self, columns: np.ndarray, fences: np.ndarray) -> None:
-        wanted = np.isnan(self.examples) & (self.counts > 0)
-        for index in np.flatnonzero(wanted[:, FRACTIONS : OUTLIERS + 1].any(axis=1)):
-            column, (low, high) = columns[index], fences[index]
-            for slot, counted in (
-                (FRACTIONS, column > np.floor(column)),
-                (NEGATIVES, column < 0),
-                (POSITIVES, column > 0),
-                (OUTLIERS, (column < low) | (column > high)),
-            ):
-                if wanted[index, slot]:
-                    self.examples[index, slot] = column[counted.argmax()]
+        self.lows = np.fmin(self.lows, np.fmin.reduce(columns, axis=1))
+        self.highs = np.fmax(self.highs, np.fmax.reduce(columns, axis=1))
 
     def _keep_sample(self, values: np.ndarray) -> None:
-        """Keep every row whose place is a multiple of a stride, which doubles as needed."""
-        while self.n_rows + len(values) > _SAMPLE_ROWS * self._stride:
-            self.sample, self._stride = self.sample[::2], 2 * self._stride
-        self.sample = np.vstack([self.sample, values[-self.n_rows % self._stride :: self._stride]])
+        """Keep rows spread evenly, but with no period that a panel's series could share."""
+        keys = (self.n_rows + np.arange(len(values))) * _GOLDEN % 1
+        share = _SAMPLE_ROWS / max(self.n_rows + len(values), 1)
+        old, new = self._keys < share, keys < share
+        self.sample = np.vstack([self.sample[old], values[new]])
+        self._keys = np.append(self._keys[old], keys[new])

@@ -52,13 +52,13 @@ def tally(
 
 
 @compiled
-def commonest(ordered: np.ndarray, least: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give the commonest value from `least` upward in each sorted column, and its count."""
-    values, counts = np.zeros(len(ordered)), np.zeros(len(ordered), np.int64)
+def longest_runs(ordered: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """Count the commonest value from `least` upward in each sorted column."""
+    counts = np.zeros(len(ordered), np.int64)
     for index in range(len(ordered)):
         run, last = 0, np.nan
         for value in ordered[index]:
             run, last = run + 1 if value == last else 1, value
             if run > counts[index] and value >= least[index]:
-                values[index], counts[index] = value, run
-    return values, counts
+                counts[index] = run
+    return counts

@@ -22,10 +22,8 @@ from lattinet.tables.guard.rows._residuals import log_residuals
 
 CLUSTER_STEPS = 128  # To a standard deviation. Coarse, since 32 excesses must add up in 16 bits.
 
-_SINGLES, _PAIRS = (
-    14,
-    6,
-)  # Of a member's projections. The rest have three terms, to see correlations.
+# Of a member's projections. The rest have three terms, to see correlations.
+_SINGLES, _PAIRS = 14, 6
 _SEEN_SHARE = 0.7  # Of the folds, for each member. The other rows calibrate it.
 _ROUNDS = 3  # Of k-means. Rough clusters do as well, since the members are averaged.
 _PROJECTIONS_AT_ONCE = 4  # Unrolled, so that a row's distance is loaded and stored less often.

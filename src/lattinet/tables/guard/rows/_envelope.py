@@ -48,7 +48,7 @@ class Envelope(NamedTuple):
         """Give the rows, the columns and the scores of the values outside the envelope."""
         lows, highs = self.lows, self.highs + self.leeway
         slack = np.where(self.scales > 0, self.scales, np.where(self.closed, 0, np.inf))
-        outside = _outside(values, lows - slack, highs + slack)
+        outside = ~((values >= lows - slack) & (values <= highs + slack))  # A gap is too.
         rows, columns = np.divmod(np.flatnonzero(outside), values.shape[1])
         found, scales = values[rows, columns], self.scales[columns]
         beyond = np.maximum(lows[columns] - found, found - highs[columns])
@@ -143,17 +143,6 @@ def _novel_rows(history: History, every_group: np.ndarray, text: np.ndarray) -> 
         confined = np.bincount(levels, groups != some_group[levels]) == 0
         counts[column] = (codes == UNSEEN).sum() + confined[levels].sum()
     return counts
-
-
-@compiled
-def _outside(values: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
-    """Mark the values that are missing, or not between their column's bounds."""
-    outside = np.empty(values.shape, np.bool_)
-    for row in range(len(values)):
-        for column in range(values.shape[1]):
-            value = values[row, column]
-            outside[row, column] = not ((value >= lows[column]) & (value <= highs[column]))
-    return outside
 
 
 def _extremes(values: np.ndarray, groups: np.ndarray) -> _Extremes:

@@ -23,21 +23,16 @@ from lattinet.columns import Encoded, TableModel
 from lattinet.errors import InputError
 from lattinet.tables._explanations import Finding
 from lattinet.tables.geometry.members import by_blocks
-from lattinet.tables.guard.batches import Guard, History
+from lattinet.tables.guard.batches import Guard, History, Profile
 from lattinet.tables.guard.rows._alarms import Alarm
 from lattinet.tables.guard.rows._envelope import WORD
-from lattinet.tables.guard.rows._reasons import Reason, reasons
+from lattinet.tables.guard.rows._reasons import reasons
 from lattinet.tables.guard.rows._scoring import Block, Scorer
 from lattinet.tables.guard.rows._training import BLOCK_ROWS, train
 from lattinet.tables.guard.rows._wording import JudgedRow, Wording
 from lattinet.tables.guard.rows.upgrade import detector_from_1, detector_from_2
 
 _EXPLAINED_AT_ONCE = 512  # Each row is compared with every bound of a member, in one array.
-# For a row that breaks no bound, by whether it is an anomaly.
-_UNBROKEN = {
-    False: Reason(None, "it lies within the bounds of similar rows"),
-    True: Reason(None, "the only rows like it are themselves unusual"),
-}
 
 
 class LatticeDetector(OutlierMixin, Guard):
@@ -109,7 +104,7 @@ class LatticeDetector(OutlierMixin, Guard):
             "_scorer": Value(Scorer),
             "n_rows_": Value(int),
             "n_independent_": Value(int),
-            "calibration_": Array("float64", ("calibration",)),
+            "calibration_": Array("float64", ("calibration",), finite=True),
         }
     )
     _fixed_by_fit = ("false_alarm_rate",)
@@ -209,18 +204,12 @@ class LatticeDetector(OutlierMixin, Guard):
             self._keep_features(features)
             encoded = replace(encoded, values=values)
         history = History.of(self._values(encoded), self._encoder.columns, encoded.texts, codes)
-        seed = check_random_state(self.random_state).randint(2**31, size=4)
-        trained = train(
-            history,
-            rate=self.false_alarm_rate,
-            n_members=self.n_members,
-            rng=np.random.default_rng(seed),
-            n_jobs=self.n_jobs,
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
+        self._scorer, self.calibration_, self.n_independent_ = train(
+            history, self.false_alarm_rate, self.n_members, rng, self.n_jobs
         )
-        self._scorer = trained.scorer
-        self.calibration_, self.n_independent_ = trained.calibration, trained.n_independent
         self.n_rows_ = len(history.values)
-        self._learn_profile(history)
+        self._profile = Profile.fit(history)
         if not self._alarm.rank:
             warnings.warn(self._too_few_rows(), stacklevel=4)
 
@@ -286,14 +275,11 @@ class LatticeDetector(OutlierMixin, Guard):
             scores = -scorer.anomaly_scores(block)
             each = [JudgedRow(row, values[row], encoded.texts) for row in rows[at].tolist()]
             flags, chances = (scores < alarm.offset).tolist(), alarm.p_values(scores).tolist()
-            found = reasons(scorer, self._wording, block, each)
-            findings = []
-            for row, anomaly, p_value, reason in zip(each, flags, chances, found, strict=True):
-                why = reason or _UNBROKEN[anomaly]
-                findings.append(
-                    Finding(row.number, anomaly, p_value, why.column, why.text, why.bound)
-                )
-            return findings
+            found = reasons(scorer, self._wording, block, each, flags)
+            return [
+                Finding(row.number, anomaly, p_value, *reason)
+                for row, anomaly, p_value, reason in zip(each, flags, chances, found, strict=True)
+            ]
 
         if not len(rows):
             return []
@@ -304,7 +290,5 @@ class LatticeDetector(OutlierMixin, Guard):
         super()._check_state()
         self._scorer.check(self._encoder.columns)
         calibration = self.calibration_
-        require(
-            np.isfinite(calibration).all() and (np.diff(calibration) >= 0).all(), "calibration_"
-        )
+        require((np.diff(calibration) >= 0).all(), "calibration_")
         require(1 <= self.n_independent_ <= len(calibration), "n_independent_")

@@ -13,6 +13,8 @@ from lattinet.tables.guard.rows._envelope import WORD, Envelope
 from lattinet.tables.guard.rows._scoring import Block, Scorer, relation_scores
 from lattinet.tables.guard.rows._wording import JudgedRow, Wording, rounded, span
 
+_WITHIN = "it lies within the bounds of similar rows"
+_LIKE_ODD_ROWS = "the only rows like it are themselves unusual"
 _OFFERS = 12  # The members that each propose a broken bound. Enough for a steady median.
 # In finding the nearest box, the blamed column counts a little, in case there are no others.
 _BLAMED_WEIGHT = np.float32(1 / 16)
@@ -29,15 +31,15 @@ class Reason(NamedTuple):
 
 
 def reasons(
-    scorer: Scorer, wording: Wording, block: Block, rows: list[JudgedRow]
-) -> list[Reason | None]:
-    """Give each row's reason, from the term of the score that blames its column, or None."""
+    scorer: Scorer, wording: Wording, block: Block, rows: list[JudgedRow], flags: list[bool]
+) -> list[Reason]:
+    """Give each row's reason, from the term of the score that blames its column."""
     blame, features = scorer.blame(block), wording.features
     blamed = blame.total().argmax(axis=1)
     entries, offers = (np.arange(len(rows)), blamed), _broken_bounds(scorer, block, blamed)
     by_relation = relation_scores(blame.residuals[entries]) > blame.gains[entries]
 
-    def reason(index: int, row: JudgedRow) -> Reason | None:
+    def reason(index: int, row: JudgedRow) -> Reason:
         feature, offer = features[blamed[index]], offers[index]
         if blame.surprises[index, feature.source] > 0:
             return _outside_envelope(scorer.envelope, row, feature)
@@ -47,12 +49,11 @@ def reasons(
             bound = wording.bound(projection, row, (int(offer["low"]), int(offer["high"])))
             return Reason(feature.name, wording.contrast(projection, bound, row), bound)
         if blame.residuals[index].max() <= 1:
-            return None
+            return Reason(None, _LIKE_ODD_ROWS if flags[index] else _WITHIN)
         if not by_relation[index]:
             feature = features[blame.residuals[index].argmax()]
-        return _against_relation(
-            scorer, wording, row, feature, block.coordinates.take([index], axis=1)
-        )
+        coordinates = block.coordinates.take([index], axis=1)
+        return _against_relation(scorer, wording, row, feature, coordinates)
 
     return [reason(index, row) for index, row in enumerate(rows)]
 

@@ -1,7 +1,5 @@
 """Fitting a detector, and scoring a sample of its training rows as if they were fresh."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from lattinet._holdout import deal_folds, group_rows
@@ -32,22 +30,10 @@ _RELATED_SHARE = 0.0125
 _LEAST_LIMIT = 3.0  # In spreads. A residual up to this is always normal.
 
 
-class Trained(NamedTuple):
-    """`calibration` and `n_independent` are as in `Alarm`."""
-
-    scorer: Scorer
-    calibration: np.ndarray
-    n_independent: int
-
-
 def train(
-    history: History,
-    *,
-    rate: float,
-    n_members: int,
-    rng: np.random.Generator,
-    n_jobs: int | None,
-) -> Trained:
+    history: History, rate: float, n_members: int, rng: np.random.Generator, n_jobs: int | None
+) -> tuple[Scorer, np.ndarray, int]:
+    """Give the scorer, and an `Alarm`'s `calibration` and `n_independent`."""
     values, features, advancing = history.values, history.columns, history.advancing
     size = int(min(len(values), max(_SAMPLE_ROWS, _SAMPLE_ALARMS / rate)))
     rows = rng.choice(len(values), size, replace=False)
@@ -87,7 +73,7 @@ def train(
         held_out=recurrence.remember(scores),
     )
     scores, groups = -scores[recurrence.distinct], groups[recurrence.distinct]
-    return Trained(scorer, np.sort(scores), independent_rows(scores, groups, rate))
+    return scorer, np.sort(scores), independent_rows(scores, groups, rate)
 
 
 def _groups(history: History, rows: np.ndarray) -> np.ndarray:

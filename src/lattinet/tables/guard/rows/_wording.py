@@ -68,13 +68,11 @@ class Wording:
 
     def contrast(self, projection: Projection, bound: Bound, row: JudgedRow) -> str:
         """Say what a row has on a projection, and what a box's rows have."""
-        if len(projection.places) > 1:
+        place, *others = projection.places
+        if others:
             fact, extent = f"{projection.name} is {_text(bound.value)}", span(bound.low, bound.high)
         else:
-            fact, extent = (
-                row.fact(self._feature(projection.places[0])),
-                self._extent(projection.places[0], bound),
-            )
+            fact, extent = row.fact(self._feature(place)), self._extent(place, bound)
         return f"{fact}; similar rows have {extent}"
 
     def _extent(self, place: int, bound: Bound) -> str:

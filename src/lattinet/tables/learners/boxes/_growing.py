@@ -24,18 +24,14 @@ from lattinet.tables.learners.boxes._directions import separating_projections
 from lattinet.tables.learners.boxes._splitting import REGION, Nodes, Sample, split
 from lattinet.tables.learners.part import Task
 
-CUT_STEPS = (
-    512  # To a standard deviation, on a projection of average emphasis. 32 fit on each side.
-)
+CUT_STEPS = 512  # To a standard deviation at average emphasis, so that 32 fit on each side.
 SAMPLE_ROWS = 8192  # Enough to rank the coordinates, and to aim the projections.
 
 _CLASS_ROWS = 64  # The sample is topped up to this many rows of each class, where they exist.
 _SCALING_ROWS = 512  # These give a projection's standard deviation to a few percent.
 _THINNEST = 0.05  # A projection whose terms cancel further than this is mostly rounding.
 _REGION_ROWS = 2048  # Smaller regions are faster, and hide more of a row's near boxes from it.
-_WIDTH_PENALTY = (
-    0.1  # Of a box's mean width, so that of two boxes that hold a row the tighter wins.
-)
+_WIDTH_PENALTY = 0.1  # Of a box's mean width, so that the tighter of two that hold a row wins.
 _MINORITY_PENALTY = 0.2  # In standard deviations, for a class outnumbered in a mixed leaf.
 _LEAST_RELEVANCE = 0.02  # Of the mean. A coordinate that the rough trees missed keeps a chance.
 _LEAST_EMPHASIS = 0.1  # Of the mean gain. A projection that made no cut still bounds the boxes.
@@ -50,15 +46,6 @@ class Forest(NamedTuple):
     nodes: Nodes
     classes: Annotated[np.ndarray, Array("int32", ("boxes",))]
     sizes: Annotated[np.ndarray, Array("int32", ("boxes",))]
-
-
-class _Grown(NamedTuple):
-    weights: np.ndarray
-    nodes: Nodes
-    bounds: np.ndarray
-    penalties: np.ndarray
-    classes: np.ndarray
-    sizes: np.ndarray
 
 
 def grow_members(
@@ -83,7 +70,8 @@ def grow_members(
 
     every_row = np.arange(len(labels))
 
-    def grow(member: int) -> _Grown:
+    def grow(member: int) -> tuple[Members, Forest]:
+        """Give an ensemble of one."""
         rows = rows_of(member)
         weights = _standardised(sample, farthest, terms[member], directions[member])
         values = by_rows(project(coordinates, terms[member], weights), rows)
@@ -97,20 +85,16 @@ def grow_members(
         values = by_rows(project(coordinates, terms[member], weights), every_row)
         bounds = enclose(values, owners, len(tree.classes))
         outnumbered = _MINORITY_PENALTY * CUT_STEPS * (1 - tree.sizes / tree.majorities)
+        penalties = (_WIDTH_PENALTY / PROJECTIONS * widths(bounds) + outnumbered).astype(np.int16)
+        roots, stops = np.array([[0], [len(bounds)]], np.int32)
         advance(1)
-        return _Grown(
-            weights=weights,
-            nodes=_stretched(tree.nodes, emphasis),
-            bounds=bounds,
-            penalties=(_WIDTH_PENALTY / PROJECTIONS * widths(bounds) + outnumbered).astype(
-                np.int16
-            ),
-            classes=tree.classes,
-            sizes=tree.sizes,
+        return (
+            Members(terms[[member]], weights[None], stops, bounds, penalties),
+            Forest(roots, _stretched(tree.nodes, emphasis), tree.classes, tree.sizes),
         )
 
     with progress("Growing cells", n_members) as advance:
-        return _join(terms, run(grow, range(n_members), n_jobs))
+        return _join(run(grow, range(n_members), n_jobs))
 
 
 def _sample_rows(rng: np.random.Generator, labels: np.ndarray) -> np.ndarray:
@@ -133,19 +117,15 @@ def _relevance(
 ) -> np.ndarray:
     """Each coordinate's Gini gain in a few rough trees, so that noise is seldom drawn."""
     n_trees = max(8, len(sample) // 8)  # Each coordinate is in four trees or more.
-    terms = even_draws(rng, np.ones(len(sample)), n_trees * PROJECTIONS).reshape(
-        n_trees, PROJECTIONS, 1
-    )
+    terms = even_draws(rng, np.ones(len(sample)), n_trees * PROJECTIONS).reshape(-1, PROJECTIONS, 1)
     weights = np.full((PROJECTIONS, 1), CUT_STEPS, np.float32)
     n_rows, worth = len(labels), _worth(labels)
     leaf_rows = max(10, n_rows // 100)  # Deeper cuts mostly fit noise.
 
     def gains(tree: int) -> np.ndarray:
         rows = np.arange(n_rows)
-        values = by_rows(project(sample, terms[tree], weights), rows)
-        return split(
-            Sample(values, labels.copy(), rows), worth, leaf_rows, n_rows, _turns(draws, tree)
-        ).gains
+        seen = Sample(by_rows(project(sample, terms[tree], weights), rows), labels.copy(), rows)
+        return split(seen, worth, leaf_rows, n_rows, _turns(draws, tree)).gains
 
     total = np.bincount(terms.ravel(), np.ravel(run(gains, range(n_trees), n_jobs)))
     usual = total / np.bincount(terms.ravel())
@@ -177,7 +157,7 @@ def _standardised(
 
 def _emphasis(gains: np.ndarray, reaches: np.ndarray, n_rows: int) -> np.ndarray:
     """How much to stretch each projection, so that those which part the classes count for more."""
-    # The gains are noisy up to 1,000 rows, and are taken at projection value from 10,000.
+    # The gains are noisy up to 1,000 rows, and are taken at face value from 10,000.
     trust = min(max(math.log10(n_rows) / 2 - 1, 0.5), 1)
     emphasis = (gains * (PROJECTIONS / (gains.sum() or 1)) + _LEAST_EMPHASIS) ** trust
     # A cut that was stretched to where values saturate would no longer part the rows.
@@ -192,27 +172,15 @@ def _stretched(nodes: Nodes, emphasis: np.ndarray) -> Nodes:
     return nodes
 
 
-def _join(terms: np.ndarray, grown: list[_Grown]) -> tuple[Members, Forest]:
+def _join(grown: list[tuple[Members, Forest]]) -> tuple[Members, Forest]:
     """Lay the members end to end, and renumber their nodes and boxes."""
-    roots, stops = np.empty((2, len(grown)), np.int32)
     n_nodes = n_boxes = 0
-    for member, each in enumerate(grown):
-        nodes, is_region = each.nodes, each.nodes.projections == REGION
+    for member, forest in grown:
+        nodes, is_region = forest.nodes, forest.nodes.projections == REGION
         nodes.lefts[~is_region] += n_nodes
         nodes.starts[is_region] += n_boxes
         nodes.stops[is_region] += n_boxes
-        roots[member], stops[member] = n_nodes, n_boxes + len(each.bounds)
-        n_nodes, n_boxes = n_nodes + len(is_region), n_boxes + len(each.bounds)
-    members = Members(
-        terms=terms,
-        weights=np.array([each.weights for each in grown]),
-        stops=stops,
-        bounds=np.concatenate([each.bounds for each in grown]),
-        penalties=np.concatenate([each.penalties for each in grown]),
-    )
-    return members, Forest(
-        roots=roots,
-        nodes=concatenated([each.nodes for each in grown]),
-        classes=np.concatenate([each.classes for each in grown]),
-        sizes=np.concatenate([each.sizes for each in grown]),
-    )
+        forest.roots[0], member.stops[0] = n_nodes, n_boxes + len(member.bounds)
+        n_nodes, n_boxes = n_nodes + len(is_region), n_boxes + len(member.bounds)
+    members, forests = zip(*grown, strict=True)
+    return concatenated(members), concatenated(forests)

@@ -70,15 +70,8 @@ def split(
     """
     n_rows = len(sample.rows)
     owners, classes, sizes, majorities = np.empty((4, n_rows), np.int32)
-    room = Tree(
-        nodes=Nodes._make(np.empty((5, 2 * n_rows), np.int32)),
-        owners=owners,
-        classes=classes,
-        sizes=sizes,
-        majorities=majorities,
-        gains=np.zeros(PROJECTIONS),
-        reaches=np.zeros(PROJECTIONS, np.int32),
-    )
+    nodes, reaches = Nodes._make(np.empty((5, 2 * n_rows), np.int32)), np.zeros(PROJECTIONS, "i4")
+    room = Tree(nodes, owners, classes, sizes, majorities, np.zeros(PROJECTIONS), reaches)
     # The loop fills a record, and returns none: Numba crashes if Ctrl-C comes while it builds one.
     n_nodes, n_boxes = _grow(sample, worth, leaf_rows, region_rows, draws, room)
     return room._replace(
@@ -159,12 +152,8 @@ def _grow(
             left, right = _NO_NODE, _NO_NODE
             if node != _NO_NODE:
                 left, right, n_nodes = n_nodes, n_nodes + 1, n_nodes + 2
-                nodes.projections[node], nodes.cuts[node], nodes.lefts[node] = (
-                    best,
-                    cuts[best],
-                    left,
-                )
-                nodes.starts[node] = nodes.stops[node] = 0
+                nodes.projections[node], nodes.cuts[node] = best, cuts[best]
+                nodes.lefts[node], nodes.starts[node], nodes.stops[node] = left, 0, 0
             starts[depth], stops[depth], pending[depth] = middle, stop, right
             starts[depth + 1], stops[depth + 1], pending[depth + 1] = start, middle, left
             depth += 2
@@ -196,9 +185,8 @@ def _best_cut(
             n_left[projection] += left
             left_squares[projection] += left * left
             right_squares[projection] += (total - left) * (total - left)
-    for projection in range(
-        PROJECTIONS
-    ):  # Apart from the search, so that the divisions are vectorised.
+    # This is apart from the search, so that the divisions are vectorised.
+    for projection in range(PROJECTIONS):
         left_squares[projection] /= n_left[projection]
         right_squares[projection] /= size - n_left[projection]
     best, purest = -1, 0.0

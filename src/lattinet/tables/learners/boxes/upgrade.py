@@ -74,13 +74,7 @@ def _nodes(table: np.ndarray) -> Nodes:
     starts = lefts.copy()
     for fork in np.flatnonzero(projections != REGION)[::-1]:
         starts[fork], stops[fork] = starts[lefts[fork]], stops[lefts[fork] + 1]
-    return Nodes(
-        projections=projections,
-        cuts=cuts,
-        lefts=lefts * (projections != REGION),
-        starts=starts,
-        stops=stops,
-    )
+    return Nodes(projections, cuts, lefts * (projections != REGION), starts, stops)
 
 
 def _correct_clipped_cuts(nodes: Nodes, bounds: np.ndarray, penalties: np.ndarray) -> None:
@@ -90,11 +84,8 @@ def _correct_clipped_cuts(nodes: Nodes, bounds: np.ndarray, penalties: np.ndarra
     projections decide. The far boxes only look narrow, so they take the penalty of the near ones.
     """
     for fork in np.flatnonzero((nodes.projections != REGION) & np.isin(nodes.cuts, (0, TOP)))[::-1]:
-        projection, end, side = (
-            nodes.projections[fork],
-            nodes.cuts[fork],
-            int(nodes.cuts[fork] == TOP),
-        )
+        projection, end = nodes.projections[fork], nodes.cuts[fork]
+        side = int(end == TOP)
         far, near = nodes.lefts[fork] + side, nodes.lefts[fork] + 1 - side
         far_boxes, rivals = (np.arange(nodes.starts[at], nodes.stops[at]) for at in (far, near))
         rivals = rivals[bounds[rivals, side, projection] == end]
