@@ -311,6 +311,12 @@ def test_a_year_does_not_date_rows_that_come_all_through_it():
     assert fit(X[X.year < 2021]).check(X[X.year == 2021][:20]).passed
 
 
+def test_a_date_is_preferred_to_a_year():
+    X = pd.DataFrame({"day": pd.date_range("2015", periods=1600)})
+    X["fiscal_year"], X["paid"] = X.day.dt.year + 1, np.random.default_rng(0).normal(size=len(X))
+    assert faults(fit(X).check(X[-30:])) == [("day", "stale")]
+
+
 def test_a_value_that_a_panel_shares_counts_once():
     X = STORES.assign(heat=STORES.heat + 0.03)
     detector = fit(X[:2400])

@@ -71,8 +71,8 @@ class Summary:
         for index in np.flatnonzero(are_categories).tolist():
             if index in texts:
                 self.new[index].add(texts[index], np.flatnonzero(columns[index] == UNSEEN))
-        self.lows = np.fmin(self.lows, np.fmin.reduce(columns, axis=1))
-        self.highs = np.fmax(self.highs, np.fmax.reduce(columns, axis=1))
+        self.lows = np.fmin(self.lows, np.fmin.reduce(columns, axis=1, initial=np.nan))
+        self.highs = np.fmax(self.highs, np.fmax.reduce(columns, axis=1, initial=np.nan))
 
     def _keep_sample(self, values: np.ndarray) -> None:
         """Keep rows spread evenly, but with no period that a panel's series could share."""

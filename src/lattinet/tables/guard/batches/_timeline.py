@@ -44,23 +44,24 @@ class Clock(NamedTuple):
         advancing: np.ndarray,
         ordered: np.ndarray,
     ) -> Self | None:
-        """Prefer dates that the rows follow, and then the latest, which are no dates of birth."""
+        """Prefer dates to years, then those in order, then the latest, which are no birthdays."""
         ranks = {}
         for index in np.flatnonzero(advancing).tolist():
             times = seconds_of(columns[index], values[:, index])
             times = np.empty(0) if times is None else times[times == times]
             if 2 * len(times) > len(values) and len(np.unique(times)) >= _FEWEST_TIMES:
-                ranks[index] = ordered[index], np.median(times), not (times % DAY).any()
+                is_date, is_daily = not holds_years(columns[index]), not (times % DAY).any()
+                ranks[index] = is_date, ordered[index], np.median(times), is_daily
         if not ranks:
             return None
         date = max(ranks, key=ranks.__getitem__)
         if not holds_years(columns[date]):
             hours = (at for at, each in enumerate(columns) if each.form == TIME_OF_DAY)
-            return cls(date, next(hours, None) if ranks[date][2] else None)
+            return cls(date, next(hours, None) if ranks[date][-1] else None)
         finer = [at for at, each in enumerate(columns) if at != date and counts_periods(each)]
         if [(columns[at].low, columns[at].high) for at in finer] not in ([], [(1, 4)], [(1, 12)]):
             return None
-        # Years date a series or a panel, which has as many rows in each. Other rows come between.
+        # Only a series or a panel, with as many rows in each period, gets a period's rows at once.
         clock = cls(date, finer[0] if finer else None)
         counts = np.unique(clock.times(values, columns), return_counts=True)[1]
         return None if len(set(counts[1:-1])) != 1 else clock
