@@ -203,7 +203,7 @@ class Model(BaseEstimator):
         check_parameters(self)
         built = build_state(self._fields(), state)
         # An optional record that a file leaves out was None when it was saved.
-        records = self._records(built)
+        records = self._records(built).keys() & self._state.keys()
         self.__dict__.update({k: v for k, v in built.items() if k in state or k in records})
         self._mark_fitted()
         self._check_state()

@@ -65,11 +65,6 @@ class Batch:
         places, row = self._find(row)
         return places.name(row, column)
 
-    def line(self, row: int) -> tuple[str, int]:
-        """The file of a table's row, and its line there."""
-        places, row = self._find(row)
-        return places.file, int(places.marks[row])
-
     def written(self, name: str, rows: np.ndarray) -> list[str | None]:
         """These cells of one of the model's columns, as the file has them."""
         columns = [each.chunk.column(each.inputs[name]) for each in self.origins]

@@ -185,7 +185,7 @@ def _count_gaps(X: np.ndarray | Parsed) -> int:
 
 def _what(feature: Feature, kind: ColumnKind | None) -> str | None:
     """The heading under which the summary names a column."""
-    if kind in IDENTIFIERS:
+    if kind in IDENTIFIERS or feature.rare_share == 1:
         return "identifiers"
     if feature.form is not None or kind in (ColumnKind.DATE, ColumnKind.DURATION):
         return "times"
