@@ -3,6 +3,6 @@
 from lattinet._holdout.folds import deal_folds, group_rows
 from lattinet._holdout.groups import read_groups
 from lattinet._holdout.hashing import hash_rows
-from lattinet._holdout.training import TrainingRows, training_rows
+from lattinet._holdout.training import training_rows
 
-__all__ = ["TrainingRows", "deal_folds", "group_rows", "hash_rows", "read_groups", "training_rows"]
+__all__ = ["deal_folds", "group_rows", "hash_rows", "read_groups", "training_rows"]

@@ -7,6 +7,7 @@ their equals in training too, so those are not duplicates.
 import numpy as np
 
 from lattinet._holdout.hashing import hash_rows
+from lattinet.columns.scaling import Input, Scaling
 
 _MOST_COPIES = 100  # A commoner row is a state that will come again, such as a machine at rest.
 _BEYOND_CHANCE = 20  # Duplicates are this many times as common as in independent columns.
@@ -81,23 +82,9 @@ def _first_near_duplicates(values: np.ndarray, is_category: np.ndarray) -> np.nd
 
 def _standardised(values: np.ndarray, is_category: np.ndarray) -> np.ndarray:
     """Columns in standard deviations, with gaps at the mean, and categories scattered."""
-    sample = values[:: len(values) // 1024 + 1].copy()
-    sample[np.isnan(sample)] = 0
-    unit = np.maximum(sample.max(axis=0), -sample.min(axis=0)) + np.finfo(float).tiny
-    sample /= unit  # Keeps the squares finite.
-    means = sample.mean(axis=0)
-    sample -= means
-    means, scales = means * unit, np.sqrt(np.square(sample, out=sample).mean(axis=0)) * unit
-    scales[scales == 0] = 1
-    points = np.empty(values.shape, np.float32)
-    step = max(1, 4 * _ROWS_AT_ONCE // values.shape[1])
-    for start in range(0, len(values), step):
-        block, out = values[start : start + step], points[start : start + step]
-        with np.errstate(over="ignore"):
-            np.divide(block - means, scales, out=out, casting="unsafe")
-        out[:, is_category] = 2 * np.sin(block[:, is_category] ** 2)
-        out.clip(-10, 10, out=out)
-        out[np.isnan(out)] = 0
+    scaling = Scaling.from_inputs(map(Input, range(values.shape[1])))
+    points = scaling.standardized(values[:: len(values) // 1024 + 1]).of(values, 10).T
+    points[:, is_category] = np.nan_to_num(2 * np.sin(values[:, is_category] ** 2))
     return points
 
 

@@ -35,14 +35,12 @@ def contributions(model: Predictor, X: Rows, row: int = 0, *, ax: Axes | None = 
     if row not in range(n_rows := len(encoded.values)):
         raise InputError(f"row is {row!r}. Give a position in X, from 0 to {n_rows - 1:,}.")
     values = encoded.values[[row]]
-    scores, effects = model._scores(values)[0], model._contributions(values)[0]
+    scores, effects = model._answers(model._scores(values))[0], model._contributions(values)[0]
     if isinstance(model, LatticeClassifier):
         ranked = np.argsort(-scores, kind="stable")
         own, rival = ranked[0], ranked[:2][-1]
-        steps, start = (
-            effects[:, own] - effects[:, rival],
-            np.diff(model.baseline_[[rival, own]])[0],
-        )
+        steps = effects[:, own] - effects[:, rival]
+        start = model.baseline_[own] - model.baseline_[rival]
         names = [label(name) for name in model.classes_[[own, rival]]]
         title = f"Row {row} is {names[0]} ({1 / np.exp(scores - scores[own]).sum():.0%})"
         unit = f"log odds of {names[0]} against {names[1]}"

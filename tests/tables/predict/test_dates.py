@@ -44,6 +44,12 @@ def test_a_year_end_lull_does_not_lower_the_next_year(rng):
     assert rmse(fit(DAYS[past], y[past]), DAYS[~past], y[~past]) < 4
 
 
+def test_a_lull_that_ends_the_only_year_does_not_lower_the_next(rng):
+    usual = 100 + 10 * np.sin(STEPS[:700] / 58.1)
+    model = fit(DAYS[:366], usual[:366] - 30 * (STEPS[:366] >= 355) + rng.normal(0, 3, 366))
+    assert abs(np.mean(model.predict(DAYS[366:700]) - usual[366:])) < 3
+
+
 def test_a_surge_that_died_away_does_not_come_back(rng):
     y = rng.poisson(5000 * np.exp(-STEPS / 9) + 60 * np.exp(-STEPS / 200) + 0.6)
     assert fit(DAYS[:1000], y[:1000]).predict(DAYS[1000:]).max() < 10

@@ -88,10 +88,8 @@ class Intervals:
             return self
         rows = backtest.rows
         later = (task.targets[rows] - backtest.scores[:, 0]) / backtest.scales
-        excess, roots = (
-            (later / self.rmse) ** 2 - (errors[rows] / self.rmse) ** 2,
-            _capped(task)[rows] ** 0.5,
-        )
+        excess = (later / self.rmse) ** 2 - (errors[rows] / self.rmse) ** 2
+        roots = _capped(task)[rows] ** 0.5
         terms = np.column_stack([roots, roots * backtest.horizons**_DRIFT_POWER])
         jump, growth = nnls(terms, roots * excess)[0].tolist()
         return replace(self, jump=jump, growth=max(growth, _LEAST_GROWTH * (1 + 10 * jump)))

@@ -111,12 +111,9 @@ class Inputs:
 
     @cached_property
     def _level_bins(self) -> dict[int, np.ndarray]:
-        return {
-            feature: 1 + ranks.clip(max=min(int(np.count_nonzero(totals)), _MOST_LEVELS))
-            for (feature, ranks), totals in zip(
-                self.levels.ranks.items(), self.levels.totals.values(), strict=True
-            )
-        }
+        counts = {at: int(np.count_nonzero(each)) for at, each in self.levels.totals.items()}
+        ranked = self.levels.ranks.items()
+        return {at: 1 + ranks.clip(max=min(counts[at], _MOST_LEVELS)) for at, ranks in ranked}
 
 
 def _rarest_classes(task: Task) -> tuple[np.ndarray, np.ndarray]:

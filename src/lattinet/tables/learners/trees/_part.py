@@ -15,7 +15,6 @@ from lattinet.tables.learners.categories import count_slots
 from lattinet.tables.learners.losses import Units, learned_width
 from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.trees._boosting import FULL, Effort
-from lattinet.tables.learners.trees._growing import Grown
 from lattinet.tables.learners.trees._inputs import MOST_EDGES, Inputs
 from lattinet.tables.learners.trees._shapley import mean_values, shapley_values
 from lattinet.tables.learners.trees._sums import Sums
@@ -51,21 +50,19 @@ class Rules:
         """
         training = Training(task, logits)
         models, held_out = training.run(effort)
-        return cls._gather(training.units, training.inputs, models), held_out
-
-    @classmethod
-    def _gather(cls, units: Units, inputs: Inputs, models: list[list[Grown]]) -> Self:
         rounds = [grown for model in models for grown in model]
         bounds = np.zeros((0, MOST_DEPTH), np.uint8)
         none = Trees(bounds[:, 0], bounds.astype(np.int32), bounds, bounds)
         trees = Trees(*map(np.concatenate, zip(none, *(g.trees for g in rounds), strict=True)))
-        values = np.zeros((learned_width(len(units.offsets)), 0), np.float32)
+        values = np.zeros((learned_width(task.n_outputs), 0), np.float32)
         values = np.concatenate([values, *(grown.values for grown in rounds)], axis=1)
         # Only a cover's fraction of its tree matters, and its root keeps rare leaves in a float16.
         relative = [grown.covers / (grown.covers.max() or 1) for grown in rounds]
         covers = np.sqrt(np.concatenate([np.zeros(0), *relative])).astype(np.float16)
         sizes = [sum(len(grown.trees.depths) for grown in model) for model in models]
-        return cls(units, inputs, np.cumsum(sizes), trees, values, covers)
+        return cls(
+            training.units, training.inputs, np.cumsum(sizes), trees, values, covers
+        ), held_out
 
     def scores(
         self, values: np.ndarray, n_jobs: int | None = None, folds: np.ndarray | None = None

@@ -17,9 +17,8 @@ def shapley_values(values: np.ndarray, covers: np.ndarray) -> np.ndarray:
     # Along each level's axis: no, yes, and not asked.
     worths, sizes = _with_sums(values * weights, depth), np.zeros((1, 1, 1), np.float32)
     worths /= _with_sums(weights, depth)
-    for axis in range(
-        depth
-    ):  # What each set adds to its subsets, which is split among its members.
+    # What each set adds to its subsets, which is split among its members.
+    for axis in range(depth):
         along = worths.reshape(3**axis, 3, -1)
         along[:, :2] -= along[:, 2:]
         sizes = np.concatenate([sizes + 1, sizes + 1, sizes])

@@ -123,10 +123,8 @@ class _Search:
     """Scores sums of candidates. An extra last column holds the sum that is being extended."""
 
     def __init__(self, candidates: Sums, columns: np.ndarray, residuals: np.ndarray) -> None:
-        self.features, self.weights = (
-            candidates.features[:, 0].tolist(),
-            candidates.weights[:, 0].tolist(),
-        )
+        self.features = candidates.features[:, 0].tolist()
+        self.weights = candidates.weights[:, 0].tolist()
         self.is_log = (candidates.floors[:, 0] > 0).tolist()
         self.columns = np.vstack([columns, columns[:1]]).astype(np.float32)
         self.residuals = np.array(residuals, np.float32, order="C")

@@ -6,6 +6,7 @@ there into every later date.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -13,14 +14,14 @@ import numpy as np
 from lattinet._base.state import require
 from lattinet.columns import Feature
 from lattinet.columns.scaling import Moments
-from lattinet.columns.times import CYCLES, DAY
+from lattinet.columns.times import CYCLES, DAY, HOUR
 from lattinet.tables.learners.part import Task
 
 MONTH_DAYS = 31  # A place in the year counts every month as this long.
 # Fractions of the fitted span, on which saved answers depend. Past the first, later rows are taken
 # to be like those that lie the second before the end, since the very last may be a holiday's.
 _HANDOVER, STEP_BACK = 0.01, 0.04
-_HOUR = 3600
+_CYCLE_DAYS = 146_097  # The calendar repeats after 400 years.
 _FEWEST_DATES = 5
 _ONE_WAY = 0.25  # Of the steps, net. Two visits of each person give about half.
 _FARTHEST = 3  # Times the range of most dates. A date further outside it is a placeholder.
@@ -36,12 +37,15 @@ def place_in_year(values: np.ndarray, date: int, month: int | None) -> np.ndarra
     return months * MONTH_DAYS + _day_of_month(values[:, date])
 
 
-def _days(seconds: np.ndarray) -> np.ndarray:
-    return (np.nan_to_num(seconds).clip(-1e15, 1e15) // DAY).astype(np.int64).astype("M8[D]")
-
-
 def _day_of_month(seconds: np.ndarray) -> np.ndarray:
-    days = _days(seconds)
+    days = np.floor(np.nan_to_num(seconds).clip(-1e15, 1e15) / DAY).astype(np.int64)
+    return _days_of_months()[days % _CYCLE_DAYS]
+
+
+@cache
+def _days_of_months() -> np.ndarray:
+    """A table is many times faster than NumPy's calendar."""
+    days = np.arange(_CYCLE_DAYS).astype("M8[D]")
     return (days - days.astype("M8[M]")).astype(np.float64)
 
 
@@ -111,7 +115,7 @@ class Calendar:
         for at, slope in self.slopes:
             seen[:, at] -= slope * (dates - self.first)
         if self.hour is not None:
-            seen[:, self.hour] += dates % _HOUR / _HOUR
+            seen[:, self.hour] += dates % HOUR / HOUR
         seen[:, self.hidden] = 0
         if self.month is not None and (dated or self.month not in self.hidden):
             seen[:, self.month] = place_in_year(values, self.date, self.month)
@@ -174,7 +178,7 @@ def _moving_with(
         _, means, deviations = Moments.of(pair)
         if 2 * len(pair) > len(sample) and deviations.all():
             correlation = ((pair - means) / deviations).prod(axis=1).mean()
-            years = _days(pair[:, 1]).astype("M8[Y]").astype(int) + 1970
+            years = pair[:, 1].astype("M8[s]").astype("M8[Y]").astype(int) + 1970
             if abs(correlation) > _SAME or np.array_equal(pair[:, 0], years):
                 repeats.append(at)
             elif abs(correlation) > _IN_STEP:

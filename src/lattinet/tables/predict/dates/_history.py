@@ -22,6 +22,7 @@ _MOST_PERIODS = 56
 # From the first span there is a season. From the second, periods are too long to show all of it,
 # and it is also estimated within them. Sooner, that would take a wandering level for a season.
 _SEASON_FROM, _SEASON_WITHIN_FROM = 0.6 * 365 * DAY, 4 * 365 * DAY
+_SEASON_SEEN_FROM = 1.9 * 365 * DAY  # Until then, a jolt at the end may be a holiday of any size.
 _SLOPE_VARIANCE = 0.1  # Expected of a term's slope, with the term and the target standardised.
 _SAMPLE_ROWS, _BACKTEST_ROWS = 8192, 2048
 _MOST_DEPARTURES = 2**22  # Series by times by outputs, which bounds the size of a model file.
@@ -105,7 +106,8 @@ class History:
         by_period, by_series, residuals = _two_way(rest, periods, self.members)
         # Whatever the periods' insides leave unsure of the slopes, their means may tell.
         regressors = [self.seasonal, self.regression.by_period @ spread]
-        common = smooth(self.middles, by_period, periods.totals, regressors, self.times)
+        wary = _SEASON_FROM < self.span < _SEASON_SEEN_FROM
+        common = smooth(self.middles, by_period, periods.totals, regressors, self.times, wary)
         season, within = common.coefficients[0], slice(self.n_waves_within)
         season[within] += (slopes + spread @ common.coefficients[1])[within]
         outputs = np.tile(np.arange(targets.shape[1]), (len(self.origin), 1))

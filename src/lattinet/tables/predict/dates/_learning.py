@@ -40,14 +40,8 @@ class Backtest(NamedTuple):
     scales: np.ndarray
 
 
-class _Stages(NamedTuple):
-    """The ensembles, and their held-out scores before the trend is applied."""
-
-    fit: TrendFit
-    lasting: Ensemble
-    lasting_scores: np.ndarray
-    local: Ensemble
-    local_scores: np.ndarray
+# The trend, and the lasting and the local ensemble, each with its held-out scores before the trend.
+_Stages = tuple[TrendFit, Ensemble, np.ndarray, Ensemble, np.ndarray]
 
 
 def learn_timeline(
@@ -58,19 +52,16 @@ def learn_timeline(
         return None
     task = calendar.without_placeholders(task)
     history = History(task, calendar)
-    stages = _learn_labels(history, learn) if task.n_classes else _learn_numbers(history, learn)
-    fit, rows = stages.fit, history.later
+    learn_stages = _learn_labels if task.n_classes else _learn_numbers
+    (fit, lasting, scores, local, changes), rows = learn_stages(history, learn), history.later
     then = calendar.view(task.values[rows], dated=True)
     then[:, calendar.date] -= (history.horizons + STEP_BACK) * history.span
-    lasting, carried = stages.lasting_scores[rows], stages.local.scores(then, task.n_jobs)
-    forecasts = {c: fit.trend.applied(fit.forecasts, lasting + c * carried) for c in _CARRIES}
+    carried, trend = local.scores(then, task.n_jobs), _with_newcomers(fit.trend, history)
+    forecasts = {c: trend.applied(fit.forecasts, scores[rows] + c * carried) for c in _CARRIES}
     carry = min(forecasts, key=lambda c: history.pooled(row_losses(task, rows, forecasts[c])))
-    return (
-        stages.lasting,
-        Timeline(calendar, _with_newcomers(fit.trend, history), stages.local, carry),
-        fit.trend.applied(fit.held_out, stages.lasting_scores + stages.local_scores),
-        Backtest(rows, history.horizons, forecasts[carry], fit.trend.scales(fit.forecasts)),
-    )
+    held_out = trend.applied(fit.held_out, scores + np.nan_to_num(changes))
+    backtest = Backtest(rows, history.horizons, forecasts[carry], trend.scales(fit.forecasts))
+    return lasting, Timeline(calendar, trend, local, carry), held_out, backtest
 
 
 def _learn_numbers(history: History, learn: Learner) -> _Stages:
@@ -92,7 +83,7 @@ def _learn_numbers(history: History, learn: Learner) -> _Stages:
     if loss < _LITTLE_LEFT and any(isinstance(part, Fuzzy) for part in lasting.parts):
         # The columns' effects change much with the date, and may do so smoothly.
         local, changes = Ensemble.blended(rest, [(rules, changes), Fuzzy.fit(rest)])
-    return _Stages(fit, lasting, _complete(held_out, lasting, seen), local, np.nan_to_num(changes))
+    return fit, lasting, _complete(held_out, lasting, seen), local, changes
 
 
 def _learn_labels(history: History, learn: Learner) -> _Stages:
@@ -103,8 +94,7 @@ def _learn_labels(history: History, learn: Learner) -> _Stages:
     fit = history.fit(_working_logits(history, held_out), 1.0)
     rest = history.calendar.task(task, dated=True)
     rules, changes = Rules.fit(rest, _LOCAL, held_out + fit.held_out)
-    local = Ensemble.alone(rules, task.n_classes)
-    return _Stages(fit, lasting, held_out, local, np.nan_to_num(changes))
+    return fit, lasting, held_out, Ensemble.alone(rules, task.n_classes), changes
 
 
 def _with_newcomers(trend: Trend, history: History) -> Trend:

@@ -1,7 +1,7 @@
 """Panels: tables with one row for each date and series, such as each product in each shop."""
 
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -13,23 +13,6 @@ _FEWEST_ROWS = 4  # In a series, on average.
 # Columns that do not name series make the rows this unique only when far less filled than this.
 _LEAST_UNIQUE, _LEAST_FILLED = 0.97, 0.2
 _MOST_CANDIDATES, _SAMPLE_ROWS = 16, 256
-
-
-class _Layout(NamedTuple):
-    """The pairs of a date and a series that occur, as fractions of the rows and of all pairs."""
-
-    unique: float
-    filled: float
-
-    @classmethod
-    def of(cls, names: np.ndarray, dates: np.ndarray, n_dates: int) -> "_Layout":
-        n_series, n_pairs = _n_distinct(names), _n_distinct(names + 3 * dates)
-        is_long = len(names) >= _FEWEST_ROWS * n_series
-        return cls(n_pairs / len(names), is_long * n_pairs / (n_series * n_dates))
-
-    @property
-    def merit(self) -> float:
-        return self.unique**2 * self.filled
 
 
 @dataclass(frozen=True)
@@ -51,20 +34,25 @@ class Series:
         kinds = np.array([feature.kind for feature in task.features])
         codes = np.flatnonzero(kinds == "category"), np.flatnonzero((kinds == "number") & is_whole)
         candidates, n_dates = np.concatenate(codes)[:_MOST_CANDIDATES].tolist(), _n_distinct(dates)
+
+        def layout(columns: list[int]) -> tuple[float, float]:
+            """The (date, series) pairs that occur, as fractions of the rows and of all pairs."""
+            names = hash_rows(values[:, columns])
+            n_series, n_pairs = _n_distinct(names), _n_distinct(names + 3 * dates)
+            is_long = len(names) >= _FEWEST_ROWS * n_series
+            return n_pairs / len(names), is_long * n_pairs / (n_series * n_dates)
+
         chosen: list[int] = []
-        best = _Layout(n_dates / len(values), 1.0)
-        while candidates and best.unique < _LEAST_UNIQUE:
-            found = {
-                at: _Layout.of(hash_rows(values[:, [*chosen, at]]), dates, n_dates)
-                for at in candidates
-            }
-            column = max(found, key=lambda at: found[at].merit)
-            if found[column].merit <= best.merit:
+        unique, filled = n_dates / len(values), 1.0
+        while candidates and unique < _LEAST_UNIQUE:
+            found = {at: layout([*chosen, at]) for at in candidates}
+            merits = {at: each[0] ** 2 * each[1] for at, each in found.items()}
+            if merits[column := max(merits, key=merits.__getitem__)] <= unique**2 * filled:
                 break
-            best = found.pop(column)
+            unique, filled = found.pop(column)
             chosen.append(column)
-            candidates = [at for at, layout in found.items() if layout.filled >= _LEAST_FILLED]
-        if chosen and best.unique >= _LEAST_UNIQUE and best.filled >= _LEAST_FILLED:
+            candidates = [at for at in found if found[at][1] >= _LEAST_FILLED]
+        if chosen and unique >= _LEAST_UNIQUE and filled >= _LEAST_FILLED:
             return cls(chosen, np.unique(hash_rows(values[:, chosen])))
         return cls.none()
 

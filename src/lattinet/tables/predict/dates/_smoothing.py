@@ -70,10 +70,12 @@ def smooth(
     weights: np.ndarray,
     regressors: list[np.ndarray],
     wanted: np.ndarray,
+    wary: bool = False,
 ) -> Smoothed:
     """`times` lie between 0 and 1, and `means` is times by columns, with `weights` by time.
 
-    Each of `regressors` is times by terms, whose coefficients have one variance.
+    Each of `regressors` is times by terms, whose coefficients have one variance. If `wary`, a
+    jolt at the end is passed over whole.
     """
     noises, n_level = [np.diag(weights.mean() / weights), np.eye(len(times))], _PROCESSES.shape[1]
     linear = [each @ each.T for each in regressors]
@@ -102,7 +104,10 @@ def smooth(
     late, excess = factors[:, early:, early:], np.zeros(means.shape)
     surprises = np.tensordot(trust, late @ whiteners[:, early:], 1) @ means
     limits = _MOST_SURPRISE * np.sqrt(trust @ (late**2).sum(axis=2))[:, None] * sizes
-    excess[early:] = surprises - surprises.clip(-limits, limits)
+    followed = (
+        surprises * (np.abs(surprises) <= limits) if wary else surprises.clip(-limits, limits)
+    )
+    excess[early:] = surprises - followed
     usual = means - excess
 
     # A component's posterior mean is its kernel times its variance times the precision and means.
