@@ -154,6 +154,22 @@ def test_a_new_series_is_judged_by_its_traits_with_a_wider_interval(rng, n_weeks
     assert (high - low)[(week == 30) & (shop < 40)].mean() < (high - low)[new].mean() / 2
 
 
+@pytest.mark.parametrize("link", [np.exp, np.negative])
+def test_each_column_of_a_series_gets_its_own_contribution(rng, link):
+    week, series = np.divmod(np.arange(40 * 20), 20)
+    X = pd.DataFrame(
+        {"week": DAYS.day[7 * week].to_numpy(), "shop": series // 2, "item": series % 2}
+    )
+    model = fit(X, link(2 * X.item + 0.02 * X.shop + week / 100 + rng.normal(0, 0.05, 800)))
+    _, shop, item = np.abs(model.contributions(X[-20:])).mean(axis=0)
+    assert "by shop and item" in model.describe()[-1]
+    assert 0.01 < shop / item < 0.15
+
+
+def test_one_row_has_no_held_out_score():
+    assert np.isnan(fit(DAYS[:1], [3.0]).held_out_score_)
+
+
 def test_a_row_without_its_date_has_an_interval_for_any_date(rng):
     y = 0.1 * STEPS[:500] + rng.normal(size=500) - 25
     [(low, high)] = fit(DAYS[:500], y).predict_interval(pd.DataFrame({"day": [pd.NaT]}))

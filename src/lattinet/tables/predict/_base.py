@@ -156,7 +156,8 @@ class Predictor(TableModel):
     def _learn_parts(self, task: Task, smooth: bool, effort: Effort) -> tuple[Ensemble, np.ndarray]:
         if (task.targets == task.targets[0]).all():
             offsets = np.zeros(task.n_classes) if task.n_classes else task.targets[:1]
-            return Ensemble([], np.zeros(0), offsets), np.tile(offsets, (len(task.targets), 1))
+            held_out = offsets if len(task.targets) > 1 else np.nan * offsets
+            return Ensemble([], np.zeros(0), offsets), np.tile(held_out, (len(task.targets), 1))
         names = [name for name in self.parts if smooth or name != "fuzzy"] or self.parts
         # Each part keeps its place in the order and its own stream, whichever others are fitted.
         streams = zip(self._part_names, task.rng.spawn(len(self._part_names)), strict=True)

@@ -17,6 +17,8 @@ from lattinet.tables.predict.dates._calendar import MONTH_DAYS, Calendar
 from lattinet.tables.predict.dates._series import Series
 from lattinet.tables.predict.dates._trend import Season, Trend
 
+_OTHER_SERIES = 32
+
 
 @dataclass(frozen=True)
 class Timeline:
@@ -88,11 +90,8 @@ class DatedAttribution:
         seen = timeline.view(references).T if timeline.calendar else quantiles
         self.lasting, trend, local = Attribution(lasting, seen), timeline.trend, timeline.local
         self.local = local and Attribution(local, timeline.view(references, dated=True).T)
-        # Each term's usual value. A factor is averaged before its logarithm is taken.
-        self.usual = [
-            term.mean(axis=0) if trend.shift is None else logsumexp(term, 0) - np.log(len(term))
-            for _, term in trend.terms(references)
-        ]
+        self.usual = [self._mean(term) for _, term in trend.terms(references)]
+        self.others = reference_rows(quantiles, _OTHER_SERIES)
         self.start = self.lasting.baseline
         self.baseline = trend.applied(np.sum(self.usual, axis=0), self.start)
 
@@ -106,7 +105,11 @@ class DatedAttribution:
             effects[rows] += factors[..., None] * local
         changes = np.zeros(effects.shape)
         for (features, term), usual in zip(trend.terms(values), self.usual, strict=True):
-            changes[:, features] += (term - usual)[:, None] / len(features)
+            # Where several columns name a series, each first gets its own part of the level.
+            for at in features if len(features) > 1 else ():
+                changes[:, at] = term - self._with_others(values, at)
+            left = term - usual - (len(features) > 1) * changes[:, features].sum(axis=1)
+            changes[:, features] += left[:, None] / len(features)
         if trend.shift is None:
             return effects + changes
         # In a product, each factor's change counts at the mean of the other's start and end.
@@ -114,3 +117,14 @@ class DatedAttribution:
         middle = self.start + effects.sum(axis=1, keepdims=True) / 2
         effects = effects * (1 + np.exp(change)) / 2 + changes * exprel(change) * middle
         return np.exp(np.sum(self.usual, axis=0)) * effects
+
+    def _with_others(self, values: np.ndarray, at: int) -> np.ndarray:
+        """The rows' mean departures, had they other values in one of the series' columns."""
+        is_changed = np.arange(values.shape[1]) == at
+        changed = (np.where(is_changed, other, values) for other in self.others)
+        return self._mean(np.array([self.timeline.trend.terms(rows)[1][1] for rows in changed]))
+
+    def _mean(self, terms: np.ndarray) -> np.ndarray:
+        """A factor is averaged before its logarithm is taken."""
+        is_added = self.timeline.trend.shift is None
+        return terms.mean(axis=0) if is_added else logsumexp(terms, 0) - np.log(len(terms))
