@@ -56,7 +56,8 @@ def training_rows(
     # Rows that are equal by chance, as in a table of a few codes, are in different groups.
     is_copy = (hashes[1:] == hashes[:-1]) & (groups[1:] == groups[:-1])
     starts = np.flatnonzero(np.append(True, ~is_copy))
-    rows, groups = rows[order[starts]], _in_order_of_appearance(groups[starts])
+    _, firsts, groups = np.unique(groups[starts], return_index=True, return_inverse=True)
+    rows, groups = rows[order[starts]], firsts.argsort().argsort()[groups]  # As they first appear.
     folds = deal_folds(groups, n_folds, rng, targets[rows] if stratify else None)
     return TrainingRows(rows, np.add.reduceat(weights[order], starts), groups, folds)
 
@@ -69,10 +70,3 @@ def _are_counts(cases: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) ->
     if weights.max() <= 1 or (weights % 1).any() or len(np.unique(outcomes)) < len(outcomes):
         return False
     return 4 * len(np.unique(cases)) <= 3 * len(cases)  # At least half of the rows are in pairs.
-
-
-def _in_order_of_appearance(groups: np.ndarray) -> np.ndarray:
-    first = np.full(groups.max() + 1, len(groups))
-    first[groups[::-1]] = np.arange(len(groups))[::-1]
-    is_first = first[groups] == np.arange(len(groups))
-    return (np.cumsum(is_first) - 1)[first[groups]]

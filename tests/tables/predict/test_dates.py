@@ -137,6 +137,7 @@ def test_each_series_of_a_panel_has_its_own_trend(shops):
     assert means.min() < model.predict(later[:1].assign(shop=77))[0] < means.max()
 
 
+@pytest.mark.filterwarnings("ignore:Most values of column")
 @pytest.mark.parametrize("n_weeks_seen", [0, 1])
 def test_a_new_series_is_judged_by_its_traits_with_a_wider_interval(rng, n_weeks_seen, tmp_path):
     week, series = np.divmod(np.arange(40 * 180), 180)

@@ -17,6 +17,7 @@ from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.threads import run_with_progress, spans
 from lattinet._text import count, listing
 from lattinet.columns import Encoded, TableModel
+from lattinet.columns.targets import read_weights
 from lattinet.errors import InputError
 from lattinet.tables.learners.fuzzy import Fuzzy
 from lattinet.tables.learners.part import N_FOLDS, Task
@@ -102,19 +103,25 @@ class Predictor(TableModel):
         spreads = self._by_column(self._usual_contributions).std(axis=0).mean(axis=1)
         return spreads / (spreads.sum() or 1)
 
-    def _task(
-        self,
-        values: np.ndarray,
-        targets: np.ndarray,
-        weights: np.ndarray,
-        groups: ArrayLike | None,
-        n_classes: int = 0,
-    ) -> Task:
+    def _fit(
+        self, X: Rows, y: Rows, *, reset: bool, sample_weight: Rows = None, groups: Rows = None
+    ) -> None:
         if not self.parts or len(set(self.parts)) < len(self.parts):
             raise InputError(
                 f"parts is {self.parts!r}. Name one or more of {listing(self._part_names)}, "
                 "each once."
             )
+        values = self._encode(X, reset=True).values
+        self._fit_values(values, y, read_weights(sample_weight, len(values)), groups)
+        self._name_targets(y)
+
+    def _fit_values(self, values: np.ndarray, y: Rows, weights: np.ndarray, groups: Rows) -> None:
+        raise NotImplementedError
+
+    def _task(
+        self, values: np.ndarray, targets: np.ndarray, weights: np.ndarray, groups: Rows
+    ) -> Task:
+        n_classes = len(getattr(self, "classes_", ()))
         values, features, codes = read_groups(groups, values, self._encoder.features)
         if groups is not None:
             self._keep_features(features)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
@@ -17,7 +16,7 @@ from lattinet._base.validation import Rows
 from lattinet._kernels.budget import ensure_room
 from lattinet._text import listing
 from lattinet.columns import Encoded
-from lattinet.columns.targets import read_classes, read_weights, weigh_classes
+from lattinet.columns.targets import read_classes, weigh_classes
 from lattinet.tables._explanations import Prediction
 from lattinet.tables.learners.boxes import BoxEnsemble
 from lattinet.tables.learners.part import Task
@@ -191,23 +190,13 @@ class LatticeClassifier(ClassifierMixin, Predictor):
             predictions.append(prediction)
         return predictions
 
-    def _fit(
-        self,
-        X: Rows,
-        y: ArrayLike,
-        *,
-        reset: bool,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> None:
-        values = self._encode(X, reset=True).values
+    def _fit_values(self, values: np.ndarray, y: Rows, weights: np.ndarray, groups: Rows) -> None:
         self.classes_, labels = read_classes(y, len(values))
-        self._name_targets(y)
-        n_classes, weights = len(self.classes_), read_weights(sample_weight, len(values))
+        n_classes = len(self.classes_)
         ensure_room("The scores", len(values), n_classes, "Is the target really a class?")
         totals = np.bincount(labels, weights, n_classes)
         factors = weigh_classes(self.class_weight, self.classes_, totals)
-        task = self._task(values, labels, weights * (factors > 0)[labels], groups, n_classes)
+        task = self._task(values, labels, weights * (factors > 0)[labels], groups)
         # Weighting a whole class by k multiplies its odds by k, and nothing else. So the parts
         # learn from classes of equal mean weight, which wastes no rows, and the shift comes after.
         assert task.weights is not None

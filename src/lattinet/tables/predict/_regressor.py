@@ -4,14 +4,13 @@ from numbers import Real
 from typing import ClassVar, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from lattinet._base import Jobs, Seed, Value, derived
 from lattinet._base.state import Field, require
 from lattinet._base.validation import Rows
 from lattinet.columns import Encoded
-from lattinet.columns.targets import read_numbers, read_weights, tame
+from lattinet.columns.targets import read_numbers, tame
 from lattinet.errors import InputError
 from lattinet.tables._explanations import Estimate
 from lattinet.tables.predict._base import Predictor
@@ -144,19 +143,8 @@ class LatticeRegressor(RegressorMixin, Predictor):
             for place, account in enumerate(accounts)
         ]
 
-    def _fit(
-        self,
-        X: Rows,
-        y: ArrayLike,
-        *,
-        reset: bool,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> None:
-        values = self._encode(X, reset=True).values
-        targets, weights = read_numbers(y, len(values)), read_weights(sample_weight, len(values))
-        self._name_targets(y)
-        task = self._task(values, tame(targets, weights), weights, groups)
+    def _fit_values(self, values: np.ndarray, y: Rows, weights: np.ndarray, groups: Rows) -> None:
+        task = self._task(values, tame(read_numbers(y, len(values)), weights), weights, groups)
         self.baseline_ = float(np.average(task.targets, weights=task.weights))
         held_out, backtest = self._learn_task(task)
         least = -np.inf if task.targets.min() < 0 else 0
