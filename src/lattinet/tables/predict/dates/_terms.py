@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lattinet.columns.scaling import LEVEL, LINEAR, MISSING, Input, Scaling, common_levels
+from lattinet.columns.scaling import LEVEL, LINEAR, MISSING, SQUASHED, Input, Scaling, common_levels
 from lattinet.tables.learners.part import Task
 from lattinet.tables.predict.dates._calendar import MONTH_DAYS, Calendar
 from lattinet.tables.predict.dates._trend import YEAR_PLACES
@@ -21,7 +21,7 @@ def waves() -> np.ndarray:
 
 
 class Terms:
-    """Each number and its distance from its mean, and indicators of categories and gaps."""
+    """Each number, its distance from its mean and its logarithm; and indicators."""
 
     def __init__(self, task: Task, calendar: Calendar, sample: np.ndarray, used: list[int]) -> None:
         self.calendar, inputs = calendar, []
@@ -37,6 +37,8 @@ class Terms:
                 ]
                 continue
             inputs += [Input(at), *[Input(at, MISSING)] * (len(known) < len(column))]
+            if known.min() >= 0:
+                inputs.append(Input(at, SQUASHED, knee=np.quantile(known[known > 0], 0.02)))
         # A wide table keeps the weekday and the hour first, and then its plain numbers.
         inputs.sort(
             key=lambda each: (task.features[each.column].source != calendar.date, each.kind)
