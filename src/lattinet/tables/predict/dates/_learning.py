@@ -23,6 +23,7 @@ Learner = Callable[[Task, bool, Effort], tuple[Ensemble, np.ndarray]]
 
 # A number's trend leaves the rules less to learn, and the local ones go on after them.
 _LASTING = replace(FULL, rate=0.08, most_trees=352, patience=32)
+_CALENDAR = replace(_LASTING, rate=0.13, most_trees=224, sums=False)
 _LOCAL = Effort(rate=0.12, most_trees=320, patience=16, depth=6, refit=True)
 _LITTLE_LEFT = 0.8  # Of the squared error, after the local rules.
 _CARRIES = np.linspace(0, 1, 5).tolist()
@@ -71,10 +72,10 @@ def _learn_numbers(history: History, learn: Learner) -> _Stages:
     # An error in a ratio costs more where the level is high.
     weights = task.unit_weights() * fit.trend.scales(fit.offsets - fit.offsets.max()).clip(1e-9)
     seen = replace(calendar.task(task), targets=targets, weights=weights)
-    # Smooth rules add nothing where the calendar is all that there is.
+    # Smooth rules, sums and slow boosting add nothing where the calendar has the only numbers.
     numbers = [each for each in task.features if each.kind in ("number", "time")]
     smooth = any(each.source != calendar.date for each in numbers)
-    lasting, held_out = learn(seen, smooth, _LASTING)
+    lasting, held_out = learn(seen, smooth, _LASTING if smooth else _CALENDAR)
     left = targets - lasting.scores(seen.values, task.n_jobs)[:, 0]
     rest = replace(calendar.task(task, dated=True), targets=left, weights=weights)
     rules, changes = Rules.fit(rest, _LOCAL)
