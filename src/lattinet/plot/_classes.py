@@ -13,7 +13,7 @@ from lattinet._text import listing
 from lattinet.errors import InputError
 from lattinet.plot._style import label
 
-# Ten strong colours, and then their pale twins.
+# Ten strong colours, and then a pale shade of each.
 COLOURS = colormaps["tab20"](np.r_[0:20:2, 1:20:2])
 
 
