@@ -15,7 +15,7 @@ from lattinet.algebra import SEMIRINGS, Semiring, semiring_named
 from lattinet.errors import InputError
 from lattinet.linalg._labels import has_labels, join, named, square
 from lattinet.linalg._operands import are_logical, as_floats, read_square, require_within
-from lattinet.linalg._predecessors import NO_NODE, predecessors
+from lattinet.linalg._predecessors import NO_NODE, cycle_reached, predecessors
 
 # Nodes in a block. With more, the block's own closure is slow. With fewer, there are more passes
 # over the whole matrix.
@@ -194,10 +194,7 @@ def _cycle_from(source: int, edges: np.ndarray, name: str, n_jobs: int | None) -
         assert via is not None
         improved = semiring.beats(offers[0], best)
         best[improved], before[improved] = offers[0, improved], via[0, improved]
-        node, trail = int(improved.argmax()), dict[int, int]()
-        while node != NO_NODE and node not in trail:
-            trail[node], node = len(trail), int(before[node])
-        if node != NO_NODE:
-            cycle = list(trail)[trail[node] :][::-1]
+        if found := cycle_reached(int(improved.argmax()), before):
+            cycle = found[::-1]
             break
     return np.roll(cycle, -np.argmin(cycle)).tolist()

@@ -11,6 +11,7 @@ from lattinet.algebra import semiring_named
 from lattinet.errors import CellError, InputError
 from lattinet.linalg._labels import has_labels, join, square
 from lattinet.linalg._operands import as_floats, costs, read_square
+from lattinet.linalg._predecessors import cycle_reached
 
 _SEMIRINGS = ("max_plus", "min_plus", "max_times", "min_times")
 _ROUNDING = 2.0**-52
@@ -122,19 +123,14 @@ def _least_mean_cycle(edges: np.ndarray) -> tuple[list[int], np.ndarray, float]:
         targets, weights = np.broadcast_to(nodes, edges.shape)[chosen], edges[chosen]
         while (key := hash(improved.tobytes())) not in tried:
             tried.add(key)
-            policy, improved, (means, potentials, errors) = (
-                improved,
-                improved.copy(),
-                np.empty((3, n)),
-            )
+            policy, improved = improved, improved.copy()
+            means, potentials, errors = np.empty((3, n))
             _evaluate(policy, edges[nodes, policy], means, potentials, errors)
             _improve(starts, targets, weights, means, potentials, errors, improved)
-    node, trail = int(means.argmin()), dict[int, int]()
-    while node not in trail:
-        trail[node], node = len(trail), int(policy[node])
-    cycle = list(trail)[trail[node] :]
+    cycle = cycle_reached(int(means.argmin()), policy)
     cycle = np.roll(cycle, -np.argmin(cycle)).tolist()
-    return cycle, np.where(means == means[node], potentials, np.inf), 4 * errors[cycle].max()
+    potentials[means != means[cycle[0]]] = np.inf
+    return cycle, potentials, 4 * errors[cycle].max()
 
 
 def _edges_toward_cycles(edges: np.ndarray) -> np.ndarray:

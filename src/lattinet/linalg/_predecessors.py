@@ -35,6 +35,14 @@ def predecessors(edges: np.ndarray, paths: np.ndarray, name: str, n_jobs: int | 
     return before
 
 
+def cycle_reached(node: int, links: np.ndarray) -> list[int]:
+    """The cycle that following `links` from `node` runs into. It is empty if they end first."""
+    trail: dict[int, int] = {}
+    while node != NO_NODE and node not in trail:
+        trail[node], node = len(trail), int(links[node])
+    return [] if node == NO_NODE else list(trail)[trail[node] :]
+
+
 @compiled
 def _attach_to_sources(
     edges: np.ndarray, totals: np.ndarray, before: np.ndarray, first_source: int, selects: bool
@@ -58,11 +66,8 @@ def _attach_to_sources(
                 if excess < slack[place]:
                     parents[node], slack[place] = parent, excess
                 if excess == 0:
-                    attached[n_attached], n_attached, n_detached = (
-                        node,
-                        n_attached + 1,
-                        n_detached - 1,
-                    )
+                    attached[n_attached], n_attached = node, n_attached + 1
+                    n_detached -= 1
                     detached[place], slack[place] = detached[n_detached], slack[n_detached]
             if n_detached and turn == n_attached:  # Rounding hid every tie, so take the nearest.
                 place = int(slack[:n_detached].argmin())

@@ -33,9 +33,8 @@ def _dilation_gradients(
     by_x, by_element = morphology.dilation_gradients(
         _stack(upstream), _stack(x), _stack(element), spacing, sign, smooth, torch.get_num_threads()
     )
-    return torch.from_numpy(by_x.reshape(x.shape)), torch.from_numpy(
-        by_element.reshape(element.shape)
-    )
+    by_x, by_element = by_x.reshape(x.shape), by_element.reshape(element.shape)
+    return torch.from_numpy(by_x), torch.from_numpy(by_element)
 
 
 def _stack(tensor: Tensor) -> np.ndarray:

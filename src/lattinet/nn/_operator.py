@@ -94,17 +94,12 @@ def _finish(values: Tensor, indices: Tensor | None, a: Tensor, b: Tensor, name: 
 
 
 def _batched(
-    _: object,
-    axes: tuple[int | None, ...],
-    a: Tensor,
-    b: Tensor,
-    name: str,
-    indexed: bool,
-    smooth: bool = False,
+    _: object, axes: tuple[int | None, ...], a: Tensor, b: Tensor, *options: str | bool
 ) -> tuple[tuple[Tensor, ...], tuple[int, int | None]]:
     """For `torch.vmap`: make its axis the first of the leading axes."""
+    indexed, smooth = options[1], any(options[2:])  # PyTorch leaves out a default.
     if smooth and axes[1] is not None:  # Each layer of an ensemble has its own temperature.
-        results = [product(x, y, name, indexed, smooth) for x, y in samples(axes, a, b)]
+        results = [product(x, y, *options) for x, y in samples(axes, a, b)]
         return tuple(map(torch.stack, zip(*results, strict=True))), (0, 0)
     pairs = list(zip((a, b), axes, strict=False))
     ndim = 1 + max(x.ndim - (axis is not None) for x, axis in pairs)
@@ -112,7 +107,7 @@ def _batched(
         x if axis is None else x.movedim(axis, 0)[(slice(None), *[None] * (ndim - x.ndim))]
         for x, axis in pairs
     )
-    return product(a, b, name, indexed, smooth), (0, 0 if indexed else None)
+    return product(a, b, *options), (0, 0 if indexed else None)
 
 
 def _save(
