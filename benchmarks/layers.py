@@ -78,24 +78,30 @@ def elements():
     shapes = {
         "Paraboloid": lambda: -squares / (5 + 20 * torch.rand(())),
         "Flat disc": lambda: (squares <= 4).log(),
-        "Random": lambda: -torch.rand(5, 5) / 2,
+        "Random, to -0.5": lambda: -torch.rand(5, 5) / 2,
+        "Random, to -1": lambda: -torch.rand(5, 5),
+    }
+    patches = grey(load_sample_image("flower.jpg")).unfold(0, 24, 24).unfold(1, 24, 24)
+    images = {
+        "noise": lambda: torch.rand(8, 1, 24, 24),
+        "photograph": lambda: patches.reshape(-1, 1, 24, 24)[torch.randint(17 * 26, (8,))],
     }
 
-    def learned(shape, kind, size, seed):
+    def learned(shape, kind, source, seed):
         torch.manual_seed(seed)
-        x, known, layer = torch.rand(8, 1, 24, 24), kind(1, 5), kind(1, size)
+        x, known, layer = images[source](), kind(1, 5), kind(1, 5)
         known.weight.data[0] = shape()
         target = known(x).detach()
         start = (layer(x) - target).square().mean()
         train(layer, ((layer(x) - target).square().mean() for _ in range(400)))
         return bool((layer(x) - target).square().mean() < 0.01 * start)
 
-    layers = (nn.Dilation2d, 5), (nn.Opening2d, 5), (nn.Opening2d, 7)
+    layers = [(kind, source) for kind in (nn.Dilation2d, nn.Opening2d) for source in images]
     rows = (
         [name, *(sum(learned(shape, *layer, seed) for seed in SEEDS) for layer in layers)]
         for name, shape in shapes.items()
     )
-    header = ["Element", *(f"{kind.__name__}(1, {size})" for kind, size in layers)]
+    header = ["Element", *(f"{kind.__name__}, {source}" for kind, source in layers)]
     print_table("Runs in ten that learn a 5 x 5 element to 1% of the first error", header, rows)
 
 

@@ -113,6 +113,15 @@ def test_a_filter_learns_a_known_element(kind, scale):
     assert 0.01 * error(layer, x, target, 0) > error(layer, x, target, 200, 0.01 * scale)
 
 
+def test_an_opening_learns_most_random_elements():
+    x, known, layer = torch.rand(8, 12, 24, 24), nn.Opening2d(12, 5), nn.Opening2d(12, 5)
+    known.weight.data = -torch.rand(12, 5, 5) / 2
+    target = known(x).detach()
+    first = (layer(x) - target).square().mean((0, 2, 3))
+    error(layer, x, target, 300)
+    assert ((layer(x) - target).square().mean((0, 2, 3)) < 0.01 * first).sum() > 6
+
+
 @pytest.mark.parametrize("kind", [nn.Opening2d, nn.Closing2d])
 @pytest.mark.parametrize("shape", ["paraboloid", "cone"])
 def test_an_opening_learns_a_known_opening(kind, shape):

@@ -79,9 +79,7 @@ def dilation_gradients(image, element, upstream, spacing, sign, smooth):
         if best == math.inf:
             continue
         weights = {
-            key: len(footprint)
-            if value == best
-            else smooth * (1 - (best - value) / (best - worst) / 2) ** 4
+            key: 2 if value == best else smooth * ((value - worst) / (best - worst)) ** 8
             for key, value in steps.items()
         }
         scaled = upstream[y][x] / sum(weights.values())

@@ -261,18 +261,19 @@ def _maximise(
         out.store(best, place + vector * out.lanes)
 
 
-def _weight(smooth: int, step: Value, best: Value, slope: Value, count: Value) -> Value:
+def _weight(smooth: int, step: Value, best: Value, slope: Value) -> Value:
     """A step's part in its output's gradient, before the window's parts are scaled to sum to 1.
 
-    A winner has `count`, the size of the footprint. Any other step has 0 or, if `smooth`, the
-    fourth power of a line that falls from 1 at the window's highest step to 1/2 at its lowest.
+    A winner has 2. Any other step has 0 or, if `smooth`, the eighth power of a line that falls
+    from 1 at the window's highest step to 0 at its lowest.
     """
     if not smooth:
-        return step.equals(best).where(count, 0)
+        return step.equals(best).where(step.like(2), 0)
     # The upper bound only matters outside the image, where `best` is left from an earlier band.
     line = (step - best).call("fma", slope, 1).max(0).min(1)
-    square = line * line
-    return step.equals(best).where(count, square * square)
+    for _ in range(3):
+        line = line * line
+    return step.equals(best).where(2, line)
 
 
 @emitted()
@@ -295,11 +296,11 @@ def _normalise(
         return [step.max(best), (step > -math.inf).where(step.min(worst), worst)]
 
     def add_weight(vector: int, step: Value, total: Value) -> list[Value]:
-        return [total + _weight(smooth, step, *lines[vector], count.to(pixels.dtype))]
+        return [total + _weight(smooth, step, *lines[vector])]
 
     operands = pixels, offsets, heights, count, place
     ranges = _fold_windows(emit, operands, [-math.inf, math.inf], widen)
-    lines = [(best, best.like(0.5) / (best - worst)) for best, worst in ranges]
+    lines = [(best, best.like(1) / (best - worst)) for best, worst in ranges]
     for vector, [total] in enumerate(_fold_windows(emit, operands, [0], add_weight)):
         (best, slope), column = lines[vector], place + vector * pixels.lanes
         scaled = (abs(best) < math.inf).where(windows.vector(0, column) / total, 0)
@@ -333,7 +334,7 @@ def _gather(
         offset, height, parts = offsets.load(entry), heights.load(entry), []
         for column, value, gradient in zip(columns, values, gradients, strict=True):
             scaled, best, slope = (windows.vector(row, column - offset) for row in range(3))
-            weight = _weight(smooth, value + height, best, slope, count.to(pixels.dtype))
+            weight = _weight(smooth, value + height, best, slope)
             parts.append(scaled * weight)
             gradient.value += parts[-1]
         sums.store(reduce(add, parts) + sums.vector(entry), entry)

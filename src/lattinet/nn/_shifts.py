@@ -28,13 +28,12 @@ def dilation_gradients(
     for _, outputs, _, step in _steps(x, element, spacing, sign):
         best[outputs] = torch.fmax(best[outputs], step)
         worst[outputs] = torch.fmin(worst[outputs], step.masked_fill(step == -math.inf, math.inf))
-    count = (element > -math.inf).sum((-2, -1), keepdim=True).to(x.dtype)
 
     def weight(outputs: _Region, step: Tensor) -> Tensor:
         if not smooth:
             return (step == best[outputs]).to(x.dtype)
-        line = 1 + (step - best[outputs]) / (best[outputs] - worst[outputs]) / 2
-        return torch.where(step == best[outputs], count, line.nan_to_num().clamp(0, 1) ** 4)
+        line = 1 + (step - best[outputs]) / (best[outputs] - worst[outputs])
+        return torch.where(step == best[outputs], 2, line.nan_to_num().clamp(0, 1) ** 8)
 
     total = torch.zeros_like(best)
     for _, outputs, _, step in _steps(x, element, spacing, sign):
