@@ -269,8 +269,10 @@ def _weight(smooth: int, step: Value, best: Value, slope: Value) -> Value:
     """
     if not smooth:
         return step.equals(best).where(step.like(2), 0)
+    line = (step - best).call("fma", slope, 1)
+    # The lowest step's line is a rounding error, whose powers would underflow, which is slow.
     # The upper bound only matters outside the image, where `best` is left from an earlier band.
-    line = (step - best).call("fma", slope, 1).max(0).min(1)
+    line = (line > 2.0**-8).where(line.min(1), 0)
     for _ in range(3):
         line = line * line
     return step.equals(best).where(2, line)
