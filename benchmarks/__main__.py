@@ -34,7 +34,7 @@ TOPICS = (
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("topics", nargs="*", metavar="TOPIC", help=", ".join(TOPICS))
-parser.add_argument("--data", type=Path, help="holds classification/, anomaly/ and tables/")
+parser.add_argument("--data", type=Path, help="holds the folders that docs/quality.md lists")
 options = parser.parse_args()
 if unknown := set(options.topics) - set(TOPICS):
     parser.error(f"no such topic: {min(unknown)}")
