@@ -111,6 +111,18 @@ def test_repair_gives_back_a_table_of_identifiers(run):
     assert run("repair t.csv").stdout == table.to_csv(index=False)
 
 
+def test_a_model_without_names_repairs_a_file_that_has_them(run, table):
+    lattinet.save(lattinet.LatticeImputer(random_state=0).fit(table.to_numpy()), "m.npz")
+    table.loc[3, "b"] = np.nan
+    table.to_csv("t.csv", index=False)
+    run("repair t.csv -m m.npz -o out.csv --log log.csv")
+    run("repair t.csv -m m.npz -o again.csv --apply log.csv")
+    filled = pd.read_csv("out.csv")
+    assert filled.notna().all(axis=None)
+    assert filled.drop(3).equals(table.drop(3))
+    assert pd.read_csv("again.csv").loc[3].equals(filled.loc[3])
+
+
 def test_a_duration_that_lost_its_unit_is_refused(run, table):
     table["took"] = pd.to_timedelta(table.a.round(), "h")
     table.to_parquet("t.parquet")

@@ -12,7 +12,7 @@ from lattinet.columns.numbers import NumberReader, Numbers
 from lattinet.columns.parsing import Parsed
 from lattinet.columns.schema import Feature
 from lattinet.columns.writing import boolean_spellings
-from lattinet.io.tables.chunk import Chunk, Source
+from lattinet.io.tables.chunk import Chunk, Source, default_names
 
 _SAMPLE = 100
 
@@ -21,20 +21,23 @@ _SAMPLE = 100
 class Origin:
     """`places` gives the chunk's column for each one of the schema, which gave the `parsed` rows.
 
+    `names` are the batch's for those columns, which are the file's own if the model has none.
     `alone` says that the source is the whole table, and not one partition.
     """
 
     source: Source
     chunk: Chunk
     places: dict[int, int]
+    names: list[str] | None
     parsed: Parsed
     notation: NumberReader
     alone: bool
 
     @cached_property
     def inputs(self) -> dict[str, int]:
-        """The chunk's column for each of the model's, by name."""
-        return {feature.name: index for index, feature in self.features.items()}
+        """The chunk's column for each of the model's, by the batch's name for it."""
+        names = self.names or default_names(len(self.places))
+        return dict(zip(names, self.places.values(), strict=True))
 
     @cached_property
     def features(self) -> dict[int, Feature]:

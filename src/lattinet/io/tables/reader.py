@@ -137,7 +137,9 @@ class TableReader:
             for chunk in chunks:
                 later = (each.without(source.missing) for each in chunks)
                 batch, parsed = converter.convert(chunk.without(source.missing), later)
-                origin = Origin(source, chunk, selection.inputs, parsed, numbers, alone)
+                origin = Origin(
+                    source, chunk, selection.inputs, selection.names, parsed, numbers, alone
+                )
                 self.n_rows += len(batch)
                 self.n_missing += _count_gaps(batch.X)
                 kept = {source.names[index]: _as_kept(chunk.column(index)) for index in keep}
