@@ -86,6 +86,7 @@ class Model(BaseEstimator):
     # What the model can do. The command line reads these, and nothing else about its class.
     _takes_missing: ClassVar[bool] = False
     _takes_text: ClassVar[bool] = False  # Categories and times, through the column encoder.
+    _takes_free_text: ClassVar[bool] = False  # Columns of the kind "text".
     _takes_identifiers: ClassVar[bool] = False  # Columns that differ in nearly every row.
     _takes_sequences: ClassVar[bool] = False  # `lengths`, in `fit` and `predict`.
     _takes_weights: ClassVar[bool] = False  # `sample_weight`, in `fit`.

@@ -16,6 +16,7 @@ from typer.main import get_command
 from lattinet._base import Model
 from lattinet._base.parameters import Hint, Parameter, check_parameters, parameters
 from lattinet._catalog import KINDS, Kind, model_class
+from lattinet._spelling import fold
 from lattinet._text import listing
 from lattinet.cli import fitting, traits
 from lattinet.cli.options import (
@@ -32,6 +33,8 @@ from lattinet.io.options import ReadOptions, Roles
 from lattinet.io.tables.labels import as_classes
 
 _ALIASES = {"random_state": ("--seed",), "n_jobs": ("--jobs",)}
+# Parameters that name columns, and so are set by options that take a column's name.
+_BY_COLUMN = ("text_features", "monotonic_cst")
 
 
 class _Command(TyperCommand):
@@ -50,17 +53,23 @@ def fit_command(name: str) -> TyperCommand:
     classes = [model_class(each) for each in (kind.unsupervised, kind.supervised) if each]
     # Where the two classes differ, the one with a target takes the wider set of values.
     declared = {
-        p.name: p for cls in classes for p in parameters(cls) if p.name != cls._set_by_target
+        p.name: p
+        for cls in classes
+        for p in parameters(cls)
+        if p.name not in (cls._set_by_target, *_BY_COLUMN)
     }
 
     def command(data: str, output: Path, reading: ReadOptions, **given: Any) -> None:
         settings = {key: value for key in declared if (value := given.pop(key)) is not None}
         scheduler, rules = given.pop("scheduler"), given.pop("rules", None)
         single = {role: given.pop(role, None) for role in ("sequence", "weight", "group")}
+        directions = _directions(given.pop("increasing", None), given.pop("decreasing", None))
         named: dict = {key: tuple(given[key] or ()) for key in given}
         roles = Roles(**single, **named)
         with traits.in_options(declared):
             model = _build(kind, declared, settings, bool(roles.target))
+            if directions:
+                model.set_params(monotonic_cst=directions)
             fitting.fit(model, data, output, reading, roles, scheduler=scheduler, rules=rules)
 
     own = [_model_option(classes[-1], parameter) for parameter in declared.values()]
@@ -88,6 +97,12 @@ def _data_options(kind: Kind, cls: type[Model]) -> list[inspect.Parameter]:
     found.append(named("use", "A column to take even though it looks like an identifier."))
     if cls._takes_text:
         found.append(named("category", "A column of numbers to take as categories."))
+    if cls._takes_free_text:
+        found.append(named("text", "A column to take as free text, and learn from its words."))
+    if any(parameter.name == "monotonic_cst" for parameter in parameters(cls)):
+        answer = "chance of the second class" if cls._targets == "labels" else "answer"
+        for name, never in ("increasing", "falls"), ("decreasing", "rises"):
+            found.append(named(name, f"As this column rises, the {answer} never {never}."))
     if cls._takes_sequences:
         found.append(shared("sequence", Sequence, None))
     if cls._takes_weights:
@@ -106,6 +121,14 @@ def _data_options(kind: Kind, cls: type[Model]) -> list[inspect.Parameter]:
     help, hidden = "Fit DATA's partitions on the Dask cluster at this address.", not cls._streams
     found.append(option("scheduler", str | None, None, metavar="ADDRESS", help=help, hidden=hidden))
     return found
+
+
+def _directions(increasing: list[str] | None, decreasing: list[str] | None) -> dict[str, int]:
+    """The `monotonic_cst` that these columns make."""
+    rising, falling = dict.fromkeys(increasing or (), 1), dict.fromkeys(decreasing or (), -1)
+    if both := [name for name in rising if fold(name) in map(fold, falling)]:
+        raise InputError(f"Give {both[0]!r} to --increasing or to --decreasing, not both.")
+    return rising | falling
 
 
 def _model_option(cls: type[Model], parameter: Parameter) -> inspect.Parameter:

@@ -16,6 +16,7 @@ def needs(model: Model) -> Needs:
     """What a reader must give this model, fitted or not."""
     unfitted = Needs(
         takes_text=model._takes_text,
+        takes_free_text=model._takes_free_text,
         takes_identifiers=model._takes_identifiers,
         is_complex=model._takes_complex,
         targets=model._targets,

@@ -3,14 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lattinet._spelling import clean_label, fold, is_missing
+from lattinet._spelling import clean_label, fold, is_missing, trim
 from lattinet.columns import cells, times
 
 UNSEEN = -1
@@ -42,6 +42,11 @@ class Texts:
     def counts(self) -> np.ndarray:
         """The number of rows with each spelling."""
         return np.bincount(self.indices + 1, minlength=len(self.spellings) + 1)[1:]
+
+    def without_gaps(self) -> "Texts":
+        """The same cells, where a blank, `NA` and the like have the index -1."""
+        is_gap = np.array([*(is_missing(trim(each)) for each in self.spellings), True])
+        return replace(self, indices=np.where(is_gap[self.indices], -1, self.indices))
 
     def spread(self, values: Sequence[float] | np.ndarray) -> np.ndarray:
         """Give each row its spelling's value, or NaN."""

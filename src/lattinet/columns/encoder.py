@@ -26,10 +26,10 @@ _MANY_VALUES = 20  # A column with no levels and more values than this is worth 
 class Encoded:
     """`values` is rows by features, in float64 with NaN for gaps. Never write to it.
 
-    The rest is by column index. `texts` has the text of each column of categories. A lenient
-    reading also gives the rows that have `words` among numbers or times, and the columns that are
-    `absent`. Words are gaps in `values`, and are all that `texts` has of their column. After the
-    fit, an infinity is such a word.
+    The rest is by column index. `texts` has the cells of each column of categories or of text. A
+    lenient reading also gives the rows that have `words` among numbers or times, and the columns
+    that are `absent`. Words are gaps in `values`, and are all that `texts` has of their column.
+    After the fit, an infinity is such a word.
     """
 
     values: np.ndarray
@@ -67,11 +67,16 @@ class Encoder:
         lenient: bool = False,
         supervised: bool = False,
         words: Sequence[str] = (),
+        text: Sequence[str | int] | None = None,
     ) -> tuple[Self, Encoded]:
-        """Learn the columns from all the rows, and encode those rows. `words` count as numbers."""
+        """Learn the columns from all the rows, and encode those rows.
+
+        `words` count as numbers. `text` names the columns that are free text whatever they hold,
+        and is None for a model that takes no such column.
+        """
         parsed, notation = X, Notation()
         if not isinstance(X, Parsed):
-            parsed, notation = open_frame(X).infer(supervised, words, lenient)
+            parsed, notation = open_frame(X).infer(supervised, words, text, lenient)
         texts = {index: as_texts(column) for index, column in parsed.texts.items()}
         columns = [
             _with_levels(each, texts[each.source]) if each.kind == "category" else each
@@ -142,10 +147,14 @@ class Encoder:
     def _coded(self, parsed: Parsed, texts: dict[int, Texts]) -> Encoded:
         """Put the codes of the categories among the numbers, and check them all."""
         values = parsed.values
-        if categories := [at for at in texts if self.columns[at].kind == "category"]:
+        if spelled := [at for at in texts if self.columns[at].is_spelled]:
             values = np.array(values, order="F")
-        for index in categories:
-            values[:, index] = self._lookups[index].codes(texts[index])
+        for index in spelled:
+            if self.columns[index].kind == "text":
+                texts[index] = texts[index].without_gaps()
+                values[:, index] = np.where(texts[index].indices < 0, np.nan, 0)
+            else:
+                values[:, index] = self._lookups[index].codes(texts[index])
         names = [column.name for column in self.columns] if self.named else None
         table = check_table(values, missing=True, exact=False, columns=names)
         words = {index: np.flatnonzero(faults) for index, faults in parsed.faults.items()}

@@ -17,10 +17,11 @@ from lattinet._base.validation import (
     wrap_frame,
 )
 from lattinet._spelling import ID_NAME, Notation, locate
+from lattinet._text import listing
 from lattinet.columns import cells, faults
 from lattinet.columns.categories import identifies_rows, spell
 from lattinet.columns.cells import Cells
-from lattinet.columns.kinds import ColumnKind, column_kinds, is_worded
+from lattinet.columns.kinds import ColumnKind, column_kinds, is_worded, with_free_text
 from lattinet.columns.numbers import Fault, NumberReader
 from lattinet.columns.parsing import Parsed, for_table_model, parse
 from lattinet.columns.schema import Feature, infer_feature
@@ -55,18 +56,24 @@ class Frame:
         return places
 
     def infer(
-        self, supervised: bool, words: Sequence[str], lenient: bool
+        self,
+        supervised: bool,
+        words: Sequence[str],
+        text: Sequence[str | int] | None,
+        lenient: bool,
     ) -> tuple[Parsed, Notation]:
         """Infer the schema, and read the rows by it."""
         named = self.names is not None
         names = self.names or [f"x{place}" for place in range(self.width)]
         may_be_serials = supervised and any(map(ID_NAME.fullmatch, self.names or ()))
-        values = None if may_be_serials else self.matrix()
+        values = None if may_be_serials or text else self.matrix()
         if values is not None and not (abs(values) >= cells.LONG).any():
             schema = [Feature(name, place, "number") for place, name in enumerate(names)]
             return Parsed(schema, named, values), Notation()
         columns = {place: self.column(place) for place in range(self.width)}
-        schema = _infer(names, list(map(cells.as_arrow, columns.values())), supervised, words)
+        declared = None if text is None else {_text_place(names, each) for each in text}
+        arrays = list(map(cells.as_arrow, columns.values()))
+        schema = _infer(names, arrays, supervised, words, declared)
         reader = NumberReader(Notation())
         return _read(schema, named, columns, reader, lenient, is_fit=True), reader.notation()
 
@@ -151,6 +158,11 @@ def open_frame(X: Rows) -> Frame:
         if frame.names and len(set(frame.names)) < frame.width:
             raise InputError("Give a data frame with distinct column names.")
         return frame
+    if hasattr(X, "nnz"):
+        raise InputError(
+            "X is sparse, and dense data is required. If it counts words, give the classifier or "
+            "the regressor the text itself, as a column. Otherwise use X.toarray()."
+        )
     rows = as_records(X)
     if rows is not None and not any(rows):
         raise InputError("X has no cells. Give at least one row and one column.")
@@ -209,8 +221,19 @@ def _is_no_number(cell: object) -> bool:
     return isinstance(cell, str) or hasattr(cell, "isoformat") or hasattr(cell, "total_seconds")
 
 
+def _text_place(names: Sequence[str], column: str | int) -> int:
+    place = locate(names, [column])[0] if isinstance(column, str) else column
+    if place is None or place not in range(len(names)):
+        raise InputError(f"text_features has {column!r}, which X lacks. It has {listing(names)}.")
+    return place
+
+
 def _infer(
-    names: Sequence[str], columns: Sequence[pa.Array], supervised: bool, words: Sequence[str]
+    names: Sequence[str],
+    columns: Sequence[pa.Array],
+    supervised: bool,
+    words: Sequence[str],
+    text: set[int] | None,
 ) -> list[Feature]:
     """A categorical type is categories, and floats are measurements, whatever they hold."""
     schema = []
@@ -222,6 +245,8 @@ def _infer(
         if kind is ColumnKind.SERIAL and supervised and not pa.types.is_floating(column.type):
             is_serial = identifies_rows(len(column.unique()), len(column) - column.null_count)
             kind = ColumnKind.IDENTIFIER if is_serial else kind
+        if text is not None:
+            kind = ColumnKind.FREE_TEXT if place in text else with_free_text(kind, column)
         schema.append(infer_feature(name, place, kind, column))
     return schema
 

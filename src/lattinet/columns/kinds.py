@@ -13,12 +13,14 @@ from lattinet._spelling import ID_NAME
 from lattinet.columns import cells, times
 from lattinet.columns.categories import identifies_rows
 from lattinet.columns.cells import mask, matches
+from lattinet.columns.free_text import is_closed_list, is_free_text
 from lattinet.columns.units import Quantities, are_quantities, find_unit
 
 _SAMPLE = 1000
 _SAMPLE_CELLS = 200_000  # Over all columns, so that a wide table is judged as fast as a long one.
 _FEW_MARKERS = 3  # Words that may all stand for a gap among numbers.
 _MOST_CODES = 30  # More different numbers than this are measurements.
+_FEW_LABELS = 20  # So few different values are categories, however they are worded.
 _STRAY_SHARE = 0.02
 # Codes with leading zeros, and telephone numbers.
 _PADDED = r"0\d+|\+\d{9,}"
@@ -39,6 +41,7 @@ class ColumnKind(StrEnum):
 
     NUMBER = "number"
     TEXT = "text"
+    FREE_TEXT = "free text"
     CODE = "codes"
     MIXED = "numbers and words"  # Such as 1, 2, 3 and 4+.
     IDENTIFIER = "identifier"
@@ -66,6 +69,16 @@ def column_kinds(
         for at, column in enumerate(columns)
     )
     return list(map(_by_name, names, columns, kinds))
+
+
+def with_free_text(kind: ColumnKind, column: Column) -> ColumnKind:
+    """Revise a column's kind, for a model that can learn from words."""
+    if kind not in (ColumnKind.TEXT, ColumnKind.IDENTIFIER) or column.type != pa.string():
+        return kind
+    distinct = sample_values(column).unique()
+    is_varied = kind is ColumnKind.IDENTIFIER or len(distinct) > _FEW_LABELS
+    is_text = is_varied and is_free_text(distinct) and not is_closed_list(column)
+    return ColumnKind.FREE_TEXT if is_text else kind
 
 
 def sample_values(column: Column) -> pa.Array:

@@ -24,7 +24,7 @@ class TableModel(Model):
 
     @property
     def categories_(self) -> list[list[str] | None]:
-        """For each column, its categories, or None if it holds numbers or times."""
+        """For each column, its categories, or None if it holds numbers, times or text."""
         columns = self._encoder.columns
         return [list(column.levels) if column.kind == "category" else None for column in columns]
 
@@ -45,6 +45,7 @@ class TableModel(Model):
             lenient=lenient,
             supervised=self.__sklearn_tags__().target_tags.required,
             words=self._words,
+            text=(getattr(self, "text_features", None) or ()) if self._takes_free_text else None,
         )
         for name, remedy in () if self._takes_identifiers else encoder.unused(encoded):
             problem = f"Column {name!r} differs in nearly every row, so the model does not use it."
@@ -63,8 +64,8 @@ class TableModel(Model):
     def _describe_columns(self) -> list[str]:
         columns = self._encoder.columns
         counted = [f"{c.name} ({len(c.levels):,})" for c in columns if c.kind == "category"]
-        dated = [column.name for column in columns if column.kind == "time"]
-        kinds = {"categories": counted, "times": dated}
+        dated, texts = ([c.name for c in columns if c.kind == kind] for kind in ("time", "text"))
+        kinds = {"categories": counted, "text": texts, "times": dated}
         return [f"Columns of {kind}: {listing(names)}." for kind, names in kinds.items() if names]
 
     def _check_state(self) -> None:

@@ -18,8 +18,8 @@ from lattinet.errors import InputError
 class Parsed:
     """Rows as read under a `schema`. `values` is rows by columns, and the rest is by column index.
 
-    `texts` has the cells of each column of categories, whose `values` are NaN. `faults` has each
-    row's `Fault` where a cell gave no number or time, and `texts` then has those cells alone.
+    `texts` has the cells of each column of categories or text, whose `values` are NaN. `faults`
+    has each row's `Fault` where a cell gave no number or time, and `texts` then has only those.
     """
 
     schema: Sequence[Feature]
@@ -69,7 +69,7 @@ def parse(
 ) -> Parsed:
     """Read the `columns` that are present. `typed` marks the text that was a true number."""
     n_rows = len(next(iter(columns.values())))
-    texts = {at: column for at, column in columns.items() if schema[at].kind == "category"}
+    texts = {at: column for at, column in columns.items() if schema[at].is_spelled}
     others = {
         at: column if isinstance(column, np.ndarray) else cells.decoded(column)
         for at, column in columns.items()

@@ -13,7 +13,7 @@ from lattinet._text import number
 from lattinet.columns import cells, times
 from lattinet.columns.kinds import Column, ColumnKind, sample_values
 
-Kind = Literal["number", "category", "time", "month", "weekday", "hour"]
+Kind = Literal["number", "category", "text", "time", "month", "weekday", "hour"]
 
 _ANY_FLOAT = Value(float, finite=False)
 _NUMBERS = (ColumnKind.NUMBER, ColumnKind.SERIAL, ColumnKind.COUNTED_TIME, ColumnKind.EMPTY)
@@ -26,6 +26,7 @@ class Feature:
     A "category" holds an index into `levels`, or `UNSEEN`. A "time" holds seconds since 1970 on
     the clock of `zone`, and `form` is how its text is written. A duration is a "number" of seconds
     whose `form` says so. A "month" counts from January as 0, and a "weekday" from Monday.
+    A "text" holds 0, or NaN for a gap, and its cells go to the model beside the matrix.
 
     `low` and `high` are the extremes over all fitted rows, or NaN if it had no values.
     `rare_share` is the share of a category's fitted values that were `UNSEEN`.
@@ -47,6 +48,11 @@ class Feature:
         return self.kind == "number" and self.form is None
 
     @property
+    def is_spelled(self) -> bool:
+        """Whether its cells are kept as text, and not read as numbers or times."""
+        return self.kind in ("category", "text")
+
+    @property
     def is_date(self) -> bool:
         """Whether it is a time on the calendar, and not a time of day."""
         return self.kind == "time" and self.form != times.TIME_OF_DAY
@@ -57,6 +63,8 @@ class Feature:
             return "missing"
         if self.kind == "category":
             return self.levels[int(value)] if value >= 0 else "a rare or new value"
+        if self.kind == "text":
+            return "some text"
         if self.kind == "time":
             return times.show(value, str(self.form))
         names = {"month": times.MONTHS, "weekday": times.WEEKDAYS}.get(self.kind)
@@ -67,6 +75,8 @@ def infer_feature(name: str, source: int, kind: ColumnKind, column: Column) -> F
     """How a table model reads a column of this kind. The fit adds its levels and its range."""
     if kind in _NUMBERS:
         return Feature(name, source, "number")
+    if kind is ColumnKind.FREE_TEXT:
+        return Feature(name, source, "text")
     if kind is ColumnKind.DURATION:
         return Feature(name, source, "number", form=times.DURATION, zone=None)
     if kind is ColumnKind.DATE:

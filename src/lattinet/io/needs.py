@@ -20,6 +20,7 @@ class Needs:
     """
 
     takes_text: bool = False
+    takes_free_text: bool = False
     takes_identifiers: bool = False
     takes_all: bool = False
     is_complex: bool = False

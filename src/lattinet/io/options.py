@@ -38,3 +38,4 @@ class Roles:
     keep: tuple[str, ...] = ()
     weight: str | None = None
     group: str | None = None
+    text: tuple[str, ...] = ()

@@ -94,7 +94,7 @@ def read_table(
         partition_keys=data.keys,
     )
     roles = Roles(drop=_texts(drop), use=_texts(use), category=_texts(category))
-    needs = Needs(takes_text=True, takes_all=True)
+    needs = Needs(takes_text=True, takes_free_text=True, takes_all=True)
     reader = TableReader(data.paths, options, roles, needs)
     stretches = [_columns(batch) for batch in reader.batches()]
     assert reader.first is not None

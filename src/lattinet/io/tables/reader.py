@@ -97,7 +97,8 @@ class TableReader:
         assert self.first is not None
         source, selection = self.first
         names = source.names
-        groups: dict[str | None, list[str]] = {"categories": [], "times": [], "identifiers": []}
+        headings = ("categories", "text", "times", "identifiers")
+        groups: dict[str | None, list[str]] = {heading: [] for heading in headings}
         for at, index in selection.inputs.items():
             if what := _what(selection.schema[at], selection.kinds.get(index)):
                 groups[what].append(names[index])
@@ -191,4 +192,4 @@ def _what(feature: Feature, kind: ColumnKind | None) -> str | None:
         return "identifiers"
     if feature.form is not None or kind in (ColumnKind.DATE, ColumnKind.DURATION):
         return "times"
-    return "categories" if feature.kind == "category" else None
+    return {"category": "categories", "text": "text"}.get(feature.kind)

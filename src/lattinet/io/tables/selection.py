@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from lattinet._spelling import locate
 from lattinet._text import count, listing
 from lattinet.columns import cells
-from lattinet.columns.kinds import ColumnKind, is_worded
+from lattinet.columns.kinds import ColumnKind, is_worded, with_free_text
 from lattinet.columns.schema import Feature, infer_feature
 from lattinet.errors import InputError
 from lattinet.io.needs import Needs
@@ -16,7 +16,7 @@ from lattinet.io.options import Roles
 from lattinet.io.tables.chunk import Source, default_names
 from lattinet.io.tables.lookahead import LookAhead
 
-_CATEGORIES = (ColumnKind.TEXT, ColumnKind.CODE, ColumnKind.SYMBOL)
+_CATEGORIES = (ColumnKind.TEXT, ColumnKind.FREE_TEXT, ColumnKind.CODE, ColumnKind.SYMBOL)
 _TIMES = (ColumnKind.DATE, ColumnKind.COUNTED_TIME, ColumnKind.DURATION)
 # A model of numbers alone takes a column that has words among them, and then refuses those by line.
 _NUMBERS = (ColumnKind.NUMBER, ColumnKind.MIXED)
@@ -49,26 +49,32 @@ class Selection:
 
 def choose(source: Source, ahead: LookAhead, roles: Roles, needs: Needs) -> Selection:
     """Take every column that a new model can use, less those that have another role."""
-    targets, drop, use, category = (
+    targets, drop, use, category, text = (
         list(dict.fromkeys(find(source, getattr(roles, option), f"--{option}")))
-        for option in ("target", "drop", "use", "category")
+        for option in ("target", "drop", "use", "category", "text")
     )
     sequence, weight, group = (_named(source, roles, role) for role in _SINGLE_ROLES)
-    if both := set(targets) & {*drop, sequence, weight, group}:
+    if both := set(targets) & {*drop, *text, sequence, weight, group}:
         raise InputError(f"{source.names[min(both)]!r} is the target. Give it no other role.")
+    if both := set(text) & set(category):
+        raise InputError(f"Give {source.names[min(both)]!r} to --text or to --category, not both.")
     taken = {*targets, *drop, sequence, weight, group}
     kinds = ahead.judge([index for index in range(len(source.names)) if index not in taken])
+    if needs.takes_free_text:
+        inferred = kinds.keys() - {*category, *source.declared}
+        kinds |= {index: with_free_text(kinds[index], ahead.column(index)) for index in inferred}
+        kinds |= {index: ColumnKind.FREE_TEXT for index in text if index in kinds}
     usable = [*_NUMBERS, *(_CATEGORIES + _TIMES) * needs.takes_text]
     usable += (
         IDENTIFIERS * needs.takes_identifiers + (*IDENTIFIERS, ColumnKind.EMPTY) * needs.takes_all
     )
     if needs.lenient and set(kinds.values()).isdisjoint(usable):  # `repair` gives any table back.
         usable += IDENTIFIERS
-    declared = frozenset({*category, *source.declared} if needs.takes_text else ())
+    declared = frozenset({*category, *source.declared} if needs.takes_text else ()) - {*text}
     declared -= {index for index in declared if is_worded(ahead.column(index), needs.words)}
     inputs, schema, left_out = dict[int, int](), [], dict.fromkeys(drop, "")
     for index, kind in kinds.items():
-        if index not in use + category and (index in source.index or kind not in usable):
+        if index not in use + category + text and (index in source.index or kind not in usable):
             left_out[index] = ColumnKind.INDEX if index in source.index else kind
             continue
         name, at = source.names[index], len(inputs)
@@ -173,7 +179,8 @@ def _by_position(source: Source, free: list[int], ahead: LookAhead, needs: Needs
         return free
     targets = locate(source.names, needs.target_names)
     kinds = {each.kind for each in needs.schema}
-    usable = [*_NUMBERS, *_CATEGORIES * ("category" in kinds)]
+    usable = [*_NUMBERS, *_CATEGORIES * ("category" in kinds or "text" in kinds)]
+    usable += [ColumnKind.IDENTIFIER] * ("text" in kinds)
     usable += [ColumnKind.DATE] * ("time" in kinds) + [ColumnKind.DURATION] * needs.takes_text
     inputs = [i for i, kind in ahead.judge(free).items() if kind in usable and i not in targets]
     if len(inputs) != needs.width:

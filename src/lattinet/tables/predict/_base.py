@@ -41,6 +41,7 @@ class Predictor(TableModel):
 
     _takes_weights = True
     _takes_groups = True
+    _takes_free_text = True
     _part_names: ClassVar[tuple[str, ...]]
     _state: ClassVar[dict[str, Field]] = TableModel._state | {
         "n_rows_": Value(int),
