@@ -1,12 +1,13 @@
 """How each model's time and memory grow with ten times the rows."""
 
+import timeit
 import tracemalloc
 import warnings
 
 import numpy as np
 
 import lattinet
-from benchmarks.harness import duration, print_table, race
+from benchmarks.harness import duration, print_table
 
 ROWS, COLUMNS = 20_000, 32
 # These hold every pattern, so the store stays the same and only the probes grow.
@@ -17,8 +18,12 @@ STORED = {
     "HopfieldNetwork": 4,
     "KernelMemory": 16,
 }
-# These train for many rounds, so they start from fewer rows.
+# These start from fewer rows. Most train for many rounds. The resonance networks compare each row
+# with every category, and on these noisy rows the categories multiply.
 FEWER_ROWS = {
+    "ART1": 5_000,
+    "FuzzyART": 5_000,
+    "FuzzyARTMAP": 4_000,
     "FuzzyMultilayerPerceptron": 2_000,
     "LatticeClassifier": 2_000,
     "LatticeImputer": 500,
@@ -54,6 +59,12 @@ def job(name, n_rows):
     return lambda: getattr(model.fit(X[stored], y[stored]), apply)(X)
 
 
+def seconds(call):
+    """The best of three runs, or one run of a slow job."""
+    first = timeit.timeit(call, number=1)
+    return first if first > 0.2 else min(timeit.repeat(call, number=1, repeat=3))
+
+
 def peak(call):
     tracemalloc.start()
     call()
@@ -64,9 +75,10 @@ def peak(call):
 
 def row(name):
     fewest = FEWER_ROWS.get(name, ROWS)
-    jobs = {n_rows: job(name, n_rows) for n_rows in (fewest, 10 * fewest)}
-    small, large = race(jobs, rounds=3, budget=2).values()
-    little, much = map(peak, jobs.values())
+    jobs = [job(name, n_rows) for n_rows in (fewest, 10 * fewest)]
+    jobs[0]()  # Load or compile its loops.
+    little, much = map(peak, jobs)
+    small, large = map(seconds, jobs)
     return (
         name,
         f"{fewest:,}",

@@ -52,7 +52,7 @@ def assert_is_gradient(function, system, value, gradient, tolerance):
         for size in (1e-6, -1e-6)
     )
     assert value == pytest.approx(function(system), rel=tolerance)
-    np.testing.assert_allclose(gradient.flat(), (ups - downs) / 2e-6, atol=tolerance)
+    np.testing.assert_allclose(gradient, (ups - downs) / 2e-6, atol=tolerance)
 
 
 @pytest.mark.parametrize("order", [0, 1])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lattinet._base.stopping import train_in_step
+from lattinet._kernels.compile import compiled
 from lattinet._progress import progress
 from lattinet.errors import InputError
 from lattinet.fuzzy._blas import one_thread
@@ -86,7 +87,7 @@ def descend(start: System, examples: Examples, rate: float | None, n_steps: int)
             losses.append(loss)
             if len(losses) > n_steps + 1:
                 return TrainedSystem(system, losses[1:], float(trial))
-            system = system.from_flat(system.flat() - trial * gradient.flat())
+            system = system.from_flat(system.flat() - trial * gradient)
             advance(1)
 
 
@@ -118,8 +119,10 @@ def lbfgs(
                 for trained, held in splits
             ]
             trials.append(_cross_validate(learners, examples))
+            best = min(trials, key=lambda trial: trial.errors.sum()).errors
+            if all(trial.errors is not best for trial in trials[-2:]):
+                break  # Doubling the rules has twice failed to help.
             advance(1)
-        best = min(trials, key=lambda trial: trial.errors.sum()).errors
         system, losses, errors = next(each for each in trials if _is_as_good(each.errors, best))
         noise = _noise(errors.sum() / sum(held.weights.sum() for _, held in splits))
         n_steps = min(max(len(losses) // 2, _LAST_ROUND), last_round)
@@ -198,7 +201,7 @@ def _minimize(
     """Take steps of L-BFGS on the penalised error, and give the error after each."""
     from scipy.optimize import Bounds, minimize  # Only a fit waits for these.
 
-    loss, losses = 0.0, list[float]()
+    loss, losses, targets = 0.0, list[float](), error.examples.targets
     if not n_steps:
         return start, losses
 
@@ -206,8 +209,7 @@ def _minimize(
         nonlocal loss
         system = _projected(start.from_flat(flat), error, noise)
         (loss, by_loss), (penalty, by_penalty) = error(system), _penalty(system, error.kurtoses)
-        gradient = by_loss.flat() / noise + by_penalty.flat() / error.n_rows
-        return loss / noise + penalty / error.n_rows, gradient
+        return loss / noise + penalty / len(targets), by_loss / noise + by_penalty / len(targets)
 
     first = start.flat()
     bounds = np.full((2, len(first)), [[-np.inf], [np.inf]])
@@ -216,9 +218,8 @@ def _minimize(
     # A constant far outside the target's range would make its rule untrue wherever it fires. A
     # first-order rule's constant is its value at the mean row, which may lie far from its sets.
     if start.consequents.shape[1] == 1:
-        low, high = error.range
-        lower.consequents[:] = low - _OVERSHOOT * (high - low)
-        upper.consequents[:] = high + _OVERSHOOT * (high - low)
+        lower.consequents[:] = targets.min() - _OVERSHOOT * np.ptp(targets)
+        upper.consequents[:] = targets.max() + _OVERSHOOT * np.ptp(targets)
     found = minimize(
         objective,
         first,
@@ -238,27 +239,30 @@ def _projected(system: System, error: SquaredError, noise: float) -> System:
     """
     if system.consequents.shape[1] == 1 or system.consequents.size > _MOST_SOLVED:
         return system
-    return error.solve(system, noise * _ridges(system))
+    ridges = np.where(np.arange(system.consequents.shape[1]), _SLOPE_RIDGE, _CONSTANT_RIDGE)
+    return error.solve(system, noise * ridges)
 
 
-def _ridges(system: System) -> np.ndarray:
-    return np.where(np.arange(system.consequents.shape[1]), _SLOPE_RIDGE, _CONSTANT_RIDGE)
-
-
-def _penalty(system: System, kurtoses: np.ndarray) -> tuple[float, System]:
-    """Give the penalty and its gradient.
+@compiled
+def _penalty(system: System, kurtoses: np.ndarray) -> tuple[float, np.ndarray]:
+    """Give the penalty and its flat gradient.
 
     A lasso on b removes the sets that a rule does not need. A ridge on each set's effect, the
     deviation of its logarithm, keeps the rest wide. It levels off, so that a narrow set which the
     data call for costs little more. A set has more effect on an input with long tails, where it
     would alone decide the far rows. The centres and consequents have weak ridges.
     """
-    a, b, c, _ = system
-    cubes, spreads = b * b * b, (np.maximum(kurtoses, 3) - 1) / 4 + a * a
-    relative = cubes * b * spreads / _LARGE_EFFECT
-    by_effect = _EFFECT_RIDGE * cubes / (1 + relative)
-    by_c = c * _ridges(system)
-    ridges = _EFFECT_RIDGE * _LARGE_EFFECT * np.log1p(relative) + _CENTRE_RIDGE * a * a
-    penalty = _LASSO * b.sum() + (ridges.sum() + (by_c * c).sum()) / 2
-    by_a, by_b = a * (_CENTRE_RIDGE + by_effect * b), _LASSO + 2 * by_effect * spreads
-    return penalty, System(by_a, by_b, by_c, system.normalized)
+    penalty, by_sets = 0.0, np.empty((2, *system.centres.shape))
+    for (rule, i), a in np.ndenumerate(system.centres):
+        b, spread = system.sharpness[rule, i], (max(kurtoses[i], 3) - 1) / 4 + a * a
+        relative = b**4 * spread / _LARGE_EFFECT
+        ridges = _EFFECT_RIDGE * _LARGE_EFFECT * np.log1p(relative) + _CENTRE_RIDGE * a * a
+        penalty += _LASSO * b + ridges / 2
+        by_effect = _EFFECT_RIDGE * b**3 / (1 + relative)
+        by_sets[0, rule, i] = a * (_CENTRE_RIDGE + by_effect * b)
+        by_sets[1, rule, i] = _LASSO + 2 * by_effect * spread
+    by_consequents = np.empty(system.consequents.shape)
+    for (rule, i), c in np.ndenumerate(system.consequents):
+        by_consequents[rule, i] = c * (_SLOPE_RIDGE if i else _CONSTANT_RIDGE)
+        penalty += by_consequents[rule, i] * c / 2
+    return penalty, np.append(by_sets, by_consequents)

@@ -50,17 +50,9 @@ class System(NamedTuple):
         a, b, c = flat[:size], flat[size : 2 * size], flat[2 * size :]
         return System(a.reshape(shape), b.reshape(shape), c.reshape(shape[0], -1), self.normalized)
 
-    def premises(self, gapped: np.ndarray) -> np.ndarray:
-        """Each rule's factors on the terms, which give its log firing strength."""
-        squared = self.sharpness**2
-        slopes = self.centres * squared
-        at_zero = self.centres * slopes
-        factors = -at_zero.sum(axis=1, keepdims=True), 2 * slopes, -squared, at_zero[:, gapped]
-        return np.concatenate(factors, axis=1)
-
     def firing(self, terms: Terms) -> np.ndarray:
         """Rules by rows. Normalising is a softmax, or it would be 0/0 far from the data."""
-        logs = np.einsum("rt,tn->rn", self.premises(terms.gapped), terms.lines)
+        logs = np.einsum("rt,tn->rn", _premises(self, terms.gapped), terms.lines)
         if not self.normalized:
             return np.exp(np.minimum(logs, 0))
         strengths = np.exp(logs - logs.max(axis=0))
@@ -75,8 +67,8 @@ class System(NamedTuple):
 
     def sum_gradient(
         self, terms: Terms, targets: np.ndarray, weights: np.ndarray
-    ) -> tuple[float, "System"]:
-        """The paper's loss and gradient, for a system that is not normalised.
+    ) -> tuple[float, np.ndarray]:
+        """The paper's loss and flat gradient, for a system that is not normalised.
 
         Its theorem is that this loss never rises, which the passes' float32 would blur.
         """
@@ -86,19 +78,7 @@ class System(NamedTuple):
         by_premises = np.einsum("rn,tn->rt", pulls * conclusions, terms.lines)
         by_consequents = np.einsum("rn,tn->rt", pulls, terms.lines[: self.consequents.shape[1]])
         loss = float((weights * errors**2).sum() / 2)
-        return loss, self.chain(terms.gapped, by_premises, by_consequents)
-
-    def chain(
-        self, gapped: np.ndarray, by_premises: np.ndarray, by_consequents: np.ndarray
-    ) -> "System":
-        """Carry a gradient by the `premises` back to the centres and the sharpness."""
-        a, b, width = self.centres, self.sharpness, self.centres.shape[1]
-        zeroth = by_premises[:, :1].repeat(width, axis=1)
-        zeroth[:, gapped] -= by_premises[:, 1 + 2 * width :]
-        first, second = by_premises[:, 1 : 1 + width], by_premises[:, 1 + width : 1 + 2 * width]
-        pull = first - a * zeroth
-        by_sharpness = 2 * b * (a * (first + pull) - second)
-        return System(2 * b * b * pull, by_sharpness, by_consequents, self.normalized)
+        return loss, _chain(self, terms.gapped, by_premises, by_consequents)
 
 
 class Examples(NamedTuple):
@@ -120,9 +100,8 @@ class SquaredError:
     """Half the weighted mean squared error of normalised systems of one shape, in float32."""
 
     def __init__(self, examples: Examples, like: System) -> None:
-        (lines, self.gapped), n_rows = Terms.of(examples.inputs), len(examples.targets)
-        self.n_rows, self.range = n_rows, (examples.targets.min(), examples.targets.max())
-        self.examples, self.terms = examples, Terms(lines, self.gapped)
+        self.examples, self.terms = examples, Terms.of(examples.inputs)
+        (lines, gapped), n_rows = self.terms, len(examples.targets)
         squares = lines[1 + len(examples.inputs) :][: len(examples.inputs)]
         self.kurtoses = np.average(squares**2, axis=1, weights=examples.weights)
         n_blocks = -(-n_rows // _BLOCK_ROWS)
@@ -131,15 +110,11 @@ class SquaredError:
         table[:-2, :n_rows] = lines
         table[-2:, :n_rows] = examples.targets, examples.weights / examples.weights.sum()
         self.blocks = table.reshape(len(table), n_blocks, size).swapaxes(0, 1).copy()
-        self.batch = new_batch(like.premises(self.gapped), like.consequents.T, size)
+        self.batch = new_batch(_premises(like, gapped), like.consequents.T, size)
 
-    def __call__(self, system: System) -> tuple[float, System]:
-        """Give the loss and its gradient."""
-        premises = system.premises(self.gapped).astype(np.float32)
-        consequents = system.consequents.T.astype(np.float32, order="C")
-        loss, *by_block = _pass_blocks(premises, consequents, self.blocks, self.batch)
-        by_premises, by_consequents = (np.add.reduce(each, dtype=float) for each in by_block)
-        return loss, system.chain(self.gapped, by_premises, by_consequents.T)
+    def __call__(self, system: System) -> tuple[float, np.ndarray]:
+        """Give the loss and its flat gradient."""
+        return _pass_blocks(system, self.terms.gapped, self.blocks, self.batch)
 
     def solve(self, system: System, ridges: np.ndarray) -> System:
         """Give the system its best consequents, under one ridge for each of a rule's own."""
@@ -153,12 +128,47 @@ class SquaredError:
 
 
 @compiled
+def _premises(system: System, gapped: np.ndarray) -> np.ndarray:
+    """Each rule's factors on the terms, which give its log firing strength."""
+    (n_rules, width), a, b = system.centres.shape, system.centres, system.sharpness
+    factors = np.zeros((n_rules, 1 + 2 * width + len(gapped)))
+    for rule in range(n_rules):
+        for i in range(width):
+            factors[rule, 0] -= (a[rule, i] * b[rule, i]) ** 2
+            factors[rule, 1 + i] = 2 * a[rule, i] * b[rule, i] ** 2
+            factors[rule, 1 + width + i] = -(b[rule, i] ** 2)
+        for term, i in enumerate(gapped, 1 + 2 * width):
+            factors[rule, term] = (a[rule, i] * b[rule, i]) ** 2
+    return factors
+
+
+@compiled
+def _chain(
+    system: System, gapped: np.ndarray, by_premises: np.ndarray, by_consequents: np.ndarray
+) -> np.ndarray:
+    """Carry a gradient by the premises back to the centres and the sharpness, and flatten it."""
+    n_rules, width = system.centres.shape
+    by_sets, by_gaps = np.empty((2, n_rules, width)), np.zeros(width)
+    for rule, by_terms in enumerate(by_premises):
+        for term, i in enumerate(gapped, 1 + 2 * width):
+            by_gaps[i] = by_terms[term]
+        for i in range(width):
+            a, b = system.centres[rule, i], system.sharpness[rule, i]
+            pull = by_terms[1 + i] - a * (by_terms[0] - by_gaps[i])
+            by_sets[0, rule, i] = 2 * b * b * pull
+            by_sets[1, rule, i] = 2 * b * (a * (by_terms[1 + i] + pull) - by_terms[1 + width + i])
+    return np.append(by_sets, by_consequents)
+
+
+@compiled
 def _pass_blocks(
-    premises: np.ndarray, consequents: np.ndarray, blocks: np.ndarray, work: Minibatch
-) -> tuple[float, np.ndarray, np.ndarray]:
+    system: System, gapped: np.ndarray, blocks: np.ndarray, work: Minibatch
+) -> tuple[float, np.ndarray]:
     """The passes give the rules' mean coefficients for a row, and those multiply its terms."""
-    by_premises = np.empty((len(blocks), *premises.shape), np.float32)
-    by_consequents = np.empty((len(blocks), *consequents.shape), np.float32)
+    premises = _premises(system, gapped).astype(np.float32)
+    consequents = system.consequents.T.copy().astype(np.float32)
+    by_premises, premise_totals = np.empty_like(premises), np.zeros(premises.shape)
+    by_consequents, consequent_totals = np.empty_like(consequents), np.zeros(consequents.T.shape)
     loss, errors = 0.0, np.empty(blocks.shape[2], np.float32)
     for index in range(len(blocks)):
         block = blocks[index]
@@ -177,5 +187,10 @@ def _pass_blocks(
                 batch.residuals[line, row] = errors[row] * weights[row] * block[line, row]
         for row in range(len(errors)):
             loss += errors[row] * batch.residuals[0, row]
-        backward(consequents, len(premises), batch, by_premises[index], by_consequents[index])
-    return loss / 2, by_premises, by_consequents
+        backward(consequents, len(premises), batch, by_premises, by_consequents)
+        for rule in range(len(premises)):
+            for term in range(premises.shape[1]):
+                premise_totals[rule, term] += by_premises[rule, term]
+            for line in range(len(consequents)):
+                consequent_totals[rule, line] += by_consequents[line, rule]
+    return loss / 2, _chain(system, gapped, premise_totals, consequent_totals)

@@ -6,23 +6,26 @@ and a cover has no strokes.
 """
 
 import math
+from functools import reduce
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
+from lattinet._kernels.compile import compiled
+from lattinet._kernels.lanes import WIDTH, load, singles, total
 from lattinet.memory.robust._images import unit_colours
 from lattinet.memory.robust._pyramid import resample
 
 # Smaller images hold no writing. Larger ones are compared at the size of A4 at 85 dots an inch.
 FEWEST_PIXELS, _MOST_PIXELS = 48**2, 850**2
 # In pixels: the widest stroke, the side of a block, and the area of a speck of dust.
-_STROKE, _BLOCK, _SPECK = 9, 16, 10
+_STROKE, _BLOCK, _SPECK = 9, WIDTH, 10
 _TURN = 0.012  # A turn by a degree moves the corners by up to this fraction of the longer side.
 _FAINT = 1.0  # The energy of a block of faint writing, where black on white is 1 a pixel.
 # A block is covered if its tone, relative to the page's there, is below this fraction of the usual.
 _COVERED = 0.65
-_RING = np.array([[[1, 1, 1], [1, 0, 1], [1, 1, 1]]])
+_RING = [(y, x) for y in range(3) for x in range(3) if (y, x) != (1, 1)]
 _NEIGHBOURS = np.array([(0, 0), (0, 1), (1, 0), (0, -1), (-1, 0)])[..., None, None]
 
 
@@ -44,18 +47,19 @@ def new_ink(probe: np.ndarray, page: np.ndarray, down: float, across: float) -> 
         return 0.0
     greys = _overlaid(probe, page, np.array([down, across]))
     # Lone dark pixels are dropped. Their number tells how many pairs of them to expect.
-    specks = (ndimage.minimum_filter(greys, footprint=_RING) - greys).clip(0)
+    squares = sliding_window_view(np.pad(greys, [(0, 0), (1, 1), (1, 1)], "edge"), (3, 3), (1, 2))
+    specks = (reduce(np.minimum, (squares[..., y, x] for y, x in _RING)) - greys).clip(0)
     dust = 0.25 * _BLOCK**2 * max(specks[0].mean() - specks[1].mean(), 0)
     greys = ndimage.gaussian_filter(greys + specks, (0, 0.6, 0.6))
     # The black top-hat keeps strokes, and drops shadows and covers. Dark bands are not paper.
-    papers = ndimage.grey_closing(greys, (1, _STROKE, _STROKE))
-    inks = (papers - greys) * ndimage.minimum_filter(papers[1] > 0.5, _STROKE + 4)
+    papers = _filtered(np.minimum, _filtered(np.maximum, greys, _STROKE), _STROKE)
+    inks = (papers - greys) * _filtered(np.minimum, papers[1:] > 0.5, _STROKE + 4)
     # At its edges a scan has dark lines, and writing that a turn brought into the frame.
     edge = math.ceil(_TURN * max(inks.shape)) + 2
     inks[0, :edge] = inks[0, -edge:] = inks[0, :, :edge] = inks[0, :, -edge:] = 0
     whole_blocks = (0, 0), *((0, -side % _BLOCK) for side in inks.shape[1:])
     greys, inks = np.pad(greys, whole_blocks, "edge"), np.pad(inks, whole_blocks)
-    seen = _blocks(inks[0])
+    seen = np.ascontiguousarray(_blocks(inks[0]))
     near = _matches(seen, inks[1])
     stored = near[..., 0, :]
     energies = np.square(stored).sum(axis=-1)
@@ -103,6 +107,14 @@ def _overlaid(probe: np.ndarray, page: np.ndarray, shift: np.ndarray) -> np.ndar
     return greys
 
 
+def _filtered(extreme: np.ufunc, images: np.ndarray, side: int) -> np.ndarray:
+    """The least or greatest value in a square around each pixel. SciPy's is five times slower."""
+    (_, height, width), reach = images.shape, side // 2
+    images = np.pad(images, [(0, 0), (reach, reach), (reach, reach)], "edge")
+    images = reduce(extreme, (images[:, y : y + height] for y in range(side)))
+    return reduce(extreme, (images[..., x : x + width] for x in range(side)))
+
+
 def _black_runs(image: np.ndarray) -> float:
     """How many runs of pure black start, for each pixel."""
     return float(np.mean((image[::4, 1:] == 0) & (image[::4, :-1] > 0)))
@@ -111,25 +123,37 @@ def _black_runs(image: np.ndarray) -> float:
 def _matches(blocks: np.ndarray, page: np.ndarray) -> np.ndarray:
     """The page's square under each block, and its four neighbours, after the best small warp."""
     reach = math.ceil(_TURN * max(page.shape))
-    squares = sliding_window_view(np.pad(page, 2 * reach + 1), (_BLOCK, _BLOCK))
+    page, sides = np.pad(page, 2 * reach + 1), page.shape
     corners = _BLOCK * np.indices(blocks.shape[:2])
-    y, x = (corners - corners.mean(axis=(1, 2), keepdims=True)) / (max(page.shape) / 2)
+    y, x = (corners - corners.mean(axis=(1, 2), keepdims=True)) / (max(sides) / 2)
     # Each of these moves a block by up to a pixel: a turn, two shifts and two stretches.
     zero, one = np.zeros_like(x), np.ones_like(x)
     warps = np.array([(x, -y), (one, zero), (zero, one), (y, zero), (zero, x)])
 
-    def under(shifts: np.ndarray) -> np.ndarray:
-        places = corners + 2 * reach + 1 + shifts.round().astype(int).clip(-2 * reach, 2 * reach)
-        return squares[*places].reshape(blocks.shape)
+    def places(shifts: np.ndarray) -> np.ndarray:
+        return corners + 2 * reach + 1 + shifts.round().astype(int).clip(-2 * reach, 2 * reach)
 
-    def best(candidates: list[np.ndarray]) -> np.ndarray:
-        return max(candidates, key=lambda shifts: np.vdot(blocks, under(shifts)))
+    def best(candidates: np.ndarray) -> np.ndarray:
+        return candidates[_products(blocks, page, places(candidates)).argmax()]
 
-    shifts = best([turn * warps[0] for turn in sorted(range(-reach, reach + 1), key=abs)])
+    shifts = best(np.multiply.outer(sorted(range(-reach, reach + 1), key=abs), warps[0]))
     for step in 2, 1, 1, 0.5, 0.5:
         for warp in step * warps:
-            shifts = best([shifts, shifts + warp, shifts - warp])
-    return np.stack([under(shifts.round() + step) for step in _NEIGHBOURS], axis=2)
+            shifts = best(np.array([shifts, shifts + warp, shifts - warp]))
+    tops, lefts = places(shifts.round() + _NEIGHBOURS).transpose(1, 2, 3, 0)
+    return sliding_window_view(page, (_BLOCK, _BLOCK))[tops, lefts].reshape(*tops.shape, -1)
+
+
+@compiled
+def _products(blocks: np.ndarray, page: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """For each placing of the blocks' corners on the page, the sum of their products with it."""
+    products = np.zeros(len(candidates))
+    for index, y, x in np.ndindex(len(candidates), *blocks.shape[:2]):
+        top, left, sums = candidates[index, 0, y, x], candidates[index, 1, y, x], singles(0)
+        for line in range(_BLOCK):
+            sums += load(blocks[y, x], line) * load(page[top + line, left:], 0)
+        products[index] += total(sums)
+    return products
 
 
 def _blocks(image: np.ndarray) -> np.ndarray:
