@@ -13,7 +13,7 @@ from lattinet._text import listing, number
 from lattinet.columns import Encoded, Feature
 from lattinet.columns.times import TIME_OF_DAY
 from lattinet.errors import InputError
-from lattinet.plot._style import axes, label, new_figure
+from lattinet.plot._style import axes, label, labels_fit, new_figure
 from lattinet.plot.boxes import has_boxes, member_cells
 from lattinet.tables.predict import LatticeClassifier, LatticeRegressor
 from lattinet.tables.predict._marginals import N_QUANTILES, reference_rows
@@ -22,7 +22,6 @@ from lattinet.tables.predict._sweeps import has_names
 Predictor = LatticeClassifier | LatticeRegressor
 
 _MOST_BARS, _MOST_LEVELS, _MOST_POINTS, _MOST_CLASSES = 12, 15, 2000, 6
-_CROWDED = 40  # Characters of labels along an axis, past which they slant.
 _UP, _DOWN, _GAP = "C0", "C1", "C7"
 
 
@@ -54,20 +53,22 @@ def contributions(model: Predictor, X: Rows, row: int = 0, *, ax: Axes | None = 
     steps = np.append(steps[shown], steps[rest].sum())[: len(texts)]
     ends = start + np.cumsum(steps)
     ax = axes(ax)
-    bars = ax.barh(
-        range(len(steps)), steps, left=ends - steps, color=np.where(steps > 0, _UP, _DOWN).tolist()
-    )
-    sizes = [number(float(f"{abs(step):.3g}"), 3) for step in steps]
-    signs = np.where(steps < 0, "\N{MINUS SIGN}", "+")
-    ax.bar_label(bars, list(map("".join, zip(signs, sizes, strict=True))), padding=3, fontsize=8)
-    ax.axvline(start, color=_GAP, linestyle=":", label="baseline", zorder=0)
-    ax.axvline(ends[-1], color=_GAP, label="answer", zorder=0)
+    places, levels = np.arange(len(steps) + 2), np.append(start, ends)
+    colours = np.where(steps > 0, _UP, _DOWN).tolist()
+    ax.barh(places[1:-1], steps, left=ends - steps, height=0.7, color=colours)
+    ax.vlines(levels, places[:-1], places[1:], color=_GAP, linewidth=0.8, zorder=0)
+    ax.plot(levels[[0, -1]], places[[0, -1]], "o", color="black", markersize=5)
     ax.use_sticky_edges = False
-    ax.margins(x=0.18)
-    ax.set_yticks(range(len(texts)), texts)
+    ax.set_yticks(places, ["baseline", *texts, "answer"])
     ax.yaxis.set_inverted(True)
-    ax.set(title=title, xlabel=unit)
-    ax.legend(frameon=False)
+    # The amounts stand outside the axes, where no line or bar can cross them.
+    sizes = [("" if step < 0 else "+") + number(float(f"{step:.3g}"), 3) for step in steps]
+    amounts = [number(start, 4), *sizes, number(ends[-1], 4)]
+    right = ax.secondary_yaxis("right")
+    right.set_ticks(places, [each.replace("-", "\N{MINUS SIGN}") for each in amounts])
+    right.tick_params(length=0)
+    ax.grid(axis="y", alpha=0.2)
+    ax.set(title=title, xlabel=unit, axisbelow=True)
     return ax
 
 
@@ -108,7 +109,7 @@ def overview(model: Predictor) -> Figure:
     panels[0].set(title="The columns that move the answer", xlabel="importance")
     values, usual = reference_rows(model.quantiles_, N_QUANTILES), model._usual_contributions
     index = int(usual.std(axis=0).sum(axis=1).argmax())
-    _draw_effect(model, index, values[:, index], usual[:, index], None, panels[1])
+    _draw_effect(model, index, values[:, index], usual[:, index], None, axes(panels[1]))
     if isinstance(model, LatticeClassifier) and with_cells:
         member_cells(model, ax=panels[2])
     return figure
@@ -190,7 +191,7 @@ def _lay_out_levels(
     places = np.full(len(levels), len(common))
     places[common] = np.arange(len(common))
     ax.set_xticks(range(len(names)), names)
-    if sum(map(len, names)) > _CROWDED:
+    if not labels_fit(ax.xaxis, names, len(names)):
         ax.set_xticklabels(names, rotation=45, ha="right")
     return places[codes] + np.random.default_rng(0).uniform(-0.25, 0.25, len(inputs))
 
@@ -199,9 +200,11 @@ def _lay_out_numbers(column: Feature, inputs: np.ndarray, ax: Axes) -> np.ndarra
     if column.kind != "time":
         return inputs
     if column.form == TIME_OF_DAY:
-        ax.set_xticks(range(0, 25 * 3600, 3 * 3600))
+        hours = 3 if labels_fit(ax.xaxis, [column.show(0)], 9) else 6
+        ax.set_xticks(range(0, 25 * 3600, hours * 3600))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda seconds, _: column.show(seconds)))
         return inputs
-    ax.xaxis.set_major_locator(locator := AutoDateLocator())
+    most = max((n for n in range(5, 11) if labels_fit(ax.xaxis, ["00:00"], n)), default=5)
+    ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=most))
     ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     return inputs.astype("M8[s]")

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ X = X.assign(
     shop=_rng.choice([f"$\\shop{index}$" for index in range(20)], 600),
     day=pd.Timestamp("2024") + pd.to_timedelta(_rng.integers(400, size=600), "D"),
     x1=X.x1.where(X.x1 < 1),
+    x2=X.x2 * 2e5,
 )
 Y = 3 * X.x0 + X.shop.str.len()
 
@@ -35,9 +38,27 @@ def ax():
 def test_the_bars_lead_from_the_baseline_to_the_answer(regressor, ax):
     bars = plot.contributions(regressor, X, 5, ax=ax).patches
     assert len(bars) == 12
-    assert ax.get_yticklabels()[-1].get_text() == "3 other columns"
+    assert ax.get_yticklabels()[-2].get_text() == "3 other columns"
     assert bars[0].get_x() == pytest.approx(regressor.baseline_)
     assert bars[-1].get_x() + bars[-1].get_width() == pytest.approx(regressor.predict(X)[5])
+
+
+def test_no_label_of_the_waterfall_lies_where_its_lines_are(regressor, ax):
+    plot.contributions(regressor, X, 5, ax=ax).figure.draw_without_rendering()
+    amounts = ax.child_axes[0].get_yticklabels()
+    assert float(amounts[-1].get_text()) == pytest.approx(regressor.predict(X)[5], rel=1e-3)
+    assert not ax.texts
+    assert all(each.get_window_extent().x0 > ax.bbox.x1 for each in amounts)
+
+
+@pytest.mark.parametrize("column", ["x2", "day", "the weekday of day"])
+@pytest.mark.parametrize("inches", [3, 5, 8])
+def test_the_labels_of_ticks_keep_apart(regressor, column, inches):
+    ax = plot.effect(regressor, X[:50], column, ax=Figure((inches, 3)).subplots())
+    ax.figure.draw_without_rendering()
+    upright = [each.get_window_extent() for each in ax.get_xticklabels() if not each.get_rotation()]
+    assert len(ax.get_xticks()) > 1
+    assert all(left.x1 < right.x0 for left, right in pairwise(upright))
 
 
 def test_a_classifiers_bars_end_at_the_log_odds(classifier, ax):
