@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from lattinet._base import check_table
 from lattinet._records import Record
-from lattinet.fuzzy._exact import orient
 from lattinet.fuzzy._problem import Problem, read_problem
 
 Condition = Literal["separability", "rows alone", "both classes", "I", "II", "a", "b"]
@@ -82,18 +81,17 @@ def diagnose(
     >>> found.separable, found.row, found.feature
     (False, 0, 0)
     """
-    return examine(orient(read_problem(check_table(X), y, lengths, positive_label)))
+    return examine(read_problem(check_table(X), y, lengths, positive_label))
 
 
 def examine(problem: Problem) -> Diagnosis:
-    safe = problem.safe.astype(np.float64)
-    missed = problem.mistakes(safe, latch=False)
+    missed = problem.mistakes(problem.safe_weights(latch=False))
     if not missed.any():
         return _check_theorems(problem)
     on, off = problem.label(True), problem.label(False)
     if not problem.ordered:
         return _blame(problem, int(missed.argmax()), "")
-    wrong = problem.mistakes(safe, latch=True)
+    wrong = problem.mistakes(problem.safe_weights(latch=True))
     if not wrong.any():
         reason = (
             f"only a latch can make it {on!r}, and the rule never raises the feedback weight once "

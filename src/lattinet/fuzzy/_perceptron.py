@@ -14,10 +14,8 @@ from lattinet._base import Array, Count, Labels, Model, Range, Seed, Value
 from lattinet._base.validation import Rows
 from lattinet._text import count, listing
 from lattinet.errors import InputError
-from lattinet.fuzzy._bits import outputs
 from lattinet.fuzzy._diagnosis import examine
-from lattinet.fuzzy._exact import orient, solve
-from lattinet.fuzzy._problem import Label, Problem, read_bits, read_problem, read_starts
+from lattinet.fuzzy._problem import Label, Problem, outputs, read_high, read_problem, read_starts
 from lattinet.fuzzy._training import Run, train
 
 Degree = Annotated[float, Range(0, 1)]
@@ -126,8 +124,8 @@ class RecurrentFuzzyPerceptron(ClassifierMixin, Model):
 
     def predict(self, X: ArrayLike, lengths: ArrayLike | None = None) -> np.ndarray:
         """Label each row alone or, with `lengths`, each sequence from a state of 0."""
-        bits = read_bits(self._read(X))
-        on = outputs(bits, read_starts(lengths, len(bits)), self.weights_[0], self.feedback_ >= 0.5)
+        high, weights = read_high(self._read(X)), np.append(self.weights_, self.feedback_)
+        on = outputs(high, read_starts(lengths, len(high)), weights)
         return self.classes_.take(on if self.positive_index_ else ~on)
 
     def score(
@@ -170,9 +168,8 @@ class RecurrentFuzzyPerceptron(ClassifierMixin, Model):
         return lines
 
     def _fit(self, X: Rows, y: Rows, *, reset: bool, lengths: ArrayLike | None = None) -> None:
-        readings = read_problem(self._read(X, reset=True), y, lengths, self.positive_label)
-        problem = orient(readings)
-        run = self._solve(problem) if self.solver == "exact" else self._train(problem)
+        problem = read_problem(self._read(X, reset=True), y, lengths, self.positive_label)
+        run = self._train(problem)
         self._name_targets(y)
         self.classes_, self.positive_index_ = problem.classes, problem.positive
         self.weights_, self.feedback_ = run.best[None, :-1].copy(), float(run.best[-1])
@@ -182,11 +179,10 @@ class RecurrentFuzzyPerceptron(ClassifierMixin, Model):
         if not run.solved:
             warnings.warn(self._failure(problem, run), ConvergenceWarning, stacklevel=4)
 
-    def _solve(self, problem: Problem) -> Run:
-        best = solve(problem)
-        return Run(best, not problem.count_errors(best), best[None], np.zeros(1, np.int64))
-
     def _train(self, problem: Problem) -> Run:
+        if self.solver == "exact":
+            best = problem.solution
+            return Run(best, not problem.count_errors(best), best[None], np.zeros(1, np.int64))
         start = np.ones(self.n_features_in_)
         if self.initial_weights is not None:
             start = np.asarray(self.initial_weights, np.float64).ravel()
@@ -212,7 +208,7 @@ class RecurrentFuzzyPerceptron(ClassifierMixin, Model):
         found = examine(problem)
         if not found.separable:
             other = problem.swapped()
-            if not other.mistakes(other.safe.astype(np.float64), latch=other.ordered).any():
+            if not other.count_errors(other.safe_weights(latch=other.ordered)):
                 kept += f" With positive_label={other.label(True)!r} there is a solution."
             return f"{found} {kept}"
         if self.solver == "gradient" and not found.guaranteed:

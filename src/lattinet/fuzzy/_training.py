@@ -4,17 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lattinet._kernels.compile import compiled
+from lattinet._kernels.compile import compiled, inner
 from lattinet._progress import progress
-from lattinet.fuzzy._bits import fires, pack, respond, to_bits
-from lattinet.fuzzy._problem import Problem
+from lattinet.fuzzy._problem import Problem, fires, outputs
 
 _ENTRIES_A_CALL = 2**27  # Under a second, so that Ctrl-C and the progress bar get their turn.
 _HISTORY_ENTRIES = 2**17  # The history then adds about a megabyte to a model file.
-_RUNNING, _SOLVED, _STUCK = range(3)
-
 # What the compiled loop keeps between calls. One in `stride` updates is recorded.
-_COUNTS = "epochs", "updates", "last_update", "state", "best_score", "records", "stride"
+_COUNTS = "epochs", "updates", "last_update", "state", "least_cost", "stuck", "records", "stride"
 _TALLY = np.dtype([(name, np.int64) for name in _COUNTS])
 
 
@@ -30,24 +27,17 @@ class Run(NamedTuple):
     n_updates: int = 0
 
 
-class _Learner(NamedTuple):
-    """A `Problem`'s arrays, the rule to learn them by, and then what the loop writes."""
+class _Task(NamedTuple):
+    """A `Problem`'s arrays, and the rule to learn them by."""
 
     rows: np.ndarray
-    bits: np.ndarray
+    high: np.ndarray
     targets: np.ndarray
     starts: np.ndarray
     ordered: bool
     delta: bool
     rate: float
     shuffled: bool
-    weights: np.ndarray
-    mask: np.ndarray  # The weights as bits.
-    best: np.ndarray
-    before: np.ndarray  # The weights an epoch ago.
-    answers: np.ndarray
-    history: np.ndarray
-    steps: np.ndarray
 
 
 def train(
@@ -61,133 +51,115 @@ def train(
 ) -> Run:
     """Run epochs until the problem is solved, training repeats itself, or they are used up."""
     rows, order = problem.table.values, np.arange(len(problem.starts) - 1)
+    arrays = rows, problem.high, problem.targets, problem.starts
+    task = _Task(*arrays, problem.ordered, delta, float(rate), shuffler is not None)
+    weights, best = start.copy(), start.copy()
+    # A record is the weights, and then the step at which they were reached.
     capacity = 2 * max(32, min(2048, _HISTORY_ENTRIES // len(start) // 2))
-    history, steps = np.empty((capacity, len(start))), np.zeros(capacity, np.int64)
-    history[0] = start
-    tally = np.array([(0, 0, 0, 0, 2**62, 1, 1)], _TALLY)[0]
-    learner = _Learner(
-        rows=rows,
-        bits=problem.bits,
-        targets=problem.targets,
-        starts=problem.starts,
-        ordered=problem.ordered,
-        delta=delta,
-        rate=float(rate),
-        shuffled=shuffler is not None,
-        weights=start.copy(),
-        mask=to_bits(start[:-1]),
-        best=start.copy(),
-        before=start.copy(),
-        answers=np.empty(len(rows), np.bool_),
-        history=history,
-        steps=steps,
-    )
+    history = np.empty((capacity, len(start) + 1))
+    history[0] = np.append(start, 0)
+    tally = np.zeros(1, _TALLY)[0]
+    tally["least_cost"], tally["records"], tally["stride"] = _cost(task, start), 1, 1
     # Shuffled orders are drawn ahead, so few at a time: the run may end before it needs them.
     batch = max(1, 2**12 // len(order) if shuffler else _ENTRIES_A_CALL // (rows.size + 64))
-    status = _RUNNING
     with progress("Training", max_epochs) as advance:
-        while status == _RUNNING and (n_epochs := min(batch, max_epochs - tally["epochs"])):
-            orders = order[None]
+        while tally["least_cost"] and not tally["stuck"] and tally["epochs"] < max_epochs:
+            n_epochs, orders = min(batch, max_epochs - int(tally["epochs"])), order[None]
             if shuffler:
                 orders = shuffler.permuted(orders.repeat(n_epochs, axis=0), axis=1)
-            status = _run_epochs(learner, tally, orders, n_epochs)
+            _run_epochs(task, orders, n_epochs, weights, best, tally, history)
             advance(n_epochs)
-    history, steps = history[: tally["records"]], steps[: tally["records"]]
-    if steps[-1] != tally["last_update"]:
-        history = np.vstack([history, learner.weights])
-        steps = np.append(steps, tally["last_update"])
-    return Run(
-        best=learner.best,
-        solved=status == _SOLVED,
-        history=history.copy(),
-        history_steps=steps.copy(),
-        stuck=status == _STUCK,
-        n_epochs=int(tally["epochs"]),
-        n_updates=int(tally["updates"]),
-    )
+    n_epochs, n_updates, last_update, _, cost, stuck, n_records, _ = tally.item()
+    history = history[:n_records]
+    if history[-1, -1] != last_update:
+        history = np.vstack([history, np.append(weights, last_update)])
+    steps = history[:, -1].astype(np.int64)
+    return Run(best, not cost, history[:, :-1].copy(), steps, bool(stuck), n_epochs, n_updates)
 
 
-@compiled(_nrt=False)
-def _run_epochs(learner: _Learner, tally: np.record, orders: np.ndarray, n_epochs: int) -> int:
-    targets, ordered, delta = learner.targets, learner.ordered, learner.delta
-    weights, answers = learner.weights, learner.answers
-    for epoch in range(n_epochs + 1):
-        # Judge the starting weights once, and then those at the end of each epoch.
-        moved = True
-        if epoch:
-            state = tally["state"]
-            _run_epoch(learner, tally, orders[(epoch - 1) % len(orders)])
-            moved = _copy(weights, learner.before) or state != tally["state"]
-        elif tally["epochs"]:
-            continue
-        latch = weights[-1] >= 0.5
-        respond(learner.bits, learner.starts, learner.mask, latch, answers)
-        n_errors, n_negatives = 0, 0
-        for row in range(len(answers)):
-            n_errors += answers[row] != targets[row]
-            n_negatives += not targets[row]
-        # Independent rows are solved only once the feedback cannot carry one into the next.
-        score = 2 * n_errors + (latch and not ordered and 0 < n_negatives < len(answers))
-        if score <= tally["best_score"]:
-            tally["best_score"] = score
-            _copy(weights, learner.best)
-        if score == 0:
-            return _SOLVED
-        if not moved and (not learner.shuffled or (delta and (ordered or not latch or score > 1))):
-            return _STUCK
-    return _RUNNING
+@compiled
+def _cost(task: _Task, weights: np.ndarray) -> int:
+    """Two for each wrong row, and one if the feedback could carry a row into an unrelated one."""
+    answers, n_errors, n_positives = outputs(task.high, task.starts, weights), 0, 0
+    for row, target in enumerate(task.targets):
+        n_errors, n_positives = n_errors + (answers[row] != target), n_positives + target
+    carries = weights[-1] >= 0.5 and not task.ordered and 0 < n_positives < len(answers)
+    return 2 * n_errors + carries
 
 
-@compiled(_nrt=False)
-def _run_epoch(learner: _Learner, tally: np.record, order: np.ndarray) -> None:
-    rows, bits, targets, starts = learner.rows, learner.bits, learner.targets, learner.starts
-    ordered, delta, rate = learner.ordered, learner.delta, learner.rate
-    weights, mask = learner.weights, learner.mask
-    width, step, state = rows.shape[1], tally["epochs"] * len(rows), tally["state"] != 0
+@compiled
+def _run_epochs(
+    task: _Task,
+    orders: np.ndarray,
+    n_epochs: int,
+    weights: np.ndarray,
+    best: np.ndarray,
+    tally: np.record,
+    history: np.ndarray,
+) -> None:
+    """Keep the `best` weights at which an epoch ends."""
+    before, counted = weights.copy(), weights >= 0.5
+    for epoch in range(n_epochs):
+        state = tally.state
+        _run_epoch(task, orders[epoch % len(orders)], weights, counted, tally, history)
+        moved, cost = _copy(weights, before) or state != tally.state, _cost(task, weights)
+        if cost <= tally.least_cost:
+            tally.least_cost = cost
+            _copy(weights, best)
+        # In another order the gradient rule may move again, and the delta rule may lose its latch.
+        any_order = task.delta and (task.ordered or weights[-1] < 0.5 or cost > 1)
+        tally.stuck = cost and not moved and (any_order or not task.shuffled)
+        if tally.stuck or not cost:
+            return
+
+
+@inner
+def _run_epoch(
+    task: _Task,
+    order: np.ndarray,
+    weights: np.ndarray,
+    counted: np.ndarray,
+    tally: np.record,
+    history: np.ndarray,
+) -> None:
+    """`counted` is kept equal to `weights >= 0.5`."""
+    rows, high, targets, starts, ordered, delta, rate, _ = task
+    width, step, state = rows.shape[1], tally.epochs * len(rows), tally.state != 0
     for sequence in order:
         state = state and not ordered
         for row in range(starts[sequence], starts[sequence + 1]):
-            step += 1
-            latched = state & (weights[width] >= 0.5)
-            output, target = fires(bits, row, mask) | latched, targets[row]
+            step, latched = step + 1, state & counted[width]
+            output, target = fires(high, row, counted) | latched, targets[row]
             if output != target and (output or not delta):
-                if delta:
-                    for j in range(width):
-                        drop = rate if min(weights[j], rows[row, j]) >= 0.5 else 0.0
-                        weights[j] = max(weights[j] - drop, 0.0)
-                else:
-                    signed_rate = rate if target else -rate
-                    for j in range(width):
-                        moved = weights[j] + signed_rate * (rows[row, j] - 0.5)
-                        weights[j] = min(max(moved, 0.0), 1.0)
+                signed_rate = rate if target else -rate
+                for j in range(width):
+                    pull = high[row, j] & counted[j] if delta else rows[row, j] - 0.5
+                    weights[j] = min(max(weights[j] + signed_rate * pull, 0.0), 1.0)
+                    counted[j] = weights[j] >= 0.5
                 if output and (latched if delta else state):
                     weights[width] = max(weights[width] - rate, 0.0)
-                pack(weights[:width], mask)
-                tally["updates"] += 1
-                tally["last_update"] = step
-                if tally["updates"] & (tally["stride"] - 1) == 0:
-                    _record(weights, tally, learner.history, learner.steps)
+                    counted[width] = weights[width] >= 0.5
+                tally.updates, tally.last_update = tally.updates + 1, step
+                if tally.updates & (tally.stride - 1) == 0:
+                    _record(weights, tally, history)
             # Fed its own false alarms, the delta rule would undo a latch that the targets need.
             state = target if delta and ordered else output
-    tally["epochs"] += 1
-    tally["state"] = state and not ordered
+    tally.epochs, tally.state = tally.epochs + 1, state and not ordered
 
 
-@compiled(_nrt=False)
-def _record(weights: np.ndarray, tally: np.record, history: np.ndarray, steps: np.ndarray) -> None:
+@inner
+def _record(weights: np.ndarray, tally: np.record, history: np.ndarray) -> None:
     """Add to the history. When it is full, drop every other record and record half as often."""
-    if tally["records"] == len(history):
-        tally["records"] //= 2
-        tally["stride"] *= 2
-        for record in range(tally["records"]):
+    if tally.records == len(history):
+        tally.records, tally.stride = tally.records // 2, tally.stride * 2
+        for record in range(tally.records):
             _copy(history[2 * record], history[record])
-            steps[record] = steps[2 * record]
-    _copy(weights, history[tally["records"]])
-    steps[tally["records"]] = tally["last_update"]
-    tally["records"] += 1
+    _copy(weights, history[tally.records])
+    history[tally.records, -1] = tally.last_update
+    tally.records += 1
 
 
-@compiled(_nrt=False)
+@inner
 def _copy(source: np.ndarray, destination: np.ndarray) -> bool:
     """Copy, and say whether that changed anything."""
     changed = False

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lattinet._kernels.compile import compiled, inner
-from lattinet._kernels.lanes import WIDTH, doubles, load, store, total
 from lattinet._kernels.units import count_ones, empty_tiles, to_tiles
 from lattinet._progress import progress
 from lattinet.fuzzy.linguistic._boxes import Search, find_breach
-from lattinet.fuzzy.linguistic._quadratics import learn_tile, mistakes, zero_weights
+from lattinet.fuzzy.linguistic._quadratics import learn_tile, mistakes
 
 # Work is counted in multiplications, with a fixed charge for each step, so that the limits do not
 # depend on the machine. A billion takes under a second.
@@ -70,7 +69,7 @@ def train(
 ) -> PocketRun:
     """Run epochs until all is right, or no quadratic can have the `margin`, or time is up."""
     width = rows.shape[1]
-    weights, mean, pocket = (zero_weights(n_classes, width) for _ in range(3))
+    weights, mean, pocket = np.zeros((3, n_classes, width, width))
     tally = np.zeros(1, _TALLY).view(np.recarray)[0]
     tally.broken = tally.wrong = np.inf
     learner = _Learner(
@@ -98,7 +97,7 @@ def train(
         _enforce_rules(mean, learner, _ENFORCING_AT_LAST)
         _offer(mean, learner)
     _present_boxes(pocket, learner, _JUDGING)
-    return PocketRun(pocket[:, :width, :width].copy(), learner.broken, int(tally.epochs), is_final)
+    return PocketRun(pocket.copy(), learner.broken, int(tally.epochs), is_final)
 
 
 @compiled(_nrt=False)
@@ -113,12 +112,12 @@ def _run_epochs(learner: _Learner, margin: float, last_epoch: float) -> bool:
         _offer(weights, learner)
         # On noisy rows the mean is far steadier than the last weights.
         _offer(learner.mean, learner)
-        squares = doubles(0.0)
-        for group in range(weights.size // WIDTH):
-            squares += load(weights, group) * load(weights, group)
+        squares = 0.0
+        for weight in weights.flat:
+            squares += weight * weight
         # Each update adds its rate times the margin, or more, along a separator of length 1.
         # So weights that are shorter than that prove that there is none.
-        hopeless = np.sqrt(total(squares)) < margin * tally.pushed
+        hopeless = np.sqrt(squares) < margin * tally.pushed
         if (hopeless and tally.epochs >= _FEWEST_EPOCHS) or tally.broken + tally.wrong == 0:
             return True
     return False
@@ -127,15 +126,13 @@ def _run_epochs(learner: _Learner, margin: float, last_epoch: float) -> bool:
 @inner
 def _present_rows(learner: _Learner) -> None:
     tiles, weights, mean, tally = learner.tiles, learner.weights, learner.mean, learner.tally
-    n_groups = weights.size // WIDTH
     for tile in range(len(tiles)):
         n_updates = learn_tile(weights, tiles, tile, learner.scores, learner.row)
         tally.pushed += n_updates
         tally.work += (1 + n_updates) * _work_a_tile(learner)
         fraction = 1 / (tally.epochs * len(tiles) + tile + 1)
-        for group in range(n_groups // 2 if len(weights) == 2 else 0, n_groups):
-            old = load(mean, group)
-            store(mean, group, old + (load(weights, group) - old) * fraction)
+        for i in range(np.uintp(weights[0].size * (len(weights) == 2)), np.uintp(weights.size)):
+            mean.flat[i] += (weights.flat[i] - mean.flat[i]) * fraction
 
 
 @inner(forceinline=True)
@@ -208,5 +205,5 @@ def _offer(weights: np.ndarray, learner: _Learner) -> None:
     broken = _present_boxes(weights, learner, _JUDGING)
     if broken < tally.broken or (broken == tally.broken and n_wrong < tally.wrong):
         tally.broken, tally.wrong = broken, n_wrong
-        for group in range(weights.size // WIDTH):
-            store(learner.pocket, group, load(weights, group))
+        for i in range(weights.size):
+            learner.pocket.flat[i] = weights.flat[i]

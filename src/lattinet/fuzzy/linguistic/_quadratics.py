@@ -9,58 +9,40 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from lattinet._kernels.compile import compiled, inner
-from lattinet._kernels.lanes import WIDTH, at_most, doubles, if_less, magnitude, maximum
+from lattinet._kernels.lanes import at_most, doubles, if_less, magnitude, maximum
 from lattinet._kernels.units import add_product, empty_tiles, from_tiles, load, store, to_tiles
-from lattinet._kernels.vector import aligned
-
-# Each addition has to wait for the one before it, so this many sums are kept at a time.
-_SUMS = 4
-
-
-def zero_weights(n_classes: int, width: int) -> np.ndarray:
-    """Make weights that are padded to whole blocks of sums and whole vectors."""
-    weights = aligned((n_classes, width + -width % _SUMS, width + -width % WIDTH), np.float64)
-    weights[:] = 0
-    return weights
 
 
 def score(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Give each class's score for each row."""
-    width, scores = rows.shape[1], empty_tiles(len(rows), len(weights))
-    padded = zero_weights(len(weights), width)
-    padded[:, :width, :width] = weights
-    _score_all(padded, to_tiles(rows), width, scores)
+    scores = empty_tiles(len(rows), len(weights))
+    _score_all(np.ascontiguousarray(weights), to_tiles(rows), scores)
     return from_tiles(scores, len(rows))
 
 
 @compiled(_nrt=False)
-def _score_all(weights: np.ndarray, tiles: np.ndarray, width: int, scores: np.ndarray) -> None:
+def _score_all(weights: np.ndarray, tiles: np.ndarray, scores: np.ndarray) -> None:
     for tile in range(len(tiles)):
-        _score_tile(weights, tiles, tile, width, scores, tile)
+        _score_tile(weights, tiles, tile, scores[tile:])
 
 
 @inner(forceinline=True)
-def _score_tile(
-    weights: np.ndarray, tiles: np.ndarray, tile: int, width: int, scores: np.ndarray, place: int
-) -> None:
-    for code in range(len(weights)):
+def _score_tile(weights: np.ndarray, tiles: np.ndarray, tile: int, scores: np.ndarray) -> None:
+    n_classes, width, _ = weights.shape
+    for code in range(n_classes):
         total = doubles(0.0)
-        for i in range(0, width if code or len(weights) > 2 else 0, _SUMS):
-            a = b = c = d = doubles(0.0)
-            block = weights[code, i:]
-            for j in range(np.uintp(i), np.uintp(width)):  # Unsigned, so never from the end.
-                column = load(tiles, tile, j)
-                a, b = add_product(a, column, block[0, j]), add_product(b, column, block[1, j])
-                c, d = add_product(c, column, block[2, j]), add_product(d, column, block[3, j])
-            for offset, partial in enumerate((a, b, c, d)):
-                total = total + partial * load(tiles, tile, min(i + offset, width - 1))
-        store(scores, place, code, total)
+        for i in range(np.uintp(width if code or n_classes > 2 else 0)):
+            partial = doubles(0.0)
+            for j in range(i, np.uintp(width)):  # Unsigned, so never counted from the end.
+                partial = add_product(partial, load(tiles, tile, j), weights[code, i, j])
+            total = total + partial * load(tiles, tile, i)
+        store(scores, 0, code, total)
 
 
 @inner(forceinline=True)
 def mistakes(weights: np.ndarray, tiles: np.ndarray, tile: int, scores: np.ndarray) -> int:
     """Score a tile, and give a bit for each row whose own class is not ahead."""
-    _score_tile(weights, tiles, tile, tiles.shape[1] - 1, scores, 0)
+    _score_tile(weights, tiles, tile, scores)
     return _behind(tiles, tile, scores)
 
 
