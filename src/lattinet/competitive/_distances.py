@@ -1,5 +1,6 @@
 """Squared distances from rows to a layer's units, over the columns that each row has."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from lattinet._base import Table
 from lattinet._kernels.compile import compiled
 from lattinet._kernels.nearest import nearest
-from lattinet._kernels.product import Packed, product
+from lattinet._kernels.product import product
 from lattinet._kernels.threads import batches, run
 from lattinet.columns.scaling import Moments
 from lattinet.errors import InputError
@@ -18,43 +19,43 @@ LARGEST_SQUARABLE = 1e60
 # times the variance of the typical other column: 5 times its deviation. Iris's widest has 2.3.
 _LOPSIDED = 25
 # A block of distances this large is still in the cache when it is reduced.
-ENTRIES_A_BLOCK = 2**18
+_ENTRIES_A_BLOCK = 2**18
+Reduction = Callable[[np.ndarray], Sequence[np.ndarray]]
 
 
 class Points(NamedTuple):
     """Rows in the space where a layer's metric is Euclidean, with NaN for gaps.
 
     A row's sum of squares is scaled up for its gaps, so that rows with and without them compare.
-    `units` has a unit in each row. `packed` may hold `Packed(units.T)`, to save making it again.
+    `units` has a unit in each row.
     """
 
     values: np.ndarray
     has_gaps: bool
 
-    def squares(self, units: np.ndarray, n_jobs: int | None, packed: Packed | None) -> np.ndarray:
+    def squares(self, units: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """Give the squared distance from each row to each unit, or NaN for an empty row."""
         if not self.has_gaps:
-            return product(self.values, packed or units.T, "sqeuclidean", n_jobs)
-        squares, columns = np.empty((len(self.values), len(units))), units.T.copy()
+            return product(self.values, units.T, "sqeuclidean", n_jobs)
+        squares, columns = np.empty((len(self.values), len(units))), np.ascontiguousarray(units.T)
         parts = self._batches(units, n_jobs)
         run(lambda part: _sum_squares(self.values[part], columns, squares[part]), parts, n_jobs)
         return squares
 
-    def winners(
-        self, units: np.ndarray, n_jobs: int | None, packed: Packed | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def reduced(self, reduce: Reduction, units: np.ndarray, n_jobs: int | None) -> list[np.ndarray]:
+        """Reduce the `squares` to some figures for each row, without holding them all at once."""
+
+        def work(part: slice) -> Sequence[np.ndarray]:
+            return reduce(Points(self.values[part], self.has_gaps).squares(units, 1))
+
+        found = run(work, self._batches(units, n_jobs), n_jobs)
+        return list(map(np.concatenate, zip(*found, strict=True)))
+
+    def winners(self, units: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
         """Give each row's nearest unit and its squared distance, or -1 and NaN for an empty row."""
         if not self.has_gaps:
-            return nearest(self.values, packed or units, "sqeuclidean", n_jobs)
-        labels, lowest = np.empty(len(self.values), np.intp), np.empty(len(self.values))
-        columns = units.T.copy()
-
-        def search(part: slice) -> None:
-            squares = np.empty((part.stop - part.start, len(units)))
-            _sum_squares(self.values[part], columns, squares)
-            labels[part], lowest[part] = squares.argmin(axis=1), squares.min(axis=1)
-
-        run(search, self._batches(units, n_jobs), n_jobs)
+            return nearest(self.values, units, "sqeuclidean", n_jobs)
+        labels, lowest = self.reduced(lambda s: (s.argmin(axis=1), s.min(axis=1)), units, n_jobs)
         return np.where(np.isnan(lowest), -1, labels), lowest
 
     def without_empty_rows(self) -> tuple["Points", np.ndarray | slice]:
@@ -68,7 +69,7 @@ class Points(NamedTuple):
 
     def _batches(self, units: np.ndarray, n_jobs: int | None) -> list[slice]:
         n_rows = len(self.values)
-        return batches(n_rows, n_rows * units.size / 8, n_jobs, ENTRIES_A_BLOCK // len(units))
+        return batches(n_rows, n_rows * units.size / 8, n_jobs, _ENTRIES_A_BLOCK // len(units))
 
 
 def require_squarable(table: Table, training: bool) -> None:

@@ -13,12 +13,9 @@ from lattinet._base import Array, Count, Incremental, Jobs, Range, Seed, Table, 
 from lattinet._base.state import Saved
 from lattinet._base.validation import Rows
 from lattinet._kernels.budget import ensure_room
-from lattinet._kernels.product import Packed
-from lattinet._kernels.threads import spans
 from lattinet._text import count, number
 from lattinet.columns.scaling import Moments
 from lattinet.competitive._distances import (
-    ENTRIES_A_BLOCK,
     LARGEST_SQUARABLE,
     Points,
     divisors,
@@ -175,31 +172,31 @@ class KohonenMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
         `divmod(unit, shape[1])` is a unit's place on the grid.
         """
-        return self._points(self._read(X)).winners(self._units, self.n_jobs, self._packed)[0]
+        return self._points(self._read(X)).winners(self._units, self.n_jobs)[0]
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Give the distance from each row to each unit, scaled up for the row's gaps."""
         points, remedy = self._points(self._read(X)), "Pass fewer rows at a time."
         ensure_room("The distances", len(points.values), len(self.weights_), remedy)
-        return self._distances(points.squares(self._units, self.n_jobs, self._packed))
+        return self._distances(points.squares(self._units, self.n_jobs))
 
     def quantization_error(self, X: ArrayLike) -> float:
         """Give the mean distance from a row to its winner."""
         points, _ = self._points(self._read(X)).without_empty_rows()
-        squares = points.winners(self._units, self.n_jobs, self._packed)[1]
-        return float(self._distances(squares).mean())
+        return float(self._distances(points.winners(self._units, self.n_jobs)[1]).mean())
 
     def topographic_error(self, X: ArrayLike) -> float:
         """Give the fraction of rows whose two nearest units do not touch, even at a corner."""
         points, _ = self._points(self._read(X)).without_empty_rows()
-        n_apart = 0
-        for part in spans(len(points.values), max(1, ENTRIES_A_BLOCK // len(self.weights_))):
-            block = points._replace(values=points.values[part])
-            squares = block.squares(self._units, self.n_jobs, self._packed)
+
+        def best_two(squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             winners = squares.argmin(axis=1)
             squares[np.arange(len(winners)), winners] = np.inf
-            n_apart += int((~self._grid.touch(winners, squares.argmin(axis=1))).sum())
-        return n_apart / len(points.values)
+            return winners, squares.argmin(axis=1)
+
+        return float(
+            np.mean(~self._grid.touch(*points.reduced(best_two, self._units, self.n_jobs)))
+        )
 
     def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
         """Give the quantization error negated, so that higher is better."""
@@ -350,11 +347,7 @@ class KohonenMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
     @derived
     def _units(self) -> np.ndarray:
-        return self._placed_weights()
-
-    @derived
-    def _packed(self) -> Packed:
-        return Packed(self._units.T)
+        return np.asfortranarray(self._placed_weights())  # The products read them by columns.
 
     @property
     def _n_features_out(self) -> int:

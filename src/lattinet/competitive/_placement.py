@@ -1,5 +1,7 @@
 """Where the units of a Kohonen layer start, and how those that win no row are brought back."""
 
+import math
+
 import numpy as np
 
 from lattinet._kernels.compile import compiled
@@ -47,8 +49,7 @@ def _ordered_start(rows: np.ndarray, grid: Grid, rng: np.random.Generator) -> np
     The map then starts untwisted and, outliers notwithstanding, with each unit among the data.
     """
     sample = rows[rng.permutation(len(rows))[: max(_ROWS_FOR_AXES, 2 * grid.size)]]
-    scores = np.empty((2, len(sample)))
-    _project(sample - sample.mean(axis=0), rng.standard_normal((3, rows.shape[1])), scores)
+    scores = _principal_scores(sample - sample.mean(axis=0), rng)
     n_strips, depth = max(grid.height, grid.width), min(grid.height, grid.width)
     per_strip = -(-len(sample) // n_strips)
     strips = scores[0].argsort(kind="stable")[_spaced(len(sample), n_strips * per_strip)]
@@ -56,6 +57,22 @@ def _ordered_start(rows: np.ndarray, grid: Grid, rng: np.random.Generator) -> np
     ranks = scores[1][strips].argsort(axis=1, kind="stable")[:, _spaced(per_strip, depth)]
     chosen = strips[np.arange(n_strips)[:, None], ranks]
     return sample[(chosen if grid.height >= grid.width else chosen.T).ravel()]
+
+
+def _principal_scores(centred: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """Score rows on two principal axes, by power iteration.
+
+    LAPACK would do it in a line, but its last digits depend on the number of threads.
+    """
+    centred, scores = centred / (np.abs(centred).max() or 1), []
+    for axis in rng.standard_normal((2, centred.shape[1])):
+        some = centred[:_ROWS_FOR_AXES]
+        for _ in range(_POWER_ITERATIONS):
+            axis = np.einsum("i,ij->j", np.einsum("ij,j->i", some, axis), some)
+        axis /= math.hypot(*axis.tolist()) or 1
+        scores.append(np.einsum("ij,j->i", centred, axis))
+        centred = centred - scores[-1][:, None] * axis
+    return scores
 
 
 def _scattered_start(rows: np.ndarray, grid: Grid, rng: np.random.Generator) -> np.ndarray:
@@ -166,33 +183,3 @@ def _approach(
             if not np.isnan(rows[row, column]):
                 weights[unit, column] += fraction * (rows[row, column] - weights[unit, column])
     return targets
-
-
-@compiled(_nrt=False)
-def _project(centred: np.ndarray, axes: np.ndarray, scores: np.ndarray) -> None:
-    """Score rows on two principal axes, by power iteration from `axes`, whose third row is spare.
-
-    LAPACK would do it in a line, but its last digits depend on the number of threads.
-    """
-    n_rows, width = centred.shape
-    for component in range(2):
-        axis, pulled = axes[component], axes[2]
-        for iteration in range(_POWER_ITERATIONS + 1):
-            last, square = iteration == _POWER_ITERATIONS, 0.0
-            for column in range(width):
-                square += axis[column] * axis[column]
-            for column in range(width):
-                axis[column] /= np.sqrt(square) + 1e-300
-                pulled[column] = 0.0
-            for row in range(n_rows if last else min(n_rows, _ROWS_FOR_AXES)):
-                score = 0.0
-                for column in range(width):
-                    score += centred[row, column] * axis[column]
-                scores[component, row] = score
-                for column in range(width):
-                    if last:
-                        centred[row, column] -= score * axis[column]
-                    else:
-                        pulled[column] += score * centred[row, column]
-            for column in range(width):
-                axis[column] = pulled[column]
