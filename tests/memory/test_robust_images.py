@@ -172,7 +172,7 @@ def _plane(detail, level):
 def test_the_detail_equals_its_oracle():
     image = np.float32(load_sample_images().images[0][200:290, 100:230] / 255)
     image[np.random.default_rng(0).random(image.shape) < 0.1] = np.nan
-    levels, bands = _pyramid.plan(80, 100), np.array([(0.2, 0.4, 0.3)], _pyramid.BAND)
+    levels, bands = _pyramid.plan(80, 100), [(0.2, 0.4, 0.3)]
     assert levels[["height", "width", "limit"]].tolist() == [(29, 36, 3), (57, 72, 5), (80, 100, 6)]
     weights = np.where((image >= 0.2) & (image <= 0.4), 0.3, image == image)
     planes = np.nansum(weights * image, axis=2), weights.sum(axis=2)

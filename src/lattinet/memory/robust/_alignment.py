@@ -9,7 +9,7 @@ import numpy as np
 from lattinet._kernels.threads import batches, run
 from lattinet.memory.robust._correlation import MATCH, climb, overlay
 from lattinet.memory.robust._images import unit_colours
-from lattinet.memory.robust._pyramid import BAND, REACH, detail_of, plan
+from lattinet.memory.robust._pyramid import REACH, Band, detail_of, plan
 
 # How many patterns go on to each finer level.
 _BEAMS = (192, 24, 6)
@@ -57,7 +57,7 @@ class Aligner:
 
         def fill(part: slice) -> None:
             for index in range(part.start, part.stop):
-                detail = detail_of(unit_colours(images[index]), np.empty(0, BAND), self.levels)
+                detail = detail_of(unit_colours(images[index]), [], self.levels)
                 detail = np.rint(_CODES * detail)
                 self.stored[index] = detail.clip(-127, 127)
                 self.norms[:, index] = np.sqrt(np.add.reduceat(detail**2, self.levels["start"])) + 1
@@ -69,7 +69,7 @@ class Aligner:
         image = unit_colours(image)
         found = self._search(detail_of(image, _extreme_bands(image, self.usual), self.levels))
         if found.evidence <= 0 and (band := _commonest_band(image)):
-            again = self._search(detail_of(image, np.array([(*band, 0)], BAND), self.levels))
+            again = self._search(detail_of(image, [band], self.levels))
             found = again if again.evidence > 0 else found
         return found
 
@@ -130,7 +130,7 @@ class Aligner:
         )
 
 
-def _extreme_bands(image: np.ndarray, usual: np.ndarray) -> np.ndarray:
+def _extreme_bands(image: np.ndarray, usual: np.ndarray) -> list[Band]:
     """Weigh the two extreme values, which is where erosion, dilation and impulses leave pixels.
 
     One loses weight if it is commoner than `usual`, and scattered too: salt is, and a sky is not.
@@ -142,10 +142,10 @@ def _extreme_bands(image: np.ndarray, usual: np.ndarray) -> np.ndarray:
     scatter = borders / (np.count_nonzero(pairs) + 1) / (2 * rates * (1 - rates))
     genuine = usual / rates * (1 - rates.sum()) / max(1 - usual.sum(), 1e-3)
     weights = np.maximum(genuine, 1 - scatter).clip(_LEAST_WEIGHT, 1)
-    return np.array([(0, 0, weights[0]), (1, 1, weights[1])], BAND)
+    return [(0, 0, weights.item(0)), (1, 1, weights.item(1))]
 
 
-def _commonest_band(image: np.ndarray) -> tuple[float, float] | None:
+def _commonest_band(image: np.ndarray) -> Band | None:
     """A narrow band that holds most values, as when erased pixels got a little noise on top."""
     values = image.ravel()[:: image.size // 4096 | 1]
     values = values[values == values]
@@ -153,4 +153,4 @@ def _commonest_band(image: np.ndarray) -> tuple[float, float] | None:
         return None
     middle = float(np.median(values))
     reach = 5 * float(np.median(np.abs(values - middle)))  # Over three standard deviations.
-    return (middle - reach, middle + reach) if 0 < reach < 0.25 else None
+    return (middle - reach, middle + reach, 0) if 0 < reach < 0.25 else None

@@ -1,6 +1,5 @@
 """The stored patterns on a standard scale, laid out for the search."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from lattinet._kernels.threads import spans
 from lattinet._kernels.vector import aligned
 from lattinet.memory.robust import _grid
 from lattinet.memory.robust._cells import CELL, FARTHEST
+from lattinet.memory.robust._storage import row_blocks
 
 # A probe with fewer cells than this says too little about its own distribution of values.
 _FEWEST_PIXELS = 16
@@ -34,23 +34,21 @@ class Codebook(NamedTuple):
 
     def standardised(self, rows: np.ndarray) -> np.ndarray:
         """Put whole rows on the codebook's columns and scale. A missing cell becomes infinity."""
-        with np.errstate(over="ignore"):
-            values = rows.take(self.columns, axis=1) - self.centre
-            values /= self.scale
-        return np.fmin(values.clip(-FARTHEST, FARTHEST, out=values), np.inf, dtype=np.float32)
+        values = _scaled(rows.take(self.columns, axis=1), self.centre, self.scale)
+        return np.fmin(values, np.inf, dtype=np.float32)
 
     def as_pixels(self, rows: np.ndarray) -> np.ndarray:
         """Put every column on the one scale that pixels have. A missing cell stays NaN."""
-        with np.errstate(over="ignore"):
-            values = (rows - self.centre[0]) / self.scale[0]
-        return values.clip(-FARTHEST, FARTHEST)
+        return _scaled(rows, self.centre[0], self.scale[0])
 
 
 def build(
     patterns: np.ndarray, rows: np.ndarray, columns: np.ndarray, pixels: bool | None = None
 ) -> Codebook:
     """Lay out `patterns[rows][:, columns]`. `pixels=None` leaves that to the values."""
-    low, high, mean, deviation = _summary(patterns, rows, columns)
+    parts = spans(len(rows), 2**18 // patterns.shape[1] + 1)
+    values = np.vstack([patterns[rows[part]].take(columns, axis=1) for part in parts])
+    low, high, mean, deviation = _summary(values)
     if pixels is None:
         pixels = _look_like_pixels(low, high, len(rows), patterns.dtype == np.uint8)
     if pixels:
@@ -67,45 +65,36 @@ def build(
     cells["column"] = np.arange(len(columns))
     cells["unit"] = np.maximum(scale.min() / scale, 1 / FARTHEST)
     for field, value in ("zero", 0.0), ("floor", np.minimum(low, 0)), ("ceiling", high):
-        cells[field] = np.clip((value - centre) / scale, -FARTHEST, FARTHEST)
-    blocks = zero_lanes((-(-len(rows) // WIDTH), len(columns), WIDTH))
-    ranked = np.empty((0 if pixels else len(columns), len(rows)), np.float32)
-    book = Codebook(
-        rows, columns, centre, scale, blocks, cells, ranked, np.empty((0, 4), np.uint32)
-    )
-    typical = ((mean - centre) / scale).astype(np.float32)
+        cells[field] = _scaled(value, centre, scale)
+    blocks = aligned((-(-len(rows) // WIDTH), len(columns), WIDTH), np.float32)
     for part in spans(len(blocks), max(1, 2**13 // len(columns))):
-        # The last block is filled up with copies of the last pattern.
-        members = rows.take(np.arange(part.start * WIDTH, part.stop * WIDTH), mode="clip")
-        values = book.standardised(patterns[members])
-        np.copyto(values, typical, where=values == np.inf)
-        blocks[part] = values.reshape(-1, WIDTH, len(columns)).transpose(0, 2, 1)
+        # The last block is filled up with copies of the last pattern. A gap gets its column's mean.
+        some = values.take(np.arange(part.start * WIDTH, part.stop * WIDTH), axis=0, mode="clip")
+        some = _scaled(np.where(some == some, some, mean), centre, scale)
+        blocks[part] = some.reshape(-1, WIDTH, len(columns)).transpose(0, 2, 1)
+    ranked, neighbours = np.empty((0, 0), np.float32), np.empty((0, 4), np.uint32)
     if not pixels:
-        ranked[:] = blocks.transpose(1, 0, 2).reshape(len(columns), -1)[:, : len(rows)]
-        ranked.sort()
+        ranked = np.sort(blocks.transpose(1, 0, 2).reshape(len(columns), -1)[:, : len(rows)])
     elif len(columns) == patterns.shape[1]:
         place = columns.argsort()
         some = blocks[:: -(-len(blocks) // 2), place].transpose(0, 2, 1).reshape(-1, len(columns))
         shape = _grid.infer_shape(some)
         down, across, _ = np.unravel_index(columns, shape)
         cells["down"], cells["across"] = (down + 0.5) / shape[0] - 0.5, across / shape[1] - 0.5
-        book = book._replace(neighbours=place[_grid.neighbours(shape)[columns]].astype(np.uint32))
-    return book
+        neighbours = place[_grid.neighbours(shape)[columns]].astype(np.uint32)
+    return Codebook(rows, columns, centre, scale, blocks, cells, ranked, neighbours)
 
 
-def _summary(patterns: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, ...]:
+def _scaled(values: np.ndarray | float, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return ((values - centre) / scale).clip(-FARTHEST, FARTHEST)
+
+
+def _summary(values: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each column's extremes, mean and deviation, skipping missing cells and never overflowing."""
-
-    def blocks() -> Iterator[np.ndarray]:
-        for part in spans(len(rows), max(1, 2**16 // patterns.shape[1])):
-            yield patterns[rows[part]].take(columns, axis=1)
-
-    low, high = np.full((2, len(columns)), np.nan)
-    for block in blocks():
-        low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
-    low, high = np.nan_to_num([low, high])
-    span, sums = np.where(high > low, high - low, 1.0), np.zeros((3, len(columns)))
-    for block in blocks():
+    low, high = np.nan_to_num(np.array([np.fmin.reduce(values), np.fmax.reduce(values)], float))
+    span, sums = np.where(high > low, high - low, 1.0), np.zeros((3, len(low)))
+    for block in row_blocks(values):
         unit = np.fmax((block - low) / span, 0)
         sums += (block == block).sum(axis=0), unit.sum(axis=0), np.einsum("ij,ij->j", unit, unit)
     mean, mean_square = sums[1:] / np.maximum(sums[0], 1)
@@ -122,7 +111,3 @@ def _look_like_pixels(low: np.ndarray, high: np.ndarray, n_patterns: int, eight_
         return True
     # An image's borders may vary little, so three columns in ten are exempt.
     return bool(np.quantile(ranges, 0.3) >= (high.max() - low.min()) / 6)
-
-
-def zero_lanes(shape: tuple[int, ...]) -> np.ndarray:
-    return aligned(shape, np.float32)

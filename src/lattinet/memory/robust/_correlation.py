@@ -41,7 +41,6 @@ def climb(
         match.score = (near[row, column] + rise + more) / norms[match.pattern]
 
 
-@compiled
 def overlay(
     probe: np.ndarray, stored: np.ndarray, level: np.record, matches: np.ndarray
 ) -> np.ndarray:
@@ -49,9 +48,15 @@ def overlay(
 
     Each pattern is moved to its place, fractions of a pixel included, and cut to the probe's frame.
     """
-    moved = np.zeros((len(matches) + 1, level.length), np.float32)
-    for i in range(level.length):
-        moved[-1, i] = probe[level.start + i]
+    seen = probe[None, level["start"] :][:, : level["length"]]
+    planes = np.vstack([seen, _placed(stored, level, matches)])
+    norms = np.sqrt(np.einsum("ij,ij->i", planes, planes), dtype=float)
+    return np.einsum("ij,kj->ik", planes[:2], planes[1:]) / (np.outer(norms[:2], norms[1:]) + 1e-30)
+
+
+@compiled
+def _placed(stored: np.ndarray, level: np.record, matches: np.ndarray) -> np.ndarray:
+    moved = np.zeros((len(matches), level.length), np.float32)
     spare = np.zeros(level.length + 2 * level.margin, np.float32)
     for place, match in enumerate(matches):
         source = _padded(stored[match.pattern], level)
@@ -61,14 +66,7 @@ def overlay(
             out, row = moved[place, y * level.stride :], source[level.margin + y * level.stride :]
             for x in range(level.width):
                 out[x] = row[x]
-    correlations = np.empty((2, len(matches)))
-    for which in range(2):
-        other = moved[which - 1]
-        energy = _product(other, other)
-        for place in range(len(matches)):
-            norm = math.sqrt(_product(moved[place], moved[place]) * energy)
-            correlations[which, place] = _product(moved[place], other) / (norm + 1e-30)
-    return correlations
+    return moved
 
 
 @compiled
@@ -88,12 +86,8 @@ def _move(values: np.ndarray, pixels: float, gap: int, out: np.ndarray) -> None:
     wa, wb = np.float32(-t * (1 - t) ** 2 / 2), np.float32(1 + t * t * (3 * t - 5) / 2)
     wc, wd = np.float32(t * (1 + t * (4 - 3 * t)) / 2), np.float32(-t * t * (1 - t) / 2)
     first, target = edge + whole * gap, out[edge : len(out) - edge]
-    a, b, c, d = (
-        values[first - gap :],
-        values[first:],
-        values[first + gap :],
-        values[first + 2 * gap :],
-    )
+    a, b = values[first - gap :], values[first:]
+    c, d = b[gap:], b[2 * gap :]
     for i in range(len(target)):
         target[i] = wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
 
@@ -101,24 +95,12 @@ def _move(values: np.ndarray, pixels: float, gap: int, out: np.ndarray) -> None:
 @inner
 def _three_products(pattern: np.ndarray, probe: np.ndarray) -> tuple[float, float, float]:
     """The pattern's product with the probe, from its first, second and third pixel on."""
-    second, third = probe[1:], probe[2:]
     a = b = c = singles(0)
     for group in range(len(pattern) // WIDTH):
-        x = load(pattern, group)
-        a, b, c = (
-            a + x * load(probe, group),
-            b + x * load(second, group),
-            c + x * load(third, group),
-        )
+        a += load(pattern, group) * load(probe, group)
+        b += load(pattern, group) * load(probe[1:], group)
+        c += load(pattern, group) * load(probe[2:], group)
     return total(a), total(b), total(c)
-
-
-@inner
-def _product(a: np.ndarray, b: np.ndarray) -> float:
-    sums = singles(0)
-    for group in range(len(a) // WIDTH):
-        sums += load(a, group) * load(b, group)
-    return total(sums)
 
 
 @inner

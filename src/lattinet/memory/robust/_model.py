@@ -8,6 +8,7 @@ import numpy as np
 
 from lattinet._base import Array, Incremental, Jobs, Labels, Provenance, Value, derived
 from lattinet._base.parameters import check_parameters
+from lattinet._base.state import Saved
 from lattinet._base.validation import LARGEST, Rows
 from lattinet._kernels.threads import run
 from lattinet._text import count
@@ -16,19 +17,17 @@ from lattinet.memory._restorer import Restorer
 from lattinet.memory._stacks import refuse_one_image
 from lattinet.memory.robust import _ink, _scans, _storage
 from lattinet.memory.robust._alignment import Aligner
-from lattinet.memory.robust._images import (
-    Images,
-    as_images,
-    as_rows,
-    stacked,
-    usual_shape,
-)
+from lattinet.memory.robust._images import Images, as_images, as_rows, stacked, usual_shape
 from lattinet.memory.robust._index import IDENTICAL, REWRITTEN, Index
 from lattinet.memory.robust._matches import Matches, Recognition, Stored
 from lattinet.memory.robust._novelty import NoveltyTest
-from lattinet.memory.robust._upgrades import from_1
 
 _TYPES = "uint8|int16|float32|float64"
+
+
+def _from_1(saved: Saved) -> Saved:
+    """Version 1 answered every probe, searched for no shift, and had no thresholds."""
+    return Saved(saved.parameters | {"strangers": "nearest"}, saved.state | {"plain_search": True})
 
 
 class RobustMemory(Restorer, Incremental):
@@ -71,7 +70,7 @@ class RobustMemory(Restorer, Incremental):
            [5., 6., 5., 3., 3.]])
     """
 
-    _upgrades: ClassVar = {1: from_1}
+    _upgrades: ClassVar = {1: _from_1}
     _state: ClassVar = {
         # The patterns themselves, or 8-bit codes and the value that each stands for.
         "stored": Array(_TYPES, ("patterns", "inputs")),

@@ -27,7 +27,6 @@ from lattinet.memory.robust._curves import (
     TONE,
     Curve,
     CurveTerms,
-    Equations,
     first_curve,
     no_equations,
     scoring_step,
@@ -63,34 +62,13 @@ class Noise(NamedTuple):
 NOISE = np.dtype(list(Noise.__annotations__.items()))
 
 
-class _Estimate(NamedTuple):
-    """The parameters so far."""
-
-    curve: Curve
-    width: Lanes
-    inliers: Lanes
-    mean_trust: np.float32  # 1 unless the kind is weighted.
-
-
 class _Likelihood(NamedTuple):
-    """How one cell fares under an estimate."""
+    """How one cell fares under the parameters so far."""
 
-    error: Lanes  # The probe's value less the curve's.
-    trust: np.float32
     ratio: Lanes  # The likelihood over the chance.
     weight: Lanes  # The probability that the cell follows the pattern.
     slope: Lanes  # The log-likelihood's derivative by the curve's value, in widths.
     stretch: Lanes  # Its derivative by the log of the width.
-
-
-class _Sums(NamedTuple):
-    """What one round gathers from the cells."""
-
-    score: Lanes
-    eligible: np.float32  # The cells that could follow the pattern.
-    related: Lanes  # Those that do.
-    stretch: Lanes
-    equations: Equations
 
 
 @inner
@@ -106,26 +84,45 @@ def score_noise(
 
     Gives the scores, the curve's first coefficient, and the best score yet on the trial cells.
     """
-    some = cells[:TRIAL]
+    some, mean_trust = cells[:TRIAL], _mean_trust(cells) if noise.weighted else np.float32(1)
     curve, penalty = first_curve(some, values, terms, noise), singles(noise.penalty)
-    width = _first_width(some, values, terms, noise, curve)
-    estimate = _Estimate(curve, width, singles(noise.inliers), _mean_trust(cells, noise))
-    for done in range(noise.rounds + 2 * (len(cells) > TRIAL)):
-        on_trial = done == noise.rounds
-        sums = _gather(some, values, terms, noise, estimate, on_trial)
-        if on_trial:
-            trial = highest(sums.score - penalty)
+    width, inliers = _first_width(some, values, terms, noise, curve), singles(noise.inliers)
+    last, is_curved = noise.rounds + 2 * (len(cells) > TRIAL), noise.offset + noise.first > 0
+    for done in range(last + 1):
+        # The expectation step. Of the cells `eligible` to follow the pattern, `related` do.
+        score = related = stretch = singles(0)
+        eligible, equations = np.float32(0), no_equations()
+        for j, cell in enumerate(some):
+            x, t, u = load(values, j), load(terms.first, j), load(terms.second, j)
+            error, trust = cell.value - x, cell.trust if noise.weighted else np.float32(1)
+            if is_curved:
+                error -= curve.offset * cell.unit + curve.first * t + curve.second * u
+            scale = width if noise.follows == SPREAD else width * _relative_width(cell, x, noise)
+            found = _likelihood(cell, error, scale, inliers, trust, mean_trust)
+            if done in (noise.rounds, last):  # The score costs a logarithm, so most rounds skip it.
+                score += log(found.ratio)
+            if done == last:  # The residual is the distance to the cell's interval.
+                store(fit.residuals, j, minimum(maximum(error - cell.below, 0), error + cell.above))
+                store(fit.weights, j, maximum(found.weight, cell.trust) * trust)
+                continue
+            eligible, related = eligible + trust, related + found.weight
+            stretch += found.weight * found.stretch
+            if is_curved:
+                equations = with_cell(equations, cell.unit, t, u, found.weight, found.slope)
+        if done == last:
+            break
+        if done == noise.rounds:
+            trial = highest(score - penalty)
             if trial < best_trial - _SLACK * (best_trial < DECISIVE):
                 return singles(-np.inf), curve.first, best_trial
             best_trial, some = max(best_trial, trial), cells
-        if noise.offset + noise.first:
-            curve, penalty = scoring_step(curve, sums.equations, estimate.width, noise)
-        # The limits keep a round from overshooting.
-        growth = minimum(maximum(1 + sums.stretch / (sums.related + 0.5), 0.02), 3)
-        width = maximum(estimate.width * growth, FINEST)
-        inliers = 1 - (maximum(sums.eligible - sums.related, 0) + 0.1) / (sums.eligible + 1)
-        estimate = _Estimate(curve, width, inliers, estimate.mean_trust)
-    return _score(cells, values, terms, noise, estimate, fit) - penalty, curve.first, best_trial
+
+        # The maximisation step. The limits keep a round from overshooting.
+        if is_curved:
+            curve, penalty = scoring_step(curve, equations, width, noise)
+        width = maximum(width * minimum(maximum(1 + stretch / (related + 0.5), 0.02), 3), FINEST)
+        inliers = 1 - (maximum(eligible - related, 0) + 0.1) / (eligible + 1)
+    return score - penalty, curve.first, best_trial
 
 
 @inner(forceinline=True)
@@ -148,12 +145,11 @@ def _first_width(
 
 
 @inner(forceinline=True)
-def _mean_trust(cells: np.ndarray, noise: np.record) -> np.float32:
+def _mean_trust(cells: np.ndarray) -> np.float32:
     total = np.float32(0)
-    if noise.weighted:
-        for cell in cells:
-            total += cell.trust
-    return total / np.float32(len(cells)) if noise.weighted else np.float32(1)
+    for cell in cells:
+        total += cell.trust
+    return total / np.float32(len(cells))
 
 
 @inner(forceinline=True)
@@ -165,14 +161,10 @@ def _relative_width(cell: np.record, x: Lanes, noise: np.record) -> Lanes:
 
 @inner(forceinline=True)
 def _likelihood(
-    cell: np.record, x: Lanes, t: Lanes, u: Lanes, noise: np.record, estimate: _Estimate
+    cell: np.record, error: Lanes, width: Lanes, inliers: Lanes, trust: float, mean_trust: float
 ) -> _Likelihood:
     """The logistic law's probability of the cell's interval, mixed with the cell's chance."""
-    error, sharpness, curve = cell.value - x, 1 / estimate.width, estimate.curve
-    if noise.offset + noise.first:
-        error -= curve.offset * cell.unit + curve.first * t + curve.second * u
-    if noise.follows != SPREAD:
-        sharpness = 1 / (estimate.width * _relative_width(cell, x, noise))
+    sharpness = 1 / width
     low = minimum(maximum((error - cell.below) * sharpness, -_TAIL), _TAIL)
     high = minimum(maximum((error + cell.above) * sharpness, -_TAIL), _TAIL)
     # The probability is (1 - exp(-span)) / (a * b). With exp(span) taken as 1 + rise, which is
@@ -181,62 +173,8 @@ def _likelihood(
     rise = span * (1 + 0.5 * span)
     a, b, c = 1 + exp(low), 1 + exp(0 - high), 1 + rise
     inverse = 1 / (a * b * c)
-    trust = cell.trust if noise.weighted else np.float32(1)
-    follows = inverse * rise * (estimate.inliers * (trust * estimate.mean_trust / cell.chance))
-    ratio = follows + (1 - estimate.inliers * trust)
+    follows = inverse * rise * (inliers * (trust * mean_trust / cell.chance))
+    ratio = follows + (1 - inliers * trust)
     over, under, rest = inverse * b * c, inverse * a * c, inverse * a * b
-    return _Likelihood(
-        error=error,
-        trust=trust,
-        ratio=ratio,
-        weight=follows / ratio,
-        slope=under - over,
-        stretch=low * (1 - over) - high * (1 - under) - rest,
-    )
-
-
-@inner(forceinline=True)
-def _gather(
-    cells: np.ndarray,
-    values: np.ndarray,
-    terms: CurveTerms,
-    noise: np.record,
-    estimate: _Estimate,
-    scored: bool,
-) -> _Sums:
-    """The expectation step. The score costs a logarithm a cell, so it is 0 unless `scored`."""
-    score = related = stretch = singles(0)
-    eligible, equations = np.float32(0), no_equations()
-    for j in range(len(cells)):
-        cell, t, u = cells[j], load(terms.first, j), load(terms.second, j)
-        found = _likelihood(cell, load(values, j), t, u, noise, estimate)
-        if scored:
-            score += log(found.ratio)
-        eligible += found.trust
-        related += found.weight
-        stretch += found.weight * found.stretch
-        if noise.offset + noise.first:
-            equations = with_cell(equations, cell.unit, t, u, found.weight, found.slope)
-    return _Sums(score, eligible, related, stretch, equations)
-
-
-@inner(forceinline=True)
-def _score(
-    cells: np.ndarray,
-    values: np.ndarray,
-    terms: CurveTerms,
-    noise: np.record,
-    estimate: _Estimate,
-    fit: Fit,
-) -> Lanes:
-    """Give the score before the penalty, and fill in `fit`."""
-    score = singles(0)
-    for j in range(len(cells)):
-        cell, t, u = cells[j], load(terms.first, j), load(terms.second, j)
-        found = _likelihood(cell, load(values, j), t, u, noise, estimate)
-        score += log(found.ratio)
-        # The residual is the distance to the cell's interval.
-        residual = minimum(maximum(found.error - cell.below, 0), found.error + cell.above)
-        store(fit.residuals, j, residual)
-        store(fit.weights, j, maximum(found.weight, cell.trust) * found.trust)
-    return score
+    stretch = low * (1 - over) - high * (1 - under) - rest
+    return _Likelihood(ratio, follows / ratio, under - over, stretch)

@@ -5,6 +5,8 @@ covered or noisy area weighs no more than any other of its size.
 """
 
 import math
+from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -20,8 +22,8 @@ _LEAST_CONTRAST = 0.2
 # How far past a pixel the filters read.
 _FILTER_REACH = 3
 
-# A range of values, and the weight of the pixels that lie in it.
-BAND = np.dtype([("low", np.float32), ("high", np.float32), ("weight", np.float32)])
+# The least and greatest of a range of values, and the weight of the pixels that lie in it.
+Band = tuple[float, float, float]
 # A grid is held flat, with blank pixels after each row, so that a shift is an offset.
 LEVEL = np.dtype(
     [
@@ -49,43 +51,23 @@ def plan(height: int, width: int) -> np.ndarray:
     return levels
 
 
-@compiled
-def detail_of(image: np.ndarray, bands: np.ndarray, levels: np.ndarray) -> np.ndarray:
+def detail_of(image: np.ndarray, bands: Sequence[Band], levels: np.ndarray) -> np.ndarray:
     """Give the detail of a (height, width, channels) image at every level, end to end.
 
-    A value takes the least weight of the `bands` that it lies in, or else 1. NaN takes none.
+    A value takes the least weight of the `bands` that it lies in, or else 1. NaN takes none. The
+    other values must not be negative.
     """
-    sums, weights = _grey(image, bands)
-    detail = np.zeros(levels[-1].start + levels[-1].length, np.float32)
+    weights = (image == image).astype(np.float32)
+    for low, high, weight in bands:
+        weights[(image >= low) & (image <= high) & (weights > weight)] = weight
+    sums = reduce(np.add, np.moveaxis(np.fmax(image, 0) * weights, 2, 0))
+    weights = reduce(np.add, np.moveaxis(weights, 2, 0))
+    detail = np.zeros(levels["length"].sum(), np.float32)
     for level in levels[::-1]:
-        sums = resample(sums, level.height, level.width)
-        weights = resample(weights, level.height, level.width)
-        _fill_detail(sums, weights, level, detail[level.start : level.start + level.length])
+        size = level["height"], level["width"]
+        sums, weights = resample(sums, *size), resample(weights, *size)
+        _fill_detail(sums, weights, level, detail[level["start"] :])
     return detail
-
-
-@compiled
-def _grey(image: np.ndarray, bands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give each pixel's weighted sum over its channels, and the sum of the weights."""
-    height, width, channels = image.shape
-    values = image.reshape(-1)
-    sums, weights = np.empty(len(values), np.float32), np.empty(len(values), np.float32)
-    for i in range(len(values)):
-        weights[i] = values[i] == values[i]
-    for band in bands:
-        low, high, most = band.low, band.high, band.weight
-        for i in range(len(values)):
-            weights[i] = min(weights[i], most) if low <= values[i] <= high else weights[i]
-    for i in range(len(values)):
-        sums[i] = values[i] * weights[i] if weights[i] else np.float32(0)
-    if channels > 1:
-        for pixel in range(height * width):
-            total = weight = np.float32(0)
-            for i in range(pixel * channels, (pixel + 1) * channels):
-                total, weight = total + sums[i], weight + weights[i]
-            sums[pixel], weights[pixel] = total, weight
-    size = height * width
-    return sums[:size].reshape(height, width), weights[:size].reshape(height, width)
 
 
 @compiled
@@ -94,18 +76,15 @@ def resample(plane: np.ndarray, height: int, width: int) -> np.ndarray:
     if plane.shape == (height, width):
         return plane
     for size in height, width:
-        step = len(plane) / size
+        length, step = len(plane), len(plane) / size
         radius, rows = max(step, 1.0), np.zeros((size, plane.shape[1]), np.float32)
         for row in range(size):
             centre, out = (row + 0.5) * step - 0.5, rows[row]
-            first, stop = (
-                max(math.ceil(centre - radius), 0),
-                min(int(centre + radius) + 1, len(plane)),
-            )
+            taps = range(max(math.ceil(centre - radius), 0), min(int(centre + radius) + 1, length))
             total = 0.0
-            for near in range(first, stop):
+            for near in taps:
                 total += radius - abs(near - centre)
-            for near in range(first, stop):
+            for near in taps:
                 weight, source = np.float32((radius - abs(near - centre)) / total), plane[near]
                 for i in range(len(out)):
                     out[i] += weight * source[i]

@@ -1,21 +1,22 @@
 """One sweep over all patterns, which shortlists those that some kind of damage could favour."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from lattinet._kernels.compile import inner
 from lattinet._kernels.lanes import (
     WIDTH,
     if_less,
+    in_lane,
     load,
     magnitude,
     maximum,
     minimum,
     singles,
     store,
+    total,
 )
 from lattinet.memory.robust._cells import FINEST
+from lattinet.memory.robust._evidence import leader
 
 # The rows of the table of costs. In each, lower is better.
 MANHATTAN, EUCLIDEAN, AGREEMENT, SHAPE, ERODED, DILATED = range(6)
@@ -29,15 +30,8 @@ _NEAR = 0.15
 _WRONG_WAY = 30.0
 
 
-class Leaders(NamedTuple):
-    """For each cost and lane: the lowest cost, and the block that has it."""
-
-    costs: np.ndarray
-    blocks: np.ndarray
-
-
 @inner
-def measure(cells: np.ndarray, blocks: np.ndarray, costs: np.ndarray) -> None:
+def _measure(cells: np.ndarray, blocks: np.ndarray, costs: np.ndarray) -> None:
     """Fill `costs`, which is blocks by costs by lanes."""
     units = level = usual = np.float32(0)
     for cell in cells:
@@ -76,43 +70,28 @@ def measure(cells: np.ndarray, blocks: np.ndarray, costs: np.ndarray) -> None:
 
 
 @inner
-def shortlist(costs: np.ndarray, n_patterns: int, leaders: Leaders, chosen: np.ndarray) -> None:
+def shortlist(
+    cells: np.ndarray, blocks: np.ndarray, n_patterns: int, costs: np.ndarray, chosen: np.ndarray
+) -> None:
     """Fill `chosen` with distinct patterns, letting the costs take turns at naming their best."""
     if n_patterns <= WIDTH:
         for place in range(WIDTH):
             chosen[place] = min(place, n_patterns - 1)
         return
-    for place in range(n_patterns, len(costs) * WIDTH):
-        for kind in range(N_COSTS):
-            costs[-1, kind, place % WIDTH] = np.inf
-    for kind in range(N_COSTS):
-        best, where = singles(np.inf), singles(0)
-        for block in range(len(costs)):
-            cost = load(costs, block * N_COSTS + kind)
-            best, where = minimum(cost, best), if_less(cost, best, block, where)
-        store(leaders.costs, kind, best)
-        store(leaders.blocks, kind, where)
+    _measure(cells, blocks, costs)
+    for padding in range(n_patterns, len(blocks) * WIDTH):
+        _rule_out(padding, costs)
     for place in range(WIDTH):
-        kind, taken = _TURNS[place], True
-        while taken:
-            chosen[place] = _pop(costs, kind, leaders)
-            taken = False
-            for earlier in range(place):
-                taken |= chosen[earlier] == chosen[place]
+        best, where = singles(np.inf), singles(0)
+        for block in range(len(blocks)):
+            cost = load(costs, block * N_COSTS + _TURNS[place])
+            best, where = minimum(cost, best), if_less(cost, best, block, where)
+        lane = leader(0 - best)
+        chosen[place] = int(total(in_lane(lane, where, 0))) * WIDTH + lane
+        _rule_out(chosen[place], costs)
 
 
 @inner
-def _pop(costs: np.ndarray, kind: int, leaders: Leaders) -> int:
-    """Take the best pattern left under one cost, and find the next leader of its lane."""
-    lane, lowest = 0, leaders.costs[kind, 0]
-    for other in range(1, WIDTH):
-        if leaders.costs[kind, other] < lowest:
-            lane, lowest = other, leaders.costs[kind, other]
-    winner = int(leaders.blocks[kind, lane])
-    costs[winner, kind, lane] = np.inf
-    where, lowest = winner, costs[winner, kind, lane]
-    for block in range(len(costs)):
-        if costs[block, kind, lane] < lowest:
-            where, lowest = block, costs[block, kind, lane]
-    leaders.costs[kind, lane], leaders.blocks[kind, lane] = lowest, where
-    return winner * WIDTH + lane
+def _rule_out(pattern: int, costs: np.ndarray) -> None:
+    for kind in range(N_COSTS):
+        costs[pattern // WIDTH, kind, pattern % WIDTH] = np.inf

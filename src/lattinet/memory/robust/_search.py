@@ -17,6 +17,7 @@ from lattinet._kernels.lanes import (
     store,
     total,
 )
+from lattinet._kernels.vector import aligned
 from lattinet.memory.robust._cells import (
     DECISIVE,
     FINEST,
@@ -25,7 +26,7 @@ from lattinet.memory.robust._cells import (
     chances_by_column,
     chances_by_probe,
 )
-from lattinet.memory.robust._codebook import Codebook, zero_lanes
+from lattinet.memory.robust._codebook import Codebook
 from lattinet.memory.robust._curves import BLUR, LIGHT, TONE, CurveTerms, fill_terms
 from lattinet.memory.robust._evidence import (
     against_blend,
@@ -36,25 +37,25 @@ from lattinet.memory.robust._evidence import (
 )
 from lattinet.memory.robust._lattice import score_lattice
 from lattinet.memory.robust._noise import NOISE, ROOT, VALUE, Noise, score_noise
-from lattinet.memory.robust._screen import N_COSTS, Leaders, measure, shortlist
+from lattinet.memory.robust._screen import N_COSTS, shortlist
 
 # Each kind of damage after the first, which is `score_lattice`'s, and what `explain` calls it.
 # The likeliest come first, since a decisive kind ends the search. A table has fewer cells to pay
 # for a parameter with, so its penalties are higher.
-_PIXEL_NOISES = (
-    ("added noise", Noise(penalty=0.0)),
-    ("added noise and replaced cells", Noise(width=0.05, inliers=0.4, rounds=4, weighted=True)),
-    ("a change of tone", Noise(offset=1.0, first=0.25, second=0.02, rounds=4)),
-    ("shot noise", Noise(follows=ROOT, rounds=2)),
-    ("blur", Noise(curve=BLUR, first=1.0, second=1.0)),
-    ("uneven light", Noise(curve=LIGHT, offset=1.0, first=0.25, second=0.25)),
-)
-_TABLE_NOISES = (
-    ("added noise", Noise(penalty=0.0)),
-    ("added noise and replaced cells", Noise(width=0.1, inliers=0.6, rounds=2)),
-    ("noise in proportion to the value", Noise(follows=VALUE, rounds=1, penalty=3.0)),
-    ("a gain or an offset", Noise(offset=100.0, first=0.1, rounds=1, penalty=3.0)),
-)
+_PIXEL_NOISES = {
+    "added noise": Noise(penalty=0.0),
+    "added noise and replaced cells": Noise(width=0.05, inliers=0.4, rounds=4, weighted=True),
+    "a change of tone": Noise(offset=1.0, first=0.25, second=0.02, rounds=4),
+    "shot noise": Noise(follows=ROOT, rounds=2),
+    "blur": Noise(curve=BLUR, first=1.0, second=1.0),
+    "uneven light": Noise(curve=LIGHT, offset=1.0, first=0.25, second=0.25),
+}
+_TABLE_NOISES = {
+    "added noise": Noise(penalty=0.0),
+    "added noise and replaced cells": Noise(width=0.1, inliers=0.6, rounds=2),
+    "noise in proportion to the value": Noise(follows=VALUE, rounds=1, penalty=3.0),
+    "a gain or an offset": Noise(offset=100.0, first=0.1, rounds=1, penalty=3.0),
+}
 
 RESULT = np.dtype(
     [
@@ -73,20 +74,18 @@ class _Workspace(NamedTuple):
 
     cells: np.ndarray  # The probe's cells that are not missing.
     costs: np.ndarray
-    leaders: Leaders
     whole: np.ndarray  # The shortlist, in every column.
     values: np.ndarray  # The shortlist, in the columns of `cells`.
     spare: np.ndarray
     terms: CurveTerms
-    fit: Fit
-    other_fit: Fit
+    fits: tuple[Fit, Fit]  # The best kind's, and that of the kind being tried.
     gram: np.ndarray
 
 
 def damage_names(pixels: bool) -> list[str]:
     """What each `kind` of a result is called."""
-    kinds = _PIXEL_NOISES if pixels else _TABLE_NOISES
-    return ["erosion, dilation or replaced cells", *(name for name, _ in kinds)]
+    noises = _PIXEL_NOISES if pixels else _TABLE_NOISES
+    return ["erosion, dilation or replaced cells", *noises]
 
 
 def search(book: Codebook, probes: np.ndarray) -> np.ndarray:
@@ -98,19 +97,20 @@ def search(book: Codebook, probes: np.ndarray) -> np.ndarray:
         chances_by_probe(values, values.argsort(), cells)
     else:
         chances_by_column(values, book.ranked, cells)
+    whole, seen, t, u, *fits = aligned((8, size, WIDTH), np.float32)
     work = _Workspace(
         cells=np.empty_like(book.cells),
-        costs=zero_lanes((len(book.blocks), N_COSTS, WIDTH)),
-        leaders=Leaders(*zero_lanes((2, N_COSTS, WIDTH))),
-        whole=zero_lanes((size, WIDTH)),
-        values=zero_lanes((size, WIDTH)),
-        spare=zero_lanes((3, size, WIDTH)),
-        terms=CurveTerms(*zero_lanes((2, size, WIDTH))),
-        fit=Fit(*zero_lanes((2, size, WIDTH))),
-        other_fit=Fit(*zero_lanes((2, size, WIDTH))),
-        gram=zero_lanes((WIDTH + 1, WIDTH)),
+        costs=aligned((len(book.blocks), N_COSTS, WIDTH), np.float32),
+        whole=whole,
+        values=seen,
+        spare=aligned((3, size, WIDTH), np.float32),
+        terms=CurveTerms(t, u),
+        fits=(Fit(*fits[:2]), Fit(*fits[2:])),
+        gram=aligned((WIDTH + 1, WIDTH), np.float32),
     )
-    noises = np.array(_noises(book), NOISE)
+    # The kinds that need a grid come last, so leaving them out renumbers no other.
+    kinds = (_PIXEL_NOISES if book.pixels else _TABLE_NOISES).values()
+    noises = np.array([each for each in kinds if each.curve == TONE or book.neighbours.size], NOISE)
     results = np.zeros(len(values), RESULT)
     _search(cells, book, noises, work, results)
     for field in "pattern", "shortlist":
@@ -118,17 +118,11 @@ def search(book: Codebook, probes: np.ndarray) -> np.ndarray:
     return results
 
 
-def _noises(book: Codebook) -> list[Noise]:
-    """The kinds that need a grid come last, so leaving them out renumbers no other."""
-    kinds = _PIXEL_NOISES if book.pixels else _TABLE_NOISES
-    return [noise for _, noise in kinds if noise.curve == TONE or book.neighbours.size]
-
-
 @compiled(_nrt=False)
 def _search(
     probes: np.ndarray, book: Codebook, noises: np.ndarray, work: _Workspace, results: np.ndarray
 ) -> None:
-    n_patterns, values, fit, other_fit = len(book.rows), work.values, work.fit, work.other_fit
+    n_patterns, values, (fit, other_fit) = len(book.rows), work.values, work.fits
     present = if_less(numbers(), n_patterns, 1, 0)
     absent = if_less(numbers(), n_patterns, 0, -np.inf)
     for row in range(len(probes)):
@@ -192,9 +186,7 @@ def _fill_shortlist(
 ) -> None:
     """Choose sixteen patterns by the first `screened` cells, and bring their values into `work`."""
     whole, blocks = work.whole, book.blocks
-    if len(book.rows) > WIDTH:
-        measure(cells[:screened], blocks, work.costs)
-    shortlist(work.costs, len(book.rows), work.leaders, chosen)
+    shortlist(cells[:screened], blocks, len(book.rows), work.costs, chosen)
     for place in range(WIDTH):
         block, lane = divmod(chosen[place], WIDTH)
         for column in range(len(whole)):
