@@ -1,5 +1,6 @@
 """The compile cache, the memory guard and interruptions."""
 
+import gc
 import os
 import re
 import shutil
@@ -7,11 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
+import numpy as np
 import pytest
 
 import lattinet
 from lattinet._base import Model
 from lattinet._kernels.budget import _container_limits
+from lattinet._kernels.pipeline import Pipeline
 
 PACKAGE = Path(lattinet.__file__).parent
 LOOP = """
@@ -71,6 +75,19 @@ def test_a_damaged_or_unwritable_cache_only_costs_a_compilation(installed):
     file.unlink()
     file.mkdir()
     assert answer_and_hits(installed) == (6, 0)
+
+
+def test_our_compiler_leaves_other_users_of_numba_as_they_were():
+    theirs = numba.njit(lambda size: np.ones(size).size)
+    ours = numba.njit(lambda size: theirs(size) + max(size, 2), pipeline_class=Pipeline)
+    codegen = ours.targetctx.codegen()
+    library = codegen._library_class
+    with pytest.raises(numba.TypingError):
+        ours("three")
+    assert (ours(3), theirs(4)) == (6, 4)
+    assert numba.njit(lambda size: theirs(size) + max(size, 2))(1) == 3
+    assert codegen._library_class is library
+    assert gc.isenabled()
 
 
 def test_the_package_imports_itself_in_the_form_that_the_cache_follows():

@@ -10,6 +10,8 @@ from subprocess import PIPE
 
 import pytest
 
+from lattinet.cli.console import COMPILING
+
 LATTINET = [sys.executable, "-m", "lattinet"]
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes and signals")
 
@@ -17,6 +19,7 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes an
 @pytest.fixture
 def many_rows(run):
     run("fit memory iris.csv -o model --side W")
+    run("recall model iris.csv")  # Or the process would say that it is compiling.
     header, rows = Path("iris.csv").read_bytes().split(b"\n", 1)
     return header + b"\n" + rows * 1000
 
@@ -30,9 +33,12 @@ def test_help_loads_nothing_heavy(arguments):
     assert not loaded & {"numpy", "numba", "sklearn", "pyarrow", "matplotlib"}
 
 
-def test_the_first_run_compiles_only_what_it_uses():
+def test_the_first_run_compiles_only_what_it_uses_and_says_so():
     command = [*LATTINET, "fit", "memory", "iris.csv", "-o", "model", "--side", "W"]
-    subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": "cache"}, check=True)
+    settings = os.environ | {"NUMBA_CACHE_DIR": "cache"}
+    for times in 1, 0:
+        said = subprocess.run(command, env=settings, stderr=PIPE, text=True, check=True).stderr
+        assert said.splitlines().count(COMPILING) == times
     [compiled] = Path("cache").rglob("*.nbc")
     assert "min_plus_float64" in compiled.name
 

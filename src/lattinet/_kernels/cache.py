@@ -16,7 +16,9 @@ from pathlib import Path
 
 import llvmlite
 import numba
+from numba.core.base import BaseContext
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _PACKAGE = Path(__file__).parents[1]
@@ -31,6 +33,13 @@ class LoopCache(FunctionCache):
         super().__init__(function)
         source = Path(function.__code__.co_filename)
         self._cache_file = _Files(Path(self.cache_path), self._impl.filename_base, source)
+
+    def load_overload(self, signature: object, context: BaseContext) -> object:
+        """Numba would first import all of its compiler. A loaded loop needs only the runtime."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+        return None
 
     def _guard_against_spurious_io_errors(self) -> suppress:
         return suppress(Exception)

@@ -9,6 +9,7 @@ from numba import from_dtype, njit, types
 from numpy.typing import DTypeLike
 
 from lattinet._kernels.cache import LoopCache
+from lattinet._kernels.pipeline import Pipeline
 
 Loop = TypeVar("Loop", bound=Callable[..., object])
 
@@ -41,7 +42,8 @@ def _compile(
         return partial(_compile, variant=variant, signature=signature, **options)
     if variant:
         function.__qualname__ = f"{function.__name__}_{variant}"
-    dispatcher = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher = njit(pipeline_class=Pipeline, **options)(function)
     with suppress(RuntimeError, OSError):  # No folder or no sources: compile in each process.
         dispatcher._cache = LoopCache(function)
     if signature is not None:

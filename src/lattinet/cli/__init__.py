@@ -17,7 +17,9 @@ def main() -> None:
     gc.set_threshold(200_000)
     try:
         from lattinet.cli.app import app
+        from lattinet.cli.console import announce_compiling
 
+        announce_compiling()
         # A pattern is one argument, which the reader expands itself.
         app(prog_name="lattinet", windows_expand_args=False)
     except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """What the user reads: plain lines, in which no text from a file can act on the terminal."""
 
+import logging
 import os
 import sys
 import warnings
@@ -14,6 +15,7 @@ from lattinet._text import printable
 from lattinet.errors import InputError, MissingExtraError
 
 FLAGGED, FAILED, PIPE_CLOSED = 1, 2, 141
+COMPILING = "Compiling for this processor, which takes a few seconds. Later runs will not wait."
 
 
 def say(line: object) -> None:
@@ -29,6 +31,19 @@ def show(line: object = "") -> None:
 def _print(line: object, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
     print(printable(line).encode(encoding, "backslashreplace").decode(encoding), file=stream)
+
+
+def announce_compiling() -> None:
+    """Say why the command waits, when it first has to compile a loop."""
+    log = logging.getLogger("lattinet.compile")
+
+    def announce(record: logging.LogRecord) -> bool:
+        log.setLevel(logging.INFO)
+        say(COMPILING)
+        return False
+
+    log.setLevel(logging.DEBUG)
+    log.addFilter(announce)
 
 
 @contextmanager
