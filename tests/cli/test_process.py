@@ -16,10 +16,14 @@ LATTINET = [sys.executable, "-m", "lattinet"]
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes and signals")
 
 
+def remarks(process):
+    """The lines on standard error, but for the one that depends on the compile cache."""
+    return [line for line in process.stderr.read().decode().splitlines() if line != COMPILING]
+
+
 @pytest.fixture
 def many_rows(run):
     run("fit memory iris.csv -o model --side W")
-    run("recall model iris.csv")  # Or the process would say that it is compiling.
     header, rows = Path("iris.csv").read_bytes().split(b"\n", 1)
     return header + b"\n" + rows * 1000
 
@@ -51,7 +55,7 @@ def test_standard_input_to_a_closed_pipe(many_rows):
         process = subprocess.Popen(command, stdin=source, stdout=PIPE, stderr=PIPE)
     assert process.stdout.readline().startswith(b"tag,sepal")
     process.stdout.close()
-    assert (process.stderr.read(), process.wait()) == (b"", 141)
+    assert (remarks(process), process.wait()) == ([], 141)
 
 
 def test_a_workbook_through_a_pipe(run, iris):
@@ -83,6 +87,6 @@ def test_an_interrupt_is_quiet_and_leaves_no_partial_file(many_rows, number):
             time.sleep(0.01)
         process.send_signal(number)
         process.stdin.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 128 + number)
+        assert (remarks(process), process.wait()) == ([], 128 + number)
     assert sorted(path.name for path in Path().iterdir()) == ["iris.csv", "model", "out.csv"]
     assert Path("out.csv").read_text() == "earlier work"

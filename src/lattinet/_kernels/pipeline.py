@@ -58,6 +58,7 @@ class _Library(JITCodeLibrary):
     Any other function is optimised as a part of each caller, so doing it alone too is a waste.
     """
 
+    _final_module: binding.ModuleRef
     _is_callee = False
 
     def add_ir_module(self, module: ir.Module) -> None:

@@ -15,7 +15,7 @@ from lattinet._text import printable
 from lattinet.errors import InputError, MissingExtraError
 
 FLAGGED, FAILED, PIPE_CLOSED = 1, 2, 141
-COMPILING = "Compiling for this processor, which takes a few seconds. Later runs will not wait."
+COMPILING = "Compiling for this processor. This takes a few seconds, on first use only."
 
 
 def say(line: object) -> None:
