@@ -2,17 +2,14 @@
 
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
+import lattinet
 from lattinet.experiments.report import Report, Section
 from lattinet.fuzzy import RecurrentFuzzyPerceptron, diagnose
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 Dataset = tuple[np.ndarray, np.ndarray]
 
@@ -33,7 +30,7 @@ def perceptron() -> Report:
     ).fit([[0.8, 0.3], [0.2, 0.7], [0.6, 0.9], [0.4, 0.8]], [1, 0, 1, 0])
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         sections = [_trace(example), _random_sets(), _stalls()]
-    return Report(sections, {"perceptron": lambda: _draw(example)})
+    return Report(sections, {"perceptron": lambda: lattinet.plot.overview(example)})
 
 
 def theorem_2_set(rng: np.random.Generator, width: int | None = None) -> Dataset:
@@ -117,9 +114,3 @@ def _fit_each(
     )
     delta = RecurrentFuzzyPerceptron("delta", learning_rate=rate)
     return [model.fit(X, y) for model in (gradient, delta, RecurrentFuzzyPerceptron())]
-
-
-def _draw(model: RecurrentFuzzyPerceptron) -> "Figure":
-    from lattinet import plot
-
-    return plot.overview(model)

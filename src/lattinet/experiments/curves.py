@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lattinet.errors import InputError
-from lattinet.experiments.report import Report, Section
+from lattinet.experiments.report import Report, Section, new_figure
 from lattinet.memory import (
     AutoassociativeMemory,
     EmpiricalKernelMemory,
@@ -124,8 +124,6 @@ def _report(
 
 
 def _picture(axis: str, steps: Sequence[float], panels: dict[str, Any]) -> "Figure":
-    from lattinet.plot._style import new_figure
-
     figure = new_figure(9.6, 3.6)
     grid = figure.subplots(1, len(panels), sharey=True)
     for ax, (title, rates) in zip(grid, panels.items(), strict=True):

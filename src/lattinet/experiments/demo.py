@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from lattinet.experiments.report import Report, Section
+from lattinet.experiments.report import Report, Section, new_figure
 from lattinet.memory import AutoassociativeMemory, RobustMemory
 
 if TYPE_CHECKING:
@@ -104,8 +104,6 @@ def _picture(
     images: np.ndarray, probes: dict[str, np.ndarray], recalled: dict[str, np.ndarray]
 ) -> "Figure":
     """A row for each kind of damage, each on another image."""
-    from lattinet.plot._style import new_figure
-
     figure = new_figure(7.4, 6.8)
     grid = figure.subplots(len(probes), 2 + len(_PICTURED))
     for row, (damage, line) in enumerate(zip(probes, grid, strict=True)):

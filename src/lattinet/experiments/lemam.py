@@ -25,7 +25,6 @@ Decoder = Literal["fix", "round"]
 _SIDES: tuple[Side, ...] = get_args(Side)
 _DECODERS: tuple[Decoder, ...] = get_args(Decoder)
 MODELS: tuple[Model, ...] = get_args(Model)
-_MEMORIES = list(product(MODELS, _SIDES))
 _PUBLISHED_WINE = {"RMAM": "11 / 0", "FMAM": "76 / 31", "LEMAM": "83 / 33"}
 _WEAK = "These are weak classifiers, whose ranking depends on how the labels are coded."
 
@@ -71,7 +70,7 @@ def counts(split: Split, model: Model, labels: Sequence[int] = (1, 2, 3)) -> dic
     """Training and test rows right, for each side and decoder, with the label as the one output."""
     y = np.take(labels, split.classes)
     return {
-        f"{side}_{decode}": _right(_memory(model, side, decode), split, y)
+        f"{side}_{decode}": _right(HeteroassociativeMemory(model, side, decode=decode), split, y)
         for side, decode in product(_SIDES, _DECODERS)
     }
 
@@ -86,7 +85,8 @@ def _example(
     """`published` is what the paper says of a model, where it says anything."""
 
     def recalled(model: Model, side: Side) -> int:
-        return int(_fit(model, side, X, Y).recalls(probes[side] if probes else X, Y).sum())
+        memory = HeteroassociativeMemory(model, side).fit(X, Y)
+        return int(memory.recalls(probes[side] if probes else X, Y).sum())
 
     rows = [
         [model, recalled(model, "W"), recalled(model, "M"), published.get(model, "")]
@@ -94,14 +94,6 @@ def _example(
     ]
     header = ["Memory", "Recalled by W", "Recalled by M", "Published"]
     return Section(f"Example {title}", header, rows)
-
-
-def _memory(model: Model, side: Side, decode: Decoder | None = None) -> HeteroassociativeMemory:
-    return HeteroassociativeMemory(model, side, decode=decode)
-
-
-def _fit(model: Model, side: Side, X: ArrayLike, Y: ArrayLike) -> HeteroassociativeMemory:
-    return _memory(model, side).fit(X, Y)
 
 
 def _right(estimator: BaseEstimator, split: Split, y: np.ndarray) -> list[int]:
@@ -144,8 +136,8 @@ def _classification(name: str, split: Split, published: dict[str, str], note: st
 def _limits() -> Section:
     X, y = (np.array(values, float) for values in data.EXAMPLE_4)
     rows = []
-    for model, side in _MEMORIES:
-        memory, cells = _fit(model, side, X, y), []
+    for model, side in product(MODELS, _SIDES):
+        memory, cells = HeteroassociativeMemory(model, side).fit(X, y), []
         for pattern, feature in data.EXAMPLE_4_CELLS:
             # A cell that alone supports the output may not move in the tolerated direction either.
             probe = X[[pattern]]
@@ -178,7 +170,8 @@ def _mixed_noise() -> Section:
     rows = probes.reshape(-1, X.shape[1])
 
     def survived(model: Model, side: Side) -> int:
-        recalled = _fit(model, side, X, y).recalls(rows, np.tile(y, len(cases)))
+        memory = HeteroassociativeMemory(model, side).fit(X, y)
+        recalled = memory.recalls(rows, np.tile(y, len(cases)))
         return int(recalled.reshape(len(cases), -1).all(axis=1).sum())
 
     return Section(

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from sklearn.datasets import load_iris
 
-from lattinet._base import Model
+import lattinet
 from lattinet.errors import InputError
-from lattinet.experiments.report import Report, Section
+from lattinet.experiments.report import Report, Section, new_figure
 from lattinet.fuzzy import FuzzyMultilayerPerceptron, LinguisticPerceptron
 from lattinet.fuzzy.takagi_sugeno import TakagiSugenoRegressor
 
@@ -56,7 +56,7 @@ def multilayer() -> Report:
         ["If", "Then", "Rows"],
         [[*key, n] for key, n in rules.most_common(5)],
     )
-    return Report([scores, commonest], {"multilayer": lambda: _overview(crisp)})
+    return Report([scores, commonest], {"multilayer": lambda: lattinet.plot.overview(crisp)})
 
 
 def linguistic() -> Report:
@@ -105,7 +105,7 @@ def sugeno() -> Report:
         "The error is half the mean square. The paper proves convergence at a small enough "
         f"constant rate, at which the error never rises. {_OURS}",
     )
-    return Report([section], {"sugeno": lambda: _overview(model)})
+    return Report([section], {"sugeno": lambda: lattinet.plot.overview(model)})
 
 
 def _disc(rng: np.random.Generator, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -116,19 +116,10 @@ def _disc(rng: np.random.Generator, n_rows: int) -> tuple[np.ndarray, np.ndarray
             return X, np.where(inside, "inside", "outside")
 
 
-def _overview(model: Model) -> "Figure":
-    from lattinet import plot
-
-    return plot.overview(model)
-
-
 def _draw_disc() -> "Figure":
-    from lattinet import plot
-    from lattinet.plot._style import new_figure
-
     (X, y), figure = _disc(np.random.default_rng(0), 10), new_figure(10, 4)
     cases = {"Ten rows": [], "Ten rows and two rules": _TRUE_RULES}
     for ax, (title, rules) in zip(figure.subplots(1, 2), cases.items(), strict=True):
         model = LinguisticPerceptron(random_state=0).fit(X, y, rules)
-        plot.decision_regions(model, X, y, ax=ax).set_title(title)
+        lattinet.plot.decision_regions(model, X, y, ax=ax).set_title(title)
     return figure

@@ -24,3 +24,10 @@ class Report:
 
     sections: Sequence[Section]
     pictures: dict[str, Callable[[], "Figure"]] = field(default_factory=dict)
+
+
+def new_figure(width: float, height: float) -> "Figure":
+    """Matplotlib is optional, so it is imported only once a picture is called for."""
+    from lattinet.plot._style import new_figure
+
+    return new_figure(width, height)

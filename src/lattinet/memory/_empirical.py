@@ -16,8 +16,6 @@ from lattinet.memory._stored import check_stored
 _MOST_COMPARED = 4096  # Patterns whose distances give the width, which no answer depends on.
 # Past this many times the patterns' range, a probe's squares would overflow.
 _FARTHEST = 1e50
-# Values of these sizes need no rescaling.
-_SAFE = (1e-10, 1e10)
 
 
 class EmpiricalKernelMemory(Restorer, Model):
@@ -59,9 +57,7 @@ class EmpiricalKernelMemory(Restorer, Model):
 
     def recall(self, Z: ArrayLike) -> np.ndarray:
         """Give the stored pattern that each row of `Z` leads to."""
-        table = self._read(Z)
-        wild = self._unit != 1 or max(-table.low, table.high) > _FARTHEST
-        probes = self._rescaled(table.values) if wild else table.values
+        probes = self._rescaled(self._read(Z).values)
         found = nearest(probes, self._columns, "sqeuclidean", self.n_jobs)[0]
         return self.patterns_.take(found, axis=0)
 
@@ -75,7 +71,7 @@ class EmpiricalKernelMemory(Restorer, Model):
     @derived
     def width_(self) -> float:
         """The root of the median squared distance between different patterns, or 1 if none are."""
-        rows = self._rows[:: -(-len(self._rows) // _MOST_COMPARED)]
+        rows = self._rescaled(self.patterns_[:: -(-len(self.patterns_) // _MOST_COMPARED)])
         distances = product(rows, rows.T, "sqeuclidean", self.n_jobs)
         apart = distances[distances > 0]
         return float(np.sqrt(np.median(apart)) * self._unit) if apart.size else 1.0
@@ -83,16 +79,11 @@ class EmpiricalKernelMemory(Restorer, Model):
     @derived
     def _unit(self) -> float:
         """A power of two that brings the patterns to a size whose squares are safe."""
-        largest = max(-self.patterns_.min(), self.patterns_.max())
-        return 1.0 if _SAFE[0] < largest < _SAFE[1] else float(2.0 ** np.frexp(largest)[1])
+        return float(2.0 ** np.frexp(np.abs(self.patterns_).max())[1])
 
     @derived
     def _columns(self) -> Packed:
-        return Packed(self._rows.T)
-
-    @derived
-    def _rows(self) -> np.ndarray:
-        return self.patterns_ if self._unit == 1 else self._rescaled(self.patterns_)
+        return Packed(self._rescaled(self.patterns_).T)
 
     def _rescaled(self, rows: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):

@@ -1,7 +1,5 @@
 """The memory that repairs its own patterns."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -15,7 +13,6 @@ from lattinet.memory.morphological._algebras import AutoAlgebra
 from lattinet.memory.morphological._base import MorphologicalMemory
 from lattinet.memory.morphological._coding import Device, Side
 from lattinet.memory.morphological._constraints import Constraint, Repair
-from lattinet.memory.morphological._diagnosis import Margins
 from lattinet.memory.morphological._moves import keep_or_repair
 
 _RULES_SHOWN = 20  # A screenful.
@@ -145,15 +142,8 @@ class AutoassociativeMemory(Restorer, MorphologicalMemory):
     def _settle(
         self, out: np.ndarray, probes: np.ndarray, coded: np.ndarray, raised: np.ndarray
     ) -> None:
-        keep_or_repair(
-            self._coding,
-            out,
-            probes,
-            coded,
-            raised,
-            whole=self.whole_,
-            fill=bool(self.fill_missing),
-        )
+        fill = bool(self.fill_missing)
+        keep_or_repair(self._coding, out, probes, coded, raised, whole=self.whole_, fill=fill)
 
     def _outputs(self) -> list[str]:
         return self._input_names()
@@ -161,12 +151,11 @@ class AutoassociativeMemory(Restorer, MorphologicalMemory):
     def _read_wanted(self, Y: ArrayLike) -> Table:
         return self._read_checked(Y, "target")
 
-    def _margins(self, probes: Table, targets: Table) -> Margins:
-        margins = super()._margins(probes, targets)
-        if self.fill_missing or not probes.has_missing:
-            return margins
-        unfilled = np.isnan(probes.values) & ~np.isnan(targets.values)
-        return replace(margins, unsupported=margins.unsupported | unfilled)
+    def _faults(self, probes: Table, targets: Table) -> tuple[np.ndarray, np.ndarray]:
+        past, unsupported = super()._faults(probes, targets)
+        if probes.has_missing and not self.fill_missing:
+            unsupported |= np.isnan(probes.values) & ~np.isnan(targets.values)
+        return past, unsupported
 
 
 def _shaped_like(given: Rows, rows: np.ndarray) -> np.ndarray:

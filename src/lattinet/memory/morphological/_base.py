@@ -18,7 +18,7 @@ from lattinet._text import count, number
 from lattinet.errors import CellError, InputError
 from lattinet.memory.morphological._algebras import algebra_of
 from lattinet.memory.morphological._coding import Coding, Role
-from lattinet.memory.morphological._diagnosis import Margins, RecallDiagnosis, coded_limits
+from lattinet.memory.morphological._diagnosis import RecallDiagnosis, coded_limits, faults
 from lattinet.memory.morphological._recall import Recaller
 from lattinet.memory.morphological._scale import Scale, sample
 from lattinet.memory.morphological._store import Store
@@ -122,8 +122,22 @@ class MorphologicalMemory(Incremental):
         """
         self._require_real("diagnose")
         probes, targets = self._read_checked(Z, "probe"), self._read_wanted(Y)
-        margins = self._margins(probes, targets)
-        return margins.records(probes.values, self._coding, self._input_names(), self._outputs())
+        past, unsupported = self._faults(probes, targets)
+        limits = self.noise_limit(targets.values)
+        inputs, outputs = np.array(self._input_names(), object), np.array(self._outputs(), object)
+        return [
+            RecallDiagnosis(
+                row=row,
+                recalled=False,
+                past_limit=tuple(inputs[past[row]]),
+                values=tuple(probes.values[row, past[row]].tolist()),
+                limits=tuple(limits[row, past[row]].tolist()),
+                unsupported=tuple(outputs[unsupported[row]]),
+            )
+            if misses
+            else RecallDiagnosis(row=row, recalled=True)
+            for row, misses in enumerate(past.any(axis=1) | unsupported.any(axis=1))
+        ]
 
     @property
     def _takes_complex(self) -> bool:
@@ -230,9 +244,9 @@ class MorphologicalMemory(Incremental):
         coding.check(table, role)
         return table
 
-    def _margins(self, probes: Table, targets: Table) -> Margins:
+    def _faults(self, probes: Table, targets: Table) -> tuple[np.ndarray, np.ndarray]:
         check_same_length(len(probes.values), len(targets.values))
-        return Margins.measure(self._recaller, self._coding, probes, targets, self.n_jobs)
+        return faults(self._recaller, self._coding, probes, targets, self.n_jobs)
 
     def _coded_weights(self) -> np.ndarray:
         inputs, outputs = self._store.shape

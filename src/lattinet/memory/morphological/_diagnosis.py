@@ -53,73 +53,31 @@ class RecallDiagnosis(Record):
         return f"Row {self.row} {self.reason}."
 
 
-@dataclass(frozen=True)
-class Margins:
-    """For each probe: its coded limits, the inputs past them, and the outputs that fall short."""
+def faults(
+    recaller: Recaller, coding: Coding, Z: Table, Y: Table, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Flag each probe's inputs that are past their limits, and its outputs that fall short."""
+    exact = recaller.store.whole and coding.is_whole(Z) and coding.is_whole(Y)
 
-    limits: np.ndarray
-    past_limit: np.ndarray
-    unsupported: np.ndarray
+    def eased(coded: np.ndarray, direction: int) -> np.ndarray:
+        """Move a term by its rounding allowance, in the direction that favours recall."""
+        if coding.logarithmic:
+            return coded + direction * _LOG_SLACK
+        return coded if exact else coded * (1 + direction * _RELATIVE_SLACK * np.sign(coded))
 
-    @classmethod
-    def measure(
-        cls, recaller: Recaller, coding: Coding, Z: Table, Y: Table, n_jobs: int | None
-    ) -> "Margins":
-        exact = recaller.store.whole and coding.is_whole(Z) and coding.is_whole(Y)
-
-        def eased(coded: np.ndarray, direction: int) -> np.ndarray:
-            """Move a term by its rounding allowance, in the direction that favours recall."""
-            if coding.logarithmic:
-                return coded + direction * _LOG_SLACK
-            return coded if exact else coded * (1 + direction * _RELATIVE_SLACK * np.sign(coded))
-
-        probes, targets = coding.inputs(Z.values), coding.outputs(Y.values)
-        limits, generous = np.full((2, *probes.shape), np.inf)
-        reached, lifted = np.empty(targets.shape), eased(probes, 1)
-        for band in recaller.store.bands():
-            weights = recaller.weights(band)
-            _tighten(limits, targets[:, band], weights, n_jobs)
-            _tighten(generous, eased(targets[:, band], 1), eased(weights, -1), n_jobs)
-            reached[:, band] = product(lifted, eased(weights, 1), "max_plus", n_jobs)
-        return cls(
-            limits=limits,
-            past_limit=eased(probes, -1) > generous,
-            unsupported=reached < eased(targets, -1),
-        )
-
-    @property
-    def recalled(self) -> np.ndarray:
-        return ~np.asarray(self.past_limit.any(axis=1) | self.unsupported.any(axis=1))
-
-    def records(
-        self, probes: np.ndarray, coding: Coding, inputs: list[str], outputs: list[str]
-    ) -> list[RecallDiagnosis]:
-        limits = coding.to_inputs(self.limits)
-        input_names, output_names = np.array(inputs, object), np.array(outputs, object)
-        return [
-            RecallDiagnosis(row=row, recalled=True)
-            if recalled
-            else RecallDiagnosis(
-                row=row,
-                recalled=False,
-                past_limit=tuple(input_names[self.past_limit[row]]),
-                values=tuple(probes[row, self.past_limit[row]].tolist()),
-                limits=tuple(limits[row, self.past_limit[row]].tolist()),
-                unsupported=tuple(output_names[self.unsupported[row]]),
-            )
-            for row, recalled in enumerate(self.recalled)
-        ]
+    probes, targets = coding.inputs(Z.values), coding.outputs(Y.values)
+    limits, reached = np.full(probes.shape, np.inf), np.empty(targets.shape)
+    lifted = eased(probes, 1)
+    for band in recaller.store.bands():
+        weights = recaller.weights(band)
+        product(eased(targets[:, band], 1), -eased(weights, -1).T, "min_plus", n_jobs, into=limits)
+        reached[:, band] = product(lifted, eased(weights, 1), "max_plus", n_jobs)
+    return eased(probes, -1) > limits, reached < eased(targets, -1)
 
 
 def coded_limits(recaller: Recaller, targets: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """The highest coded value of each input that lifts no output above its target."""
     limits = np.full((len(targets), recaller.store.shape[0]), np.inf)
     for band in recaller.store.bands():
-        _tighten(limits, targets[:, band], recaller.weights(band), n_jobs)
+        product(targets[:, band], -recaller.weights(band).T, "min_plus", n_jobs, into=limits)
     return limits
-
-
-def _tighten(
-    limits: np.ndarray, targets: np.ndarray, weights: np.ndarray, n_jobs: int | None
-) -> None:
-    product(targets, -weights.T, "min_plus", n_jobs, into=limits)

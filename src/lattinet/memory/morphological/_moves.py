@@ -27,23 +27,14 @@ def keep_or_repair(
     if coding.complex:
         moved = (raised.real > -np.inf) & (fill | ~np.isnan(probes))
         out[:] = np.where(moved, coding.to_outputs(raised), probes)
-    elif coding.linear:
-        least = 0.0 if whole else _LEAST_RELATIVE_MOVE
-        _take_moves(
-            out.ravel(), probes.ravel(), coded.ravel(), raised.ravel(), coding.sign, least, fill
-        )
-    else:
-        # Decoding is slow, so only the cells that moved are decoded.
-        out[:], places = probes, np.empty(out.size, np.intp)
-        limits = (_LEAST_LOG_MOVE, 0.0) if coding.logarithmic else (0.0, _LEAST_RELATIVE_MOVE)
-        places = places[: _list_moves(coded.ravel(), raised.ravel(), *limits, fill, places)]
-        if len(places):
-            out.ravel()[places] = coding.to_outputs(raised.take(places))
-
-
-@compiled(inline="always")
-def _moves(before: float, after: float, least: float, fill: bool) -> bool:
-    return (after - before > least) | (fill & (before != before) & (after > -np.inf))
+        return
+    least = _LEAST_LOG_MOVE if coding.logarithmic else 0.0
+    fraction = 0.0 if whole or coding.logarithmic else _LEAST_RELATIVE_MOVE
+    cells = out.ravel(), probes.ravel(), coded.ravel(), raised.ravel()
+    moved = _take_moves(*cells, coding.sign, least, fraction, fill)
+    # Decoding is slow, so only the cells that moved are decoded.
+    if not coding.linear and len(places := np.flatnonzero(moved)):
+        out.ravel()[places] = coding.to_outputs(raised.take(places))
 
 
 @compiled
@@ -53,30 +44,15 @@ def _take_moves(
     coded: np.ndarray,
     raised: np.ndarray,
     sign: int,
-    fraction: float,
-    fill: bool,
-) -> None:
-    for cell in range(len(out)):
-        before, after, kept = (
-            np.float64(coded[cell]),
-            np.float64(raised[cell]),
-            np.float64(probes[cell]),
-        )
-        moved = _moves(before, after, fraction * abs(before), fill)
-        out[cell] = sign * after + 0.0 if moved else kept
-
-
-@compiled
-def _list_moves(
-    coded: np.ndarray,
-    raised: np.ndarray,
     least: float,
     fraction: float,
     fill: bool,
-    places: np.ndarray,
-) -> int:
-    count = 0
-    for cell in range(len(coded)):
-        places[count] = cell
-        count += _moves(coded[cell], raised[cell], max(least, fraction * abs(coded[cell])), fill)
-    return count
+) -> np.ndarray:
+    """Fill `out` as a linear scale would, and flag the cells that moved."""
+    moved = np.empty(len(out), np.bool_)
+    for cell in range(len(out)):
+        before, after, kept = np.float64(coded[cell]), np.float64(raised[cell]), probes[cell]
+        filled = fill & (before != before) & (after > -np.inf)
+        moved[cell] = moves = filled | (after - before > max(least, fraction * abs(before)))
+        out[cell] = sign * after + 0.0 if moves else np.float64(kept)
+    return moved

@@ -1,8 +1,7 @@
 """The max-plus product of coded probes with a store's weights, by the quickest exact route."""
 
-import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,7 +17,6 @@ from lattinet.memory.morphological._store import Store, differences
 # From kept rows, weights are built tile by tile for every recall if they are larger than this, or
 # if the rows are so few that building a weight is as quick as fetching it.
 HELD_BYTES, FEW_ROWS = 2**30, 16
-_UNPACKED_CELLS = 4096  # So few weights do not repay packing.
 _TILE_INPUTS, _TILE_BYTES = 128, 4096  # A tile of weights that fits the second-level cache.
 # A batch of probes fits there too. Where each batch builds the weights anew, it is as large as
 # memory comfortably allows.
@@ -42,10 +40,6 @@ class Recaller:
     @cached_property
     def takes_short(self) -> bool:
         return self.store.fits_short()
-
-    @cached_property
-    def _plain(self) -> np.ndarray:
-        return self.weights(slice(None), self.lowers)
 
     def weights(self, outputs: slice, lowered: bool = False) -> np.ndarray:
         """Coded weights, inputs by some outputs. Those that bind nothing are minus infinity."""
@@ -79,15 +73,9 @@ class Recaller:
             return self._complex
         if not self.is_held(dtype.itemsize):
             return lambda probes: self._tile_by_tile(probes, n_jobs)
-        if math.prod(self.store.shape) <= _UNPACKED_CELLS and dtype == np.float64:
-            return lambda probes: product(probes, self._plain, "max_plus", n_jobs)
         if dtype not in self._held:
-            self._held[dtype] = Pruned(
-                self.store.shape,
-                dtype,
-                lambda outputs: self.weights(outputs, self.lowers),
-                self.auto,
-            )
+            weights = partial(self.weights, lowered=self.lowers)
+            self._held[dtype] = Pruned(self.store.shape, dtype, weights, self.auto)
         held = self._held[dtype]
         prune = held.pays(coded, n_rows)
         return lambda probes: held.multiply(probes, prune, n_jobs)
@@ -117,15 +105,11 @@ class Recaller:
         return out
 
     def _complex(self, probes: np.ndarray) -> np.ndarray:
-        out = np.empty((len(probes), self.store.shape[1]), complex)
+        out = np.full((len(probes), self.store.shape[1]), -np.inf, complex)
+        own = np.where(np.isnan(probes), out, probes) if self.auto else out
         for band in self.store.bands():
-            best = np.full((len(probes), band.stop - band.start), -np.inf, complex)
-            own = (
-                np.where(np.isnan(probes[:, band]), best, probes[:, band])
-                if self.auto
-                else best.copy()
-            )
-            _lexicographic.raise_to_sums(best, probes, self.weights(band), own)
+            best = out[:, band].copy()
+            _lexicographic.raise_to_sums(best, probes, self.weights(band), own[:, band].copy())
             out[:, band] = best
         return out
 

@@ -1,6 +1,6 @@
 """What a memory holds: its matrix of minima or, where that is too large, its rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -121,9 +121,9 @@ class Store:
             return self.minima[:, outputs]
         return differences(self.rows[0], self.rows[1][:, outputs], None) + 0.0
 
-    def bands(self, cells: int = 1 << 21) -> Iterator[slice]:
+    def bands(self, cells: int = 1 << 21) -> list[slice]:
         """Runs of outputs whose weights are few enough to hold at once."""
-        return iter(spans(self.shape[1], max(32, cells // self.shape[0])))
+        return spans(self.shape[1], max(32, cells // self.shape[0]))
 
     def fits_short(self) -> bool:
         """Whether int16 holds every weight, with room to add a probe."""
