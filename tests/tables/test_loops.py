@@ -12,12 +12,9 @@ from lattinet._kernels.boxes import PROJECTIONS
 from lattinet.columns.scaling import LEVEL, RANKED, SQUASHED, Input, Scaling
 from lattinet.tables.geometry.coordinates import Coordinates
 from lattinet.tables.geometry.projections import (
-    LOG_UNIT,
-    LOGS,
     MIDDLE,
     TOP,
     by_rows,
-    enclose,
     project,
     projection_deviations,
 )
@@ -26,7 +23,6 @@ from lattinet.tables.guard.rows._alarms import Alarm
 from lattinet.tables.guard.rows._calibration import HeldOutScores, row_hashes
 from lattinet.tables.guard.rows._clustering import _k_means
 from lattinet.tables.guard.rows._envelope import _extremes
-from lattinet.tables.guard.rows._residuals import least_logs
 from lattinet.tables.learners.boxes._splitting import REGION, Sample, split
 from tests.oracles import boxes as oracle
 
@@ -50,21 +46,6 @@ def test_turning_and_measuring_projection_values():
     values = np.random.default_rng(0).integers(TOP + 1, size=(PROJECTIONS, 512), dtype=np.int16)
     assert np.array_equal(by_rows(values, np.array([5, 0, 511])), values.T[[5, 0, 511]])
     assert projection_deviations(values) == pytest.approx(values.std(axis=1))
-
-
-@given(seeds, st.sampled_from([1, 63, 64, 65]), st.sampled_from([5, 900, TOP]))
-def test_summed_residuals(seed, n_rows, top):
-    rng = np.random.default_rng(seed)
-    stored = rng.integers(top, size=(9, PROJECTIONS), dtype=np.int16)
-    bounds = enclose(stored, np.arange(9, dtype=np.int32) // 3, 3)
-    groups = stored.reshape(3, 3, PROJECTIONS)
-    assert np.array_equal(bounds, np.stack([groups.min(axis=1), groups.max(axis=1)], axis=1))
-    values = rng.integers(top, size=(PROJECTIONS, n_rows), dtype=np.int16)
-    penalties = rng.integers(1, top, size=3, dtype=np.int16)
-    boxes = bounds.tolist(), penalties.tolist()
-    expected = [oracle.summed_residual(row, *boxes) for row in values.T.tolist()]
-    found = least_logs(values, bounds, penalties, LOGS) / LOG_UNIT
-    assert found == pytest.approx(np.log(expected), abs=1e-5)
 
 
 @given(seeds, st.integers(1, 200), st.integers(1, 5), st.sampled_from([1, 2, 1000]))

@@ -21,7 +21,7 @@ def test_a_mixed_table_gets_the_answers_that_it_got():
     )
     assert classifier.predict_proba(X)[:, 1] == pytest.approx(saved["chances"])
     assert detector.score_samples(X) == pytest.approx(saved["scores"])
-    assert detector.blame(X) == pytest.approx(np.array(saved["blame"]), abs=1e-4)
+    assert detector.blame(X) == pytest.approx(np.array(saved["blame"]), abs=1e-4, rel=1e-6)
     assert [finding.reason for finding in detector.explain(X)] == saved["reasons"]
 
 

@@ -10,6 +10,7 @@ from lattinet._text import printable
 from lattinet.cli import traits
 from lattinet.cli.applying import open_data, with_kept
 from lattinet.cli.console import say
+from lattinet.cli.overlap import overlapped
 from lattinet.errors import InputError
 from lattinet.io.batch import Batch
 from lattinet.io.data import Data
@@ -17,7 +18,7 @@ from lattinet.io.files import check_output, replacing
 from lattinet.io.models import load
 from lattinet.io.options import ReadOptions, Roles
 from lattinet.io.tables.writer import Column, open_writer
-from lattinet.tables.guard.batches import BatchCheck, Guard
+from lattinet.tables.guard.batches import BatchCheck, Guard, Judged
 
 
 def check(
@@ -37,16 +38,20 @@ def check(
     model = load(path)
     if not isinstance(model, Guard):
         raise traits.wrong_command(model, path, "check")
-    judged, n_rows = BatchCheck(model, max_rate, ignore), 0
+    whole, n_rows = BatchCheck(model, max_rate, ignore), 0
     data, reader = open_data(model, path, name, output, reading, roles, lenient=True)
     check_output(page, [path, name, *data.paths])
     if page and output and page.resolve() == output.resolve():
         raise InputError(f"{page} is given for both -o and --report. Name two files.")
+
+    def judge(batch: Batch) -> Judged:
+        with batch.restating():
+            return whole.judge(batch.X, explain=True)
+
     with open_writer(output) as writer:
-        for batch in reader.batches():
-            with batch.restating():
-                findings = judged.add(batch.X, explain=True)
-            flagged = np.array([each.row for each in findings], np.int64)
+        for batch, judged in overlapped(judge, reader.batches()):
+            whole.add(judged)
+            _, flagged, findings = judged
             columns = [
                 ("row", n_rows + flagged + 1),
                 *_where(data, batch, flagged),
@@ -55,7 +60,7 @@ def check(
             ]
             writer.write(with_kept(batch, columns, flagged))
             n_rows += len(batch)
-        report = judged.report()
+        report = whole.report()
         if page is not None:
             is_json = page.suffix.lower() == ".json"
             with replacing(page) as file:

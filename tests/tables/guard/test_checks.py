@@ -229,7 +229,7 @@ def test_a_gap_that_belongs_to_another_status(statuses):
 def test_chunks_give_the_verdict_of_the_whole(detector, name):
     batch, judged = BATCH.assign(**FAULTS[name][2]), BatchCheck(detector)
     for start in range(0, len(batch), 130):
-        judged.add(batch[start : start + 130])
+        judged.add(judged.judge(batch[start : start + 130]))
     assert judged.report() == detector.check(batch)
 
 

@@ -193,7 +193,7 @@ def test_chunks_give_the_verdict_of_the_whole(detector):
     for batch in (HISTORY[-280:], STORES[2400::4]):
         judged = BatchCheck(detector)
         for start in range(0, len(batch), 50):
-            judged.add(batch[start : start + 50])
+            judged.add(judged.judge(batch[start : start + 50]))
         assert judged.report().findings == detector.check(batch).findings != ()
 
 

@@ -358,3 +358,10 @@ def test_a_column_of_many_categories_does_not_hide_a_broken_relation():
     detector, fresh = LatticeDetector(random_state=0).fit(frame[:4000]), frame[4000:]
     assert (detector.predict(fresh) < 0).mean() < 0.025
     assert (detector.predict(fresh.assign(hours=rng.permutation(fresh.hours))) < 0).mean() > 0.5
+
+
+@pytest.mark.parametrize("source", ["related", "gaps", "categories"])
+def test_the_quick_bound_clears_no_anomaly(source):
+    X = SOURCES[source](np.random.default_rng(0), 4000)
+    detector = LatticeDetector(0.2, random_state=0).fit(X[:2000])
+    assert np.array_equal(detector.predict(X) < 0, detector.decision_function(X) < 0)

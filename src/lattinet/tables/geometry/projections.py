@@ -102,8 +102,3 @@ def enclose(values: np.ndarray, owners: np.ndarray, n_boxes: int) -> np.ndarray:
 def widths(bounds: np.ndarray) -> np.ndarray:
     """Each box's total width over its projections."""
     return (bounds[..., 1, :] - bounds[..., 0, :]).sum(axis=-1, dtype=np.int32)
-
-
-def excesses(values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """How far each value lies outside its bounds. Inside them, it is negative."""
-    return np.maximum(bounds[..., 0, :] - values, values - bounds[..., 1, :])

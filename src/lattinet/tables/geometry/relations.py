@@ -3,7 +3,6 @@
 from typing import Annotated, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from lattinet._base.state import Array
 from lattinet._kernels.compile import compiled
@@ -28,7 +27,7 @@ class Relations(NamedTuple):
     def residuals(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give the closely related coordinates, and how many spreads each row is off on each."""
         places = np.flatnonzero(self.slopes.any(axis=1) & (self.spreads < _LOOSEST))
-        return places, _residuals(self, places, coordinates)
+        return places, abs(_errors(self, places, coordinates))
 
     def worst(self, coordinates: np.ndarray) -> np.ndarray:
         """Give each row's largest residual."""
@@ -39,13 +38,12 @@ class Relations(NamedTuple):
 
         One bad value breaks every relation that it is in, and only correcting it restores them all.
         """
-        size, places = len(coordinates), np.indices(self.predictors.shape)[0]
-        slopes = sparse.csr_array(
-            (self.slopes.ravel(), (places.ravel(), self.predictors.ravel())), (size, size)
-        )
-        errors = sparse.diags_array(1 / self.spreads) @ (sparse.eye_array(size) - slopes)
-        lengths = np.sqrt(errors.power(2).sum(axis=0))
-        return np.abs(errors.T @ (errors @ coordinates)) / lengths[:, None]
+        errors = _errors(self, np.arange(len(coordinates)), coordinates)
+        # How far each error moves when its own coordinate does, and when each predictor does.
+        own, theirs = 1 / self.spreads, -self.slopes / self.spreads[:, None]
+        pulls = _pulls(self.predictors, theirs, errors, own[:, None] * errors)
+        squares = own**2 + np.bincount(self.predictors.ravel(), theirs.ravel() ** 2, len(own))
+        return abs(pulls) / np.sqrt(squares)[:, None]
 
 
 def unrelated(size: int) -> Relations:
@@ -138,7 +136,7 @@ def _matching_pursuit(
 
 
 @compiled
-def _residuals(relations: Relations, places: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
+def _errors(relations: Relations, places: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
     n_rows = coordinates.shape[1]
     residuals = np.zeros((len(places), n_rows), np.float32)
     for index in range(len(places)):
@@ -150,5 +148,18 @@ def _residuals(relations: Relations, places: np.ndarray, coordinates: np.ndarray
                 total[row] += slope * source[row]
         own, spread = coordinates[place], relations.spreads[place]
         for row in range(n_rows):
-            total[row] = abs(own[row] - total[row]) / spread
+            total[row] = (own[row] - total[row]) / spread
     return residuals
+
+
+@compiled
+def _pulls(
+    predictors: np.ndarray, weights: np.ndarray, errors: np.ndarray, out: np.ndarray
+) -> np.ndarray:
+    """Add each relation's errors, times its `weights`, to the rows of `out` of its predictors."""
+    for place in range(len(predictors)):
+        for term in range(predictors.shape[1]):
+            weight, target = weights[place, term], out[predictors[place, term]]
+            for row in range(errors.shape[1] if weight != 0 else 0):
+                target[row] += weight * errors[place, row]
+    return out

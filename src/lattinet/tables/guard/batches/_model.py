@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
-from typing import ClassVar, get_args
+from typing import ClassVar, NamedTuple, get_args
 
 import numpy as np
 
@@ -69,7 +69,7 @@ class Guard(TableModel):
         'unit'
         """
         batch = BatchCheck(self, max_rate, ignore)
-        batch.add(X)
+        batch.add(batch.judge(X))
         return batch.report()
 
     def alarm_limit(self, n_rows: int) -> int:
@@ -102,6 +102,14 @@ class Guard(TableModel):
             self._profile.check(self._encoder.columns)
 
 
+class Judged(NamedTuple):
+    """Some rows, those of them that are `flagged`, and a finding on each of those if asked for."""
+
+    encoded: Encoded
+    flagged: np.ndarray
+    findings: list[Finding]
+
+
 class BatchCheck:
     """One batch under judgement, which may come a chunk at a time."""
 
@@ -118,22 +126,24 @@ class BatchCheck:
         self._suspects = Encoded(np.empty((0, 0))), np.empty(0, np.intp)
         self._blamed: Counter[str | None] = Counter()
 
-    def add(self, X: Rows, *, explain: bool = False) -> list[Finding]:
-        """Take the next rows. With `explain`, give the finding for each that is flagged."""
-        detector = self._detector
-        encoded = detector._encode(X, lenient=True)
-        flagged = np.flatnonzero(detector._flag(encoded))
+    def judge(self, X: Rows, *, explain: bool = False) -> Judged:
+        """Flag some rows. This changes nothing, so chunks may be judged side by side."""
+        encoded = self._detector._encode(X, lenient=True)
+        flagged = np.flatnonzero(self._detector._flag(encoded))
+        findings = self._detector._explain_rows(encoded, flagged) if explain else []
+        return Judged(encoded, flagged, findings)
+
+    def add(self, judged: Judged) -> None:
+        """Take the next rows."""
+        encoded, flagged, findings = judged
         self._summary.add(encoded)
         self._n_flagged += len(flagged)
         if self._max_rate is None:
             self._n_drifted += self._count_drifted(encoded.values, flagged)
-        if not explain:  # Reasons are slow, and a batch that passes needs none.
-            if len(flagged) >= len(self._suspects[1]):
-                self._suspects = encoded, flagged[:_BLAMED_ROWS]
-            return []
-        findings = detector._explain_rows(encoded, flagged)
         self._blamed.update(finding.column for finding in findings)
-        return findings
+        # Reasons are slow, so without findings they wait until the batch proves to need them.
+        if len(flagged) >= len(self._suspects[1]):
+            self._suspects = encoded, flagged[:_BLAMED_ROWS]
 
     def report(self) -> BatchReport:
         """Judge all the rows so far."""

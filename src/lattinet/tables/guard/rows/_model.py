@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from numbers import Integral
 from typing import Annotated, ClassVar, Self
@@ -27,12 +28,11 @@ from lattinet.tables.guard.batches import Guard, History, Profile
 from lattinet.tables.guard.rows._alarms import Alarm
 from lattinet.tables.guard.rows._envelope import WORD
 from lattinet.tables.guard.rows._reasons import reasons
+from lattinet.tables.guard.rows._residuals import Boxes
 from lattinet.tables.guard.rows._scoring import Block, Scorer
 from lattinet.tables.guard.rows._training import BLOCK_ROWS, train
 from lattinet.tables.guard.rows._wording import JudgedRow, Wording
 from lattinet.tables.guard.rows.upgrade import detector_from_1, detector_from_2
-
-_EXPLAINED_AT_ONCE = 512  # Each row is compared with every bound of a member, in one array.
 
 
 class LatticeDetector(OutlierMixin, Guard):
@@ -228,8 +228,12 @@ class LatticeDetector(OutlierMixin, Guard):
         return Alarm(self.calibration_, self.n_independent_, self.false_alarm_rate)
 
     @derived
+    def _boxes(self) -> Boxes:
+        return Boxes.of(self._scorer.members, self._scorer.coordinates.scaling.columns)
+
+    @derived
     def _wording(self) -> Wording:
-        return Wording(self._encoder.columns, self._scorer.coordinates.scaling)
+        return Wording(self._encoder.columns, self._scorer)
 
     def _encode_rows(self, X: Rows) -> Encoded:
         """A word among numbers is its row's fault, but an absent column is the caller's."""
@@ -262,10 +266,12 @@ class LatticeDetector(OutlierMixin, Guard):
         return -self._by_blocks("Scoring", self._scorer.anomaly_scores, self._values(encoded))
 
     def _flag(self, encoded: Encoded) -> np.ndarray:
-        return self._scores(encoded) < self.offset_
+        exceeds = partial(self._scorer.exceeds, threshold=-self.offset_)
+        return self._by_blocks("Scoring", exceeds, self._values(encoded))
 
     def _blame(self, values: np.ndarray) -> np.ndarray:
-        return self._by_blocks("Blaming", lambda block: self._scorer.blame(block).total(), values)
+        scorer, boxes = self._scorer, self._boxes
+        return self._by_blocks("Blaming", lambda block: scorer.blame(block, boxes).total(), values)
 
     def _explain_rows(self, encoded: Encoded, rows: np.ndarray) -> list[Finding]:
         values, scorer, alarm = self._values(encoded), self._scorer, self._alarm
@@ -273,9 +279,11 @@ class LatticeDetector(OutlierMixin, Guard):
         def find(at: slice) -> list[Finding]:
             block = scorer.block(values[rows[at]])
             scores = -scorer.anomaly_scores(block)
-            each = [JudgedRow(row, values[row], encoded.texts) for row in rows[at].tolist()]
+            each = [
+                JudgedRow(row, values[row].tolist(), encoded.texts) for row in rows[at].tolist()
+            ]
             flags, chances = (scores < alarm.offset).tolist(), alarm.p_values(scores).tolist()
-            found = reasons(scorer, self._wording, block, each, flags)
+            found = reasons(scorer, self._boxes, self._wording, block, each, flags)
             return [
                 Finding(row.number, anomaly, p_value, *reason)
                 for row, anomaly, p_value, reason in zip(each, flags, chances, found, strict=True)
@@ -283,7 +291,7 @@ class LatticeDetector(OutlierMixin, Guard):
 
         if not len(rows):
             return []
-        blocks = by_blocks("Explaining", find, len(rows), _EXPLAINED_AT_ONCE, self.n_jobs)
+        blocks = by_blocks("Explaining", find, len(rows), BLOCK_ROWS, self.n_jobs)
         return list(chain.from_iterable(blocks))
 
     def _check_state(self) -> None:

@@ -13,13 +13,14 @@ from lattinet._base.state import Array, require
 from lattinet.columns import Feature
 from lattinet.tables.geometry.coordinates import Coordinates
 from lattinet.tables.geometry.members import Members
-from lattinet.tables.geometry.projections import LOG_UNIT, LOGS, TOP, project
+from lattinet.tables.geometry.projections import LOG_UNIT, TOP
 from lattinet.tables.guard.rows._calibration import HeldOutScores
 from lattinet.tables.guard.rows._envelope import BREACH, Envelope
-from lattinet.tables.guard.rows._residuals import least_logs, log_residuals
+from lattinet.tables.guard.rows._residuals import Boxes, log_residuals
 
 _RELATION_WEIGHT = 3.0  # A residual a quarter past its limit then makes a typical row an alarm.
 _FAULT_WEIGHT = 0.5  # Lets the relations choose among columns that the members blame alike.
+_FIRST_BOXES = 8  # Of each member's 64. They show 85% to 98% of normal rows to be normal.
 
 
 class Block(NamedTuple):
@@ -58,20 +59,29 @@ class Scorer(NamedTuple):
     def block(self, values: np.ndarray) -> Block:
         return Block(values, self.coordinates.of(values))
 
-    def anomaly_scores(self, block: Block) -> np.ndarray:
-        logs = log_residuals(self.members, block.coordinates)
+    def anomaly_scores(self, block: Block, n_boxes: int = TOP) -> np.ndarray:
+        """With only the first `n_boxes` of each member, a score can be too high but not too low."""
+        logs = log_residuals(self.members, block.coordinates, n_boxes)
         means = (logs.sum(axis=0) - self.centres.sum()) / (LOG_UNIT * len(logs))
         residuals = self.coordinates.relations.worst(block.coordinates) / self.residual_limit
         scores = means + self.envelope.worst(block.values) + relation_scores(residuals)
         return self.held_out.restore(block.coordinates, scores)
 
+    def exceeds(self, block: Block, threshold: float) -> np.ndarray:
+        """Mark the rows that score above `threshold`. A few boxes clear most of the others."""
+        found = self.anomaly_scores(block, _FIRST_BOXES) > threshold
+        if len(rows := np.flatnonzero(found)):
+            rest = Block(block.values[rows], block.coordinates.take(rows, axis=1))
+            found[rows] = self.anomaly_scores(rest) > threshold
+        return found
+
     def estimated(self, values: np.ndarray) -> np.ndarray:
         """Mark the missing numbers, which the members saw only as estimates."""
         return ~np.isfinite(values) & (self.envelope.scales > 0)
 
-    def blame(self, block: Block) -> Blame:
+    def blame(self, block: Block, boxes: Boxes) -> Blame:
         relations, columns = self.coordinates.relations, self.coordinates.scaling.columns
-        gains = self._gains(block)
+        gains = boxes.gains(block.coordinates, block.values.shape[1])
         surprises, residuals, faults = np.zeros((3, *block.values.shape))
         rows, outside, scores = self.envelope.surprises(block.values)
         surprises[rows, outside] = scores
@@ -90,22 +100,6 @@ class Scorer(NamedTuple):
         self.members.check(len(self.coordinates.scaling.kinds))
         require((self.envelope.scales >= 0).all(), "envelope_scales_")
         require(self.residual_limit >= 1, "residual_limit_")
-
-    def _gains(self, block: Block) -> np.ndarray:
-        """Give how far the mean log residual falls when the bounds on each column are lifted.
-
-        The nearest box is found afresh, so it is the one that the rest of the row resembles.
-        """
-        totals = np.zeros(block.values.T.shape, np.int64)
-        for member in self.members.each():
-            values = project(block.coordinates, member.terms, member.weights)
-            whole = least_logs(values, member.bounds, member.penalties, LOGS)
-            used = np.where(member.weights != 0, self.coordinates.scaling.columns[member.terms], -1)
-            for column in np.unique(used[used >= 0]):
-                lifted, touching = member.bounds.copy(), (used == column).any(axis=1)
-                lifted[:, 0, touching], lifted[:, 1, touching] = 0, TOP
-                totals[column] += whole - least_logs(values, lifted, member.penalties, LOGS)
-        return totals.T / (LOG_UNIT * len(self.centres))
 
 
 def relation_scores(residuals: np.ndarray) -> np.ndarray:

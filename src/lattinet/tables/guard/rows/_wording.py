@@ -6,24 +6,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lattinet._text import number
+from lattinet._text import listing, number
 from lattinet.columns import Feature, Texts
-from lattinet.columns.scaling import LEVEL, LINEAR, MISSING, Scaling
+from lattinet.columns.scaling import LEVEL, LINEAR, MISSING
 from lattinet.tables._explanations import Bound
 from lattinet.tables.geometry.projections import MIDDLE
+from lattinet.tables.guard.rows._scoring import Scorer
 
 
 class JudgedRow(NamedTuple):
     """Row `number` of a batch, with the batch's columns of text."""
 
     number: int
-    values: np.ndarray
+    values: list[float]
     texts: dict[int, Texts]
 
     def fact(self, feature: Feature) -> str:
         """Say "width is 3.2", or "colour is 'red'"."""
         value = self.values[feature.source]
-        if np.isinf(value) or (feature.kind == "category" and not np.isnan(value)):
+        if math.isinf(value) or (feature.kind == "category" and value == value):
             return f"{feature.name} is {self.texts[feature.source][self.number]!r}"
         return f"{feature.name} is {_text(value, feature)}"
 
@@ -45,15 +46,30 @@ class Projection(NamedTuple):
 class Wording:
     """Words projections for one fitted detector, and remembers them."""
 
-    def __init__(self, features: Sequence[Feature], scaling: Scaling) -> None:
-        self.features, self.scaling = features, scaling
-        self._projections: dict[bytes, Projection] = {}
+    def __init__(self, features: Sequence[Feature], scorer: Scorer) -> None:
+        self.features, self.members = features, scorer.members
+        self.scaling, self.relations = scorer.coordinates
+        self._inputs = self.scaling.inputs()
+        self._projections: dict[tuple[int, int], Projection] = {}
+        self._contexts: dict[int, tuple[list[str], str]] = {}
 
-    def projection(self, terms: np.ndarray, weights: np.ndarray) -> Projection:
-        key = terms.tobytes() + weights.tobytes()
-        if key not in self._projections:
+    def feature(self, place: int) -> Feature:
+        """The column of a coordinate."""
+        return self.features[self._inputs[place].column]
+
+    def projection(self, member: int, index: int) -> Projection:
+        if (key := (member, index)) not in self._projections:
+            terms, weights = self.members.terms[key], self.members.weights[key]
             self._projections[key] = self._word(terms[weights != 0], weights[weights != 0])
         return self._projections[key]
+
+    def relation(self, place: int) -> tuple[list[str], str]:
+        """Name the columns that predict a coordinate: each of them, and as a phrase."""
+        if place not in self._contexts:
+            predictors = self.relations.predictors[place, self.relations.slopes[place] != 0]
+            names = list(dict.fromkeys(self.feature(each).name for each in predictors))
+            self._contexts[place] = names, listing(names, 3, " and ")
+        return self._contexts[place]
 
     def bound(self, projection: Projection, row: JudgedRow, ends: Sequence[int]) -> Bound:
         """Give a row's value on a projection, beside a box's two `ends` there."""
@@ -72,12 +88,12 @@ class Wording:
         if others:
             fact, extent = f"{projection.name} is {_text(bound.value)}", span(bound.low, bound.high)
         else:
-            fact, extent = row.fact(self._feature(place)), self._extent(place, bound)
+            fact, extent = row.fact(self.feature(place)), self._extent(place, bound)
         return f"{fact}; similar rows have {extent}"
 
     def _extent(self, place: int, bound: Bound) -> str:
         kinds, columns = self.scaling.kinds, self.scaling.columns
-        feature = self._feature(place)
+        feature = self.feature(place)
         if kinds[place] == LINEAR:
             return span(bound.low, bound.high, feature)
         if bound.low < 0.5 < bound.high:
@@ -92,7 +108,7 @@ class Wording:
 
     def _word(self, places: np.ndarray, weights: np.ndarray) -> Projection:
         scales, first = self.scaling.scales, places[0]
-        columns = tuple(dict.fromkeys(self._feature(place).name for place in places))
+        columns = tuple(dict.fromkeys(self.feature(place).name for place in places))
         # The factors are rounded before use, so that the expression as printed gives the value.
         exact = weights / weights[0] * (scales[first] / scales[places])
         factors = [float(f"{factor:.3g}") for factor in exact]
@@ -104,21 +120,18 @@ class Wording:
         step = float(scales[first]) / float(weights[0])
         return Projection(name, columns, places.tolist(), factors, origin, step)
 
-    def _feature(self, place: int) -> Feature:
-        return self.features[self.scaling.columns[place]]
-
     def _name(self, place: int) -> str:
-        name = self._feature(place).name
+        name = self.feature(place).name
         return name if self.scaling.kinds[place] == LINEAR else f"[{name} is {self._level(place)}]"
 
     def _level(self, place: int) -> str:
         if self.scaling.kinds[place] != LEVEL:
             return "missing"
-        return repr(self._feature(place).levels[self.scaling.codes[place]])
+        return repr(self.feature(place).levels[self.scaling.codes[place]])
 
     def _term(self, place: int, row: JudgedRow) -> float:
-        value = float(row.values[self.scaling.columns[place]])
-        kind, code = self.scaling.kinds[place], self.scaling.codes[place]
+        column, kind, code, *_ = self._inputs[place]
+        value = row.values[column]
         if kind == LINEAR:
             return value
         return float(math.isnan(value) if kind == MISSING else value == code)
@@ -126,7 +139,8 @@ class Wording:
 
 def span(low: float, high: float, feature: Feature | None = None) -> str:
     """Say "1 to 1.9", or just "1"."""
-    return " to ".join(dict.fromkeys(_text(end, feature) for end in (low, high)))
+    start, end = _text(low, feature), _text(high, feature)
+    return start if start == end else f"{start} to {end}"
 
 
 def rounded(value: float, step: float) -> float:
