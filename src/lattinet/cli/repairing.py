@@ -8,6 +8,7 @@ from pathlib import Path
 from lattinet._base.parameters import check_parameters
 from lattinet.cli import traits
 from lattinet.cli.console import say
+from lattinet.cli.overlap import overlapped
 from lattinet.cli.repair_log import EditedLog, LogWriter, input_name
 from lattinet.cli.repair_summary import Examples, Summary
 from lattinet.columns import Encoded, Encoder, Feature
@@ -21,7 +22,8 @@ from lattinet.io.tables.reader import TableReader
 from lattinet.io.tables.writer import TableWriter, open_writer
 from lattinet.tables.repair import LatticeImputer
 from lattinet.tables.repair._accepted import check_edits
-from lattinet.tables.repair._corrections import Changes
+from lattinet.tables.repair._corrections import Changes, Proposals
+from lattinet.tables.repair._proposals import warn_of_changes
 from lattinet.tables.repair._reasons import explain
 
 
@@ -46,13 +48,19 @@ def repair(
             check_parameters(model.set_params(false_repair_rate=rate))
     reader = _reader(job, model, written=log)
     summary, examples, changed = Summary(), Examples(), list[int]()
+
+    def propose(chunk: tuple[Batch, Encoded, Sequence[Feature]]) -> tuple[list[int], Proposals]:
+        known, proposer = changed, model._proposer()
+        return known, proposer.propose(chunk[1], accept=accept, gaps_only=gaps_only, changed=known)
+
     with ExitStack() as stack:
         writer = stack.enter_context(open_writer(job.output))
         logger = log and LogWriter(stack.enter_context(open_writer(log)), len(reader.paths) > 1)
-        for batch, encoded, columns in _encoded(reader, model, learn=True):
-            found = model._proposer().propose(
-                encoded, accept=accept, gaps_only=gaps_only, changed=changed
-            )
+        for chunk, (known, found) in overlapped(propose, _encoded(reader, model, learn=True)):
+            if known != changed:  # It was begun before an earlier chunk showed a changed column.
+                _, found = propose(chunk)
+            warn_of_changes(found)
+            batch, encoded, columns = chunk
             applied, proposed = found.chosen(accept), found.chosen(accept=True)
             changes, changed = list(found.changes(applied)), found.changed
             _write(writer, batch, changes)

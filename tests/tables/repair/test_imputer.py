@@ -1,5 +1,6 @@
 """Filling gaps, and finding bad values."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,10 @@ import lattinet
 from lattinet import LatticeImputer
 from lattinet.tables.repair import _model, _proposals
 from lattinet.tables.repair._conditional import complete
+from lattinet.tables.repair._densities import student_tail
 from lattinet.tables.repair._marginal import Marginal
-from lattinet.tables.repair._numbers import _student_tail
-from lattinet.tables.repair._threshold import threshold
+from lattinet.tables.repair._numbers import Residuals
+from lattinet.tables.repair._threshold import Threshold
 from tests.contract import assert_passes_checks
 from tests.tables.guard.trips import trips
 from tests.tables.spoiling import spoiled
@@ -357,20 +359,38 @@ def test_a_marginal_is_a_distribution_near_the_frequencies(column):
     cells = HISTORY[column].to_numpy(float)
     marginal = Marginal.fit(cells)
     grid = marginal.rounded(np.arange(-20_000, 20_000) * marginal.step)
-    masses = marginal.interval(grid).mass()
+    masses = marginal.interval(grid).mass
     assert masses.sum() == pytest.approx(1, abs=1e-3)
     below = np.searchsorted(np.sort(cells), grid, "right") / len(cells)
     assert abs(masses.cumsum() - below).max() < 0.02
 
 
+@pytest.mark.parametrize("weight", [0, 1])
+def test_likelihoods_given_a_row_add_up_and_a_slip_is_that_of_its_source(weight):
+    rng = np.random.default_rng(0)
+    cells = rng.lognormal(2, 0.5, 4000).round(1)
+    marginal, folds = Marginal.fit(cells), np.arange(4000) % 4
+    inside = (cells > marginal.knots[0]) & (cells < marginal.knots[-1])
+    fractions = np.interp(cells, marginal.knots, marginal.cumulative)
+    assert marginal.scores(cells)[inside] == pytest.approx(stats.norm.ppf(fractions[inside]))
+    predicted = 0.8 * marginal.scores(cells) + rng.normal(0, 0.4, 4000)
+    residuals = replace(Residuals.fit(marginal, cells, predicted, folds), weight=weight)
+    grid = np.arange(4000) / 10
+    found = residuals.judge(marginal, grid, np.full(4000, 0.1), np.full(4000, -1))
+    assert found.given.sum() == pytest.approx(1, abs=0.03)
+    assert found.expected[0] == pytest.approx(np.exp(2.05), rel=0.05)
+    assert (found.factor[800], found.sides[800], found.sides[80], found.sides[8]) == (0.1, 1, 0, -1)
+    assert found.likeliest[800] == pytest.approx(0.2 * found.given[80])
+
+
 def test_students_tail():
     t = np.array([-50, -1, 0, 0.3, 4, 1e9])
-    np.testing.assert_allclose(_student_tail(t), stats.t.sf(t, 4))
+    np.testing.assert_allclose(list(map(student_tail, t)), stats.t.sf(t, 4))
 
 
 @pytest.mark.parametrize("damaged", [0, 0.2])
 def test_damaged_rows_do_not_use_up_the_rate(damaged):
     rng = np.random.default_rng(0)
     x = rng.normal(size=50_000) + 3 * (rng.random(50_000) < damaged)
-    least = threshold(3 * x - 4.5, 0.01)  # The log likelihood ratio of a shift by 3.
+    least = Threshold(3 * x - 4.5).at(0.01)  # The log likelihood ratio of a shift by 3.
     assert stats.norm.sf((least + 4.5) / 3) == pytest.approx(0.01, rel=0.15)

@@ -1,19 +1,94 @@
-"""The conditional mean of a Gaussian, which is the first guess at every gap of a row at once."""
+"""The loops that prepare what a column's model knows of a row."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from lattinet._kernels.compile import compiled
 
 
+class Selection(NamedTuple):
+    """One model's `columns`, and their `terms` in a design. The other arrays are by those terms.
+
+    `places` say which of the columns a term is of. It is the indicator of one of its `codes`, or
+    with a code of -1 it stands for the number `offsets + scales * (term + means)`.
+    """
+
+    columns: np.ndarray
+    terms: np.ndarray
+    places: np.ndarray
+    means: np.ndarray
+    codes: np.ndarray
+    offsets: np.ndarray
+    scales: np.ndarray
+    precision: np.ndarray
+
+
+@compiled
+def select_rows(
+    all_values: np.ndarray, all_terms: np.ndarray, rows: np.ndarray, chosen: Selection
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the `chosen` values and terms of some `rows`, with their gaps filled by `complete`."""
+    values = np.empty((len(rows), len(chosen.columns)))
+    terms = np.empty((len(rows), len(chosen.terms)))
+    for at in range(len(rows)):
+        row, has_gaps, best = np.uint64(rows[at]), False, 0.0
+        for place in range(len(chosen.columns)):
+            values[at, place] = value = all_values[row, np.uint64(chosen.columns[place])]
+            has_gaps |= value != value
+        for term in range(len(chosen.terms)):
+            terms[at, term] = all_terms[row, np.uint64(chosen.terms[term])]
+        if not has_gaps:
+            continue
+        complete(terms[at : at + 1], chosen.precision)
+        for term, place in enumerate(chosen.places):
+            if np.isnan(all_values[row, chosen.columns[place]]):
+                guess, is_first = terms[at, term] + chosen.means[term], np.isnan(values[at, place])
+                if chosen.codes[term] >= 0 and (is_first or guess > best):
+                    values[at, place], best = chosen.codes[term], guess
+                elif is_first:
+                    values[at, place] = chosen.offsets[term] + chosen.scales[term] * guess
+    return values, terms
+
+
+@compiled
+def with_linear_scores(
+    values: np.ndarray, terms: np.ndarray, slopes: np.ndarray, folds: np.ndarray
+) -> np.ndarray:
+    """Append each row's scores to its values. `slopes` is folds by scores by terms and a constant.
+
+    Unlike a BLAS product, this rounds the same way however many rows there are.
+    """
+    width, size = values.shape[1], terms.shape[1]
+    out = np.empty((len(values), width + slopes.shape[1]))
+    for row in range(len(values)):
+        for place in range(width):
+            out[row, place] = values[row, place]
+        for score in range(slopes.shape[1]):
+            own, last = slopes[folds[row], score], size - 1
+            # Two sums, so that each addition need not wait for the one before.
+            even, odd = own[size], own[last] * terms[row, last] if size % 2 else 0.0
+            for pair in range(size // 2):
+                even += own[2 * pair] * terms[row, 2 * pair]
+                odd += own[2 * pair + 1] * terms[row, 2 * pair + 1]
+            out[row, width + score] = even + odd
+    return out
+
+
 @compiled
 def complete(rows: np.ndarray, precision: np.ndarray) -> None:
-    """Replace each row's NaNs, at m, by the x with `precision[m, m] x = -precision[m] row`."""
+    """Replace each row's NaNs, at m, by the x with `precision[m, m] x = -precision[m] row`.
+
+    That is the conditional mean of a Gaussian.
+    """
+    gaps = np.empty(rows.shape[1], np.int64)
     for row in rows:
-        gaps = np.flatnonzero(row != row)
-        size = len(gaps)
-        system = np.zeros((size, size + 1))
-        for i in range(size):
-            row[gaps[i]] = 0
+        size = 0
+        for j in range(len(row)):
+            if row[j] != row[j]:
+                gaps[size], row[j] = j, 0
+                size += 1
+        system = np.empty((size, size + 1))
         for i in range(size):
             line, total = precision[gaps[i]], 0.0
             for j in range(len(row)):

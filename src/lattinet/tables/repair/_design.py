@@ -9,7 +9,7 @@ import numpy as np
 from lattinet._base.state import Array
 from lattinet._kernels import threads
 from lattinet.columns.scaling import LEVEL, Input, Scaling, common_levels
-from lattinet.tables.repair._conditional import complete
+from lattinet.tables.repair._conditional import Selection, complete, select_rows
 from lattinet.tables.repair._marginal import Marginal
 
 _MOST_INDICATORS, _MOST_TERMS = 24, 2000  # For one category, and for all of them together.
@@ -31,6 +31,15 @@ class DesignRows(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "DesignRows":
         return DesignRows(self.values[rows], self.terms[rows], self.folds[rows])
+
+    def given(self, selection: Selection, chosen: np.ndarray) -> "DesignRows":
+        """Keep the `chosen` rows and one model's predictors, with a linear guess at each gap.
+
+        The column to be predicted has no say. If it had, its model would learn to read it back
+        from the guesses, which tell nothing of it when it is itself a gap.
+        """
+        values, terms = select_rows(self.values, self.terms, chosen, selection)
+        return DesignRows(values, terms, self.folds[chosen])
 
 
 @dataclass(frozen=True)
@@ -87,34 +96,24 @@ class Design:
         terms = self._scaling.of(values, _FARTHEST, np.float64, keep_gaps=True)
         for index, marginal in enumerate(self.marginals):
             if marginal:
-                terms[self.spans[index][1]] = marginal.scores(values[:, index].copy())
+                terms[self.spans[index][1]] = marginal.scores(values[:, index])
+        values = np.require(values, requirements=["C", "W"])  # Or a loop would compile twice.
         return DesignRows(values, np.subtract(terms.T, self.means, order="C"), folds)
 
-    def given(self, rows: DesignRows, chosen: np.ndarray, predictors: np.ndarray) -> DesignRows:
-        """Keep the `chosen` rows and the `predictors`, and fill gaps as their Gaussian expects.
-
-        The column to be predicted has no say. If it had, its model would learn to read it back
-        from the guesses, which tell nothing of it when it is itself a gap.
-        """
-        # The other predictors are calendar features, which have no terms.
-        columns = predictors[predictors < len(self.spans)].tolist()
-        own = np.concatenate([np.empty(0, int), *(self.spans[index] for index in columns)])
-        values, terms = rows.values[np.ix_(chosen, predictors)], rows.terms[np.ix_(chosen, own)]
-        gaps, end = np.isnan(values), 0
-        if gaps.any():
-            complete(terms, np.linalg.inv(self.covariance[np.ix_(own, own)]))
-        for place, index in enumerate(columns):
-            span, marginal = self.spans[index], self.marginals[index]
-            at = np.flatnonzero(gaps[:, place])
-            end += len(span)
-            if not (len(at) and len(span)):
-                continue
-            guesses = terms[at, end - len(span) : end] + self.means[span]
-            if marginal:
-                values[at, place] = marginal.mean + marginal.spread * guesses[:, 0]
-            else:
-                values[at, place] = self.indicated[index][guesses.argmax(axis=1)]
-        return DesignRows(values, terms, rows.folds[chosen])
+    def select(self, predictors: np.ndarray) -> Selection:
+        """Find the terms of these predictors. Calendar features come last, and have none."""
+        spans = [self.spans[index] for index in predictors[predictors < len(self.spans)]]
+        own, scaling = np.concatenate([np.empty(0, int), *spans]), self._scaling
+        return Selection(
+            columns=predictors.copy(),
+            terms=own,
+            places=np.repeat(np.arange(len(spans)), list(map(len, spans))),
+            means=self.means[own],
+            codes=np.where(scaling.kinds[own] == LEVEL, scaling.codes[own], -1),
+            offsets=scaling.offsets[own],
+            scales=scaling.scales[own],
+            precision=np.linalg.inv(self.covariance[np.ix_(own, own)]),
+        )
 
     def set_codes(
         self, rows: DesignRows, chosen: np.ndarray, index: int, codes: np.ndarray

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from lattinet._base.state import Array
+from lattinet._base.state import Array, require
 from lattinet.columns import Feature
 from lattinet.tables.learners.part import N_FOLDS, Task
 from lattinet.tables.learners.trees import Effort, Rules
+from lattinet.tables.repair._conditional import Selection, with_linear_scores
 from lattinet.tables.repair._design import DesignRows
 
 _RIDGES = np.array([1e-3, 1, 10, 100, 1e3, 1e9])  # In rows. The held-out error chooses one.
@@ -74,24 +76,25 @@ class Learner:
             return learner, learner.scores(rows)
         return learner, held_out + start * linear[:, :1]
 
-    def check(self, features: Sequence[Feature], predictors: np.ndarray, n_outputs: int) -> None:
+    def check(self, features: Sequence[Feature], selection: Selection, n_outputs: int) -> None:
         """Refuse a saved state that could send a compiled loop out of bounds."""
-        self.rules.check(input_features(features, predictors, self.slopes.shape[2]), n_outputs)
+        _, n_slopes, n_scores = self.slopes.shape
+        require(n_slopes == len(selection.terms) + 1, "slopes")
+        self.rules.check(input_features(features, selection.columns, n_scores), n_outputs)
 
     def scores(self, rows: DesignRows) -> np.ndarray:
         """Rows by outputs. A row that was learned from is scored by the model that never saw it."""
-        slopes = np.concatenate([self.slopes, self.slopes.mean(axis=0, keepdims=True)])
-        linear = np.empty((len(rows.folds), slopes.shape[2]))
-        for fold in np.unique(rows.folds):
-            chosen = np.flatnonzero(rows.folds == fold)
-            terms = rows.terms[chosen]
-            # Unlike a BLAS product, this rounds the same way however many rows there are.
-            linear[chosen] = (
-                np.einsum("ij,kj->ik", terms, slopes[fold, :-1].T.copy()) + slopes[fold, -1]
-            )
+        inputs = with_linear_scores(rows.values, rows.terms, self._slopes, rows.folds.astype(int))
         folds = np.where(rows.folds < len(self.rules.ends), rows.folds, -1)
-        inputs = np.column_stack([rows.values, linear])
-        return self.rules.scores(inputs, 1, folds) + self.start * linear[:, :1]
+        return (
+            self.rules.scores(inputs, 1, folds) + self.start * inputs[:, rows.values.shape[1], None]
+        )
+
+    @cached_property
+    def _slopes(self) -> np.ndarray:
+        """Each fold's, and last (fold -1) their mean, by scores by terms."""
+        slopes = np.concatenate([self.slopes, self.slopes.mean(axis=0, keepdims=True)])
+        return slopes.transpose(0, 2, 1).copy()
 
 
 def input_features(

@@ -9,11 +9,11 @@ from scipy.special import ndtr, ndtri
 
 from lattinet._base.state import Array
 from lattinet.columns.scaling import Moments
+from lattinet.tables.repair import _densities as densities
 
 _DECIMAL_STEPS = 10.0 ** np.arange(3, -9, -1)
 _TIME_STEPS = np.array([86_400.0, 3600, 60, 1])
 _ON_GRID = 0.95  # A few wrong values must not change a column's decimals.
-_NEGATIVE = 0.01  # How much of its tail crosses zero, in a column that has kept above it.
 _EXTREME = 50  # Past the outer knot, in what for normal values would be standard deviations.
 _KNOT_SCORES = np.arange(-3.6, 3.7, 0.2)  # Knots lie evenly in normal scores, so tails get many.
 _ROWS_A_KNOT = 8  # Between fewer rows, the density would be mostly noise.
@@ -23,20 +23,15 @@ _FEW_VALUES = 12  # A column of no more values holds codes, and is filled only w
 
 
 class Interval(NamedTuple):
-    """The normal scores at each end of what rounds to a value, and its `width`.
+    """The normal scores at each end of what rounds to a value, and its probability `mass`.
 
     `weight` is less than 1 for a value with more decimals than the column has, or another sign.
     """
 
     low: np.ndarray
     high: np.ndarray
-    width: np.ndarray
     weight: np.ndarray
-
-    def mass(self) -> np.ndarray:
-        """The probability of each value, with nothing known of its row."""
-        near, far = np.where(self.low > 0, [-self.low, -self.high], [self.high, self.low])
-        return (ndtr(near) - ndtr(far)) * self.weight
+    mass: np.ndarray
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,11 +55,14 @@ class Marginal:
         values, counts = np.unique(cells if len(cells) else [0.0], return_counts=True)
         # A few values may all be multiples of ten by chance.
         steps = _TIME_STEPS if is_time else _DECIMAL_STEPS[3 * (len(values) < 20) :]
-        fits = ((step, counts @ _is_on_grid(values, step) / counts.sum()) for step in steps)
+        fits = (
+            (step, np.average(densities.is_on_grid(values, step), weights=counts)) for step in steps
+        )
         step, on_grid = next((fit for fit in fits if fit[1] >= _ON_GRID), (0, 1))
         _, (mean,), (spread,) = Moments.of(values[:, None], counts)
         spread = spread or abs(mean) or 1.0
-        knots, cumulative = _knots(values, counts, _width(values, step, spread), trim)
+        widths = densities.rounding_width(values, step, spread)
+        knots, cumulative = _knots(values, counts, widths, trim)
         are_codes = len(values) <= _FEW_VALUES and counts.sum() > 5 * len(values)
         return cls(
             knots=knots,
@@ -80,37 +78,23 @@ class Marginal:
 
     def scores(self, cells: np.ndarray) -> np.ndarray:
         """Give normal scores, which past the outer knots grow as the logarithm of the distance."""
-        scores = ndtri(np.interp(cells, self.knots, self.cumulative))
-        for sign, knot, slope in zip((-1, 1), self.knots[[0, -1]], self._slopes, strict=True):
-            beyond = np.flatnonzero(sign * cells > sign * knot)
-            scores[beyond] += sign * (np.log(slope + abs(cells[beyond] - knot)) - np.log(slope))
-        return scores
+        return densities.normal_scores(self.curve, cells.copy())
 
     def values_at(self, scores: np.ndarray) -> np.ndarray:
         """Undo `scores`, as far as the outer knots."""
         return np.interp(ndtr(scores), self.cumulative, self.knots)
 
     def interval(self, cells: np.ndarray) -> Interval:
-        width = _width(cells, self.step, self.spread)
-        # A value with one more decimal is one of ten that round alike.
-        weight = np.where(self.is_on_grid(cells), 1, self.off_grid / 10)
-        if self.knots[0] >= -self.step:
-            weight = np.where(cells < 0, weight * _NEGATIVE, weight)
-        return Interval(
-            self.scores(cells - width / 2), self.scores(cells + width / 2), width, weight
-        )
-
-    def is_on_grid(self, cells: np.ndarray) -> np.ndarray:
-        return _is_on_grid(cells, self.step) if self.step else np.ones(len(cells), bool)
+        return Interval(*densities.intervals(self.curve, cells.copy()))
 
     def is_near(self, cells: np.ndarray) -> np.ndarray:
         """Whether values lie within a standard deviation of the range, and keep its sign."""
-        low = self.low - self.spread if self.low < 0 else max(self.low - self.spread, 0)
-        return (cells >= low - self.step / 2) & (cells <= self.high + self.spread)
+        return (cells >= self.curve.nearest) & (cells <= self.curve.farthest)
 
     def is_extreme(self, cells: np.ndarray) -> np.ndarray:
         """Whether values lie farther out than even a heavy tail reaches."""
-        low, high = self.knots[[0, -1]] + _EXTREME * self._slopes * [-1, 1]
+        low = self.knots[0] - _EXTREME * self.curve.low_slope
+        high = self.knots[-1] + _EXTREME * self.curve.high_slope
         return ((cells < low) | (cells > high)) & (self.knots[-1] - self.knots[0] > 1.5 * self.step)
 
     def tidy(self, cells: np.ndarray) -> np.ndarray:
@@ -127,24 +111,19 @@ class Marginal:
     def undo(self, cells: np.ndarray, factors: np.ndarray) -> np.ndarray:
         """Multiply, and drop the error of floating point, so that 51 times 0.1 is 5.1."""
         undone = np.array([float(f"{value:.15g}") for value in cells * factors])
-        return np.where(self.is_on_grid(undone), self.rounded(undone), undone)
+        if not self.step:
+            return undone
+        return np.where(densities.is_on_grid(undone, self.step), self.rounded(undone), undone)
 
     @cached_property
-    def _slopes(self) -> np.ndarray:
-        """How far the values move over the last unit of score, at each end."""
+    def curve(self) -> densities.Curve:
+        """What the compiled loops take."""
         inner = self.values_at(ndtri(self.cumulative[[0, -1]]) + np.array([1, -1]))
-        return np.maximum(abs(inner - self.knots[[0, -1]]), max(self.step, self.spread * 1e-3))
-
-
-def _is_on_grid(cells: np.ndarray, step: float) -> np.ndarray:
-    steps = np.clip(cells, -1e30, 1e30) / step
-    # The tolerance lets through decimals that have been stored as float32.
-    return abs(steps - np.round(steps)) <= np.minimum(2e-7 * abs(steps), 1e-2)
-
-
-def _width(cells: np.ndarray, step: float, spread: float) -> np.ndarray:
-    """The width of what rounds to each value. It is never so small that its ends score alike."""
-    return np.maximum(step or spread * 1e-6, abs(cells) * 1e-11)
+        slopes = np.maximum(abs(inner - self.knots[[0, -1]]), max(self.step, self.spread * 1e-3))
+        low = self.low - self.spread if self.low < 0 else max(self.low - self.spread, 0)
+        near = low - self.step / 2, self.high + self.spread
+        numbers = map(float, (self.step, self.off_grid, self.spread, *slopes, *near))
+        return densities.Curve(self.knots.copy(), self.cumulative.copy(), *numbers)
 
 
 def _knots(

@@ -9,19 +9,19 @@ from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 
-from lattinet._base import Array, Command, Jobs, Range, Seed, Value
+from lattinet._base import Array, Command, Jobs, Range, Seed, Value, derived
 from lattinet._base.parameters import check_parameters
 from lattinet._base.state import Field, require
 from lattinet._base.validation import Rows
 from lattinet._text import count, listing, number
 from lattinet.columns import Encoded, TableModel
 from lattinet.tables.repair._accepted import as_edits, check_edits
-from lattinet.tables.repair._corrections import Changes, Correction
+from lattinet.tables.repair._corrections import Changes, Correction, Proposals
 from lattinet.tables.repair._gaps import Gaps
-from lattinet.tables.repair._proposals import Proposer, empty_cells, row_evidence
+from lattinet.tables.repair._proposals import Proposer, empty_cells, row_evidence, warn_of_changes
 from lattinet.tables.repair._reasons import explain
 from lattinet.tables.repair._table import Table
-from lattinet.tables.repair._threshold import threshold
+from lattinet.tables.repair._threshold import Threshold
 from lattinet.tables.repair._upgrade import from_version_2
 from lattinet.tables.repair._writing import in_library, select_columns, with_changes
 
@@ -143,12 +143,12 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
         if corrections is not None:
             edits = as_edits(corrections)
             return self._written(X, check_edits(edits, encoded, self._encoder.columns))
-        found = self._proposer().propose(encoded)
+        found = self._propose(encoded)
         return self._written(X, found.changes(found.chosen(accept=False)))
 
     def explain(self, X: Rows) -> list[Correction]:
         """Give every proposal: the sure ones by row, and then the suspects, strongest first."""
-        found = self._proposer().propose(self._encode_all(X))
+        found = self._propose(self._encode_all(X))
         return explain(found, self._table, found.chosen(accept=True))
 
     @property
@@ -200,9 +200,18 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
         self._places(X)
         return self._encode(X, lenient=True)
 
+    def _propose(self, encoded: Encoded) -> Proposals:
+        found = self._proposer().propose(encoded)
+        warn_of_changes(found)
+        return found
+
+    @derived
+    def _threshold(self) -> Threshold:
+        return Threshold(self.calibration_)
+
     def _proposer(self) -> Proposer:
         check_parameters(self)
-        least = threshold(self.calibration_, self.false_repair_rate)
+        least = self._threshold.at(self.false_repair_rate)
         return Proposer(self._table, self._encoder.features, self._gaps, least, self.n_jobs)
 
     def _written(self, X: Rows, changes: Iterable[Changes]) -> Rows:

@@ -1,7 +1,7 @@
 """A number column given the rest of its row: what to expect, and whether a cell has gone wrong."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -9,20 +9,18 @@ from scipy.special import ndtr, ndtri
 
 from lattinet._base.state import Array
 from lattinet.tables.learners.part import N_FOLDS
+from lattinet.tables.repair._densities import EDGES, TINY, Errors, likelihoods, rounding_width
 from lattinet.tables.repair._design import DesignRows
 from lattinet.tables.repair._learner import Learner, TrainingSet
-from lattinet.tables.repair._marginal import Interval, Marginal
+from lattinet.tables.repair._marginal import Marginal
 
-# How a number goes wrong, and how often: a slip that one of these factors undoes, another row's
-# value, or an arbitrary one. The odds are our own, and only their order of magnitude matters.
-SLIPS = {-1: 0.2, 0.1: 0.2, 10: 0.2, 0.01: 0.02, 100: 0.02, 0.001: 0.02, 1000: 0.02}
+# How often a number goes wrong in other ways than a slip: by taking another row's value, or an
+# arbitrary one. The odds are our own, and only their order of magnitude matters.
 _SWAPPED, _ARBITRARY = 0.27, 0.05
 _ARBITRARY_SPAN = 50  # The range, both signs together, of the logarithm of an arbitrary value.
-_EDGES = np.array([-2.3, -1.7, -1.2, -0.7, -0.25, 0.25, 0.7, 1.2, 1.7, 2.3])  # In normal scores.
-_N_BINS = len(_EDGES) + 1
+_N_BINS = len(EDGES) + 1
 _PRIOR_ROWS = 10  # Each bin's counts and scale are shrunk as if it had this many more, all typical.
 CERTAIN = 20.0  # Evidence that is past any threshold.
-TINY = 1e-300
 # A false repair is not worth risking for a cell that would hardly move. So the odds of damage fall
 # with the square of the move, below one standard deviation, down to this fraction of them.
 _SMALL_MOVES = 0.02
@@ -38,6 +36,22 @@ class CellScores(NamedTuple):
     likelihood: np.ndarray
     evidence: np.ndarray
     sides: np.ndarray
+
+
+class Likelihoods(NamedTuple):
+    """For each cell: its probability `given` its row, its `plain` one, and the `expected` value.
+
+    `slipped` is the probability that another value was there and slipped. The `likeliest` slip
+    takes this much of that, and its `factor` undoes it. `sides` marks the outer 6% of errors.
+    """
+
+    given: np.ndarray
+    plain: np.ndarray
+    expected: np.ndarray
+    sides: np.ndarray
+    slipped: np.ndarray
+    likeliest: np.ndarray
+    factor: np.ndarray
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,46 +70,57 @@ class Residuals:
 
     @classmethod
     def fit(
-        cls, predicted: np.ndarray, scores: np.ndarray, cells: Interval, folds: np.ndarray
+        cls, marginal: Marginal, cells: np.ndarray, predicted: np.ndarray, folds: np.ndarray
     ) -> Self:
-        edges = np.quantile(predicted, ndtr(_EDGES))
+        scores, interval = marginal.scores(cells), marginal.interval(cells)
+        edges = np.quantile(predicted, ndtr(EDGES))
         bins, errors = np.searchsorted(edges, predicted), abs(scores - predicted)
         typical = np.quantile(errors, np.linspace(0, 1, _PRIOR_ROWS))
         medians = [np.median(np.append(errors[bins == each], typical)) for each in range(_N_BINS)]
         counts = np.zeros((N_FOLDS, _N_BINS, _N_BINS), np.int32)
-        np.add.at(counts, (folds, bins, _bins(cells)), 1)
+        np.add.at(
+            counts, (folds, bins, np.searchsorted(EDGES, (interval.low + interval.high) / 2)), 1
+        )
         # Half of Student's t lies within 0.74 of its centre.
         model = cls(edges=edges, scales=np.maximum(medians, 1e-3) / 0.74, counts=counts, weight=0.5)
-        smooth, tabled = model._parts(predicted, cells, folds)
+        smooth, tabled = (
+            replace(model, weight=weight).judge(marginal, cells, predicted, folds).given
+            for weight in (1, 0)
+        )
         return replace(model, weight=mixture_weight(smooth, tabled))
 
-    def mass(self, predicted: np.ndarray, cells: Interval, folds: np.ndarray) -> np.ndarray:
-        smooth, tabled = self._parts(predicted, cells, folds)
-        return self.weight * smooth + (1 - self.weight) * tabled
+    def judge(
+        self,
+        marginal: Marginal,
+        cells: np.ndarray,
+        predicted: np.ndarray,
+        folds: np.ndarray,
+        doubt: np.ndarray | float = 0,
+    ) -> Likelihoods:
+        """`doubt` is the weight of the `marginal` alone, in a mixture with the prediction."""
+        by_row = cells.copy(), predicted.copy(), folds.astype(np.intp), np.zeros(len(cells)) + doubt
+        return Likelihoods(*likelihoods(marginal.curve, self._errors, *by_row))
 
     def spread(self, predicted: np.ndarray) -> np.ndarray:
         """Give rows by equally likely scores."""
         scales = self.scales[np.searchsorted(self.edges, predicted)]
         return predicted[:, None] + scales[:, None] * _QUANTILES
 
-    def sides(self, predicted: np.ndarray, cells: Interval) -> np.ndarray:
-        """Give -1 and 1 for the lowest and highest 6% of errors, and 0 for the rest."""
-        reach = 2 * self.scales[np.searchsorted(self.edges, predicted)]
-        return 1 * (cells.low > predicted + reach) - (cells.high < predicted - reach)
-
-    def _parts(
-        self, predicted: np.ndarray, cells: Interval, folds: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        bins = np.searchsorted(self.edges, predicted)
-        low, high = (np.array([cells.low, cells.high]) - predicted) / self.scales[bins]
-        near, far = np.where(low > 0, [low, high], [-high, -low])
-        smooth = (_student_tail(near) - _student_tail(far)) * cells.weight
+    @cached_property
+    def _errors(self) -> Errors:
         counts = others(self.counts)
         overall = (counts.sum(axis=1, keepdims=True) + 0.5) / (
             counts.sum(axis=(1, 2), keepdims=True) + 0.5
         )
         lifts = (counts / overall + _PRIOR_ROWS) / (counts.sum(axis=2, keepdims=True) + _PRIOR_ROWS)
-        return np.maximum(smooth, TINY), cells.mass() * lifts[folds, bins, _bins(cells)] + TINY
+        return Errors(self.edges.copy(), self.scales.copy(), lifts, float(self.weight))
+
+
+def plain_likelihoods(marginal: Marginal, cells: np.ndarray) -> Likelihoods:
+    """Judge cells with nothing known of their rows."""
+    counts, zeros = np.zeros((N_FOLDS, _N_BINS, _N_BINS), np.int32), np.zeros(len(cells))
+    unused = Residuals(edges=EDGES, scales=np.ones(_N_BINS), counts=counts, weight=0)
+    return unused.judge(marginal, cells, zeros, zeros, doubt=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,11 +145,8 @@ class NumberModel:
         skill = 1 - np.mean((targets - predicted[:, 0]) ** 2) / (np.var(targets) or 1)
         by_score = residuals = None
         if judged:
-            scores = marginal.scores(cells)
-            by_score, predicted = Learner.fit(training, scores)
-            residuals = Residuals.fit(
-                predicted[:, 0], scores, marginal.interval(cells), training.rows.folds
-            )
+            by_score, predicted = Learner.fit(training, marginal.scores(cells))
+            residuals = Residuals.fit(marginal, cells, predicted[:, 0], training.rows.folds)
         return cls(by_value=by_value, by_score=by_score, residuals=residuals, skill=float(skill))
 
     def predict(self, rows: DesignRows, marginal: Marginal) -> np.ndarray:
@@ -140,42 +162,21 @@ class NumberModel:
         """Give the scores, and the factor that undoes a slip, or 0 for another fault."""
         assert self.by_score is not None
         assert self.residuals is not None
-        predicted, interval = self.by_score.scores(rows)[:, 0], marginal.interval(cells)
-        residuals = self.residuals
-
-        def mass_of(values: Interval, at: np.ndarray | slice) -> np.ndarray:
-            given = residuals.mass(predicted[at], values, rows.folds[at])
-            return (1 - doubt[at]) * given + doubt[at] * values.mass()
-
-        mass = mass_of(interval, slice(None))
-        expected = marginal.values_at(predicted)
-        moves = np.minimum(abs(cells - expected) / marginal.spread, 1) ** 2 + _SMALL_MOVES
-        other = other_faults(marginal, cells, interval, moves)
-        # Slips take most of the time, and cannot explain a cell that is likely as it stands.
-        odd = np.flatnonzero(
-            (mass < interval.mass())
-            | (interval.weight < 1)
-            | (interval.low > 1.5)
-            | (interval.high < -1.5)
-        )
-        slips = slip_masses(marginal, cells[odd], lambda values, at: mass_of(values, odd[at]))
-        slips *= moves[odd]
-        factors = np.zeros(len(cells))
-        factors[odd] = np.where(
-            slips.max(axis=0) > other[odd], np.array([*SLIPS])[slips.argmax(axis=0)], 0
-        )
-        other[odd] += slips.sum(axis=0)
-        evidence = np.log(other + TINY) - np.log(mass)
+        predicted = self.by_score.scores(rows)[:, 0]
+        found = self.residuals.judge(marginal, cells, predicted, rows.folds, doubt)
+        moves = np.minimum(abs(cells - found.expected) / marginal.spread, 1) ** 2 + _SMALL_MOVES
+        other, likelihood = other_faults(marginal, cells, moves * found.plain), np.log(found.given)
+        evidence = np.log(other + moves * found.slipped + TINY) - likelihood
         evidence[marginal.is_extreme(cells)] += CERTAIN
-        return CellScores(np.log(mass), evidence, residuals.sides(predicted, interval)), factors
+        factors = np.where(moves * found.likeliest > other, found.factor, 0)
+        return CellScores(likelihood, evidence, found.sides), factors
 
 
-def other_faults(
-    marginal: Marginal, cells: np.ndarray, interval: Interval, swaps: np.ndarray | float = 1
-) -> np.ndarray:
-    """The probability of these values, if they came from other rows or from nowhere."""
-    anywhere = interval.width / (abs(cells - marginal.mean) + marginal.spread) / _ARBITRARY_SPAN
-    return _SWAPPED * swaps * interval.mass() + _ARBITRARY * anywhere
+def other_faults(marginal: Marginal, cells: np.ndarray, masses: np.ndarray | float) -> np.ndarray:
+    """The probability of these values, if they are arbitrary, or other rows' with these masses."""
+    width = rounding_width(cells, marginal.step, marginal.spread)
+    anywhere = width / (abs(cells - marginal.mean) + marginal.spread) / _ARBITRARY_SPAN
+    return _SWAPPED * masses + _ARBITRARY * anywhere
 
 
 def mixture_weight(first: np.ndarray, second: np.ndarray) -> float:
@@ -191,28 +192,3 @@ def others(counts: np.ndarray) -> np.ndarray:
     """From counts by fold, those of all the other folds, and last (fold -1) those of all."""
     total = counts.sum(axis=0, keepdims=True)
     return np.concatenate([total - counts, total])
-
-
-def slip_masses(
-    marginal: Marginal, cells: np.ndarray, mass: Callable[[Interval, np.ndarray], np.ndarray]
-) -> np.ndarray:
-    """Slips by cells: the probability that the value which it would undo was there, and slipped."""
-    masses = np.zeros((len(SLIPS), len(cells)))
-    for slip, (factor, odds) in enumerate(SLIPS.items()):
-        at = np.flatnonzero(marginal.is_near(cells * factor) & (cells != 0))
-        if len(at):
-            # Rounded values map one to one. A density is stretched by the factor.
-            stretch = 1 if marginal.step else abs(factor)
-            masses[slip, at] = odds * stretch * mass(marginal.interval(cells[at] * factor), at)
-    return masses
-
-
-def _bins(cells: Interval) -> np.ndarray:
-    return np.searchsorted(_EDGES, (cells.low + cells.high) / 2)
-
-
-def _student_tail(t: np.ndarray) -> np.ndarray:
-    """The upper tail of Student's t with 4 degrees of freedom, in a form that is exact far out."""
-    root = np.sqrt(4 + t * t)
-    rest = np.where(t > 0, 4 / (root * (root + abs(t))), 1 - t / root)
-    return rest * rest * (3 - rest) / 4

@@ -90,13 +90,6 @@ class Proposer:
         judged = empty.any(axis=1) | (np.arange(len(empty)) % step == 0)
         found, more = self._judge(encoded, empty, judged, changed)
         while more:  # A changed column makes others look wrong, so judge those again without it.
-            for index in more:
-                warnings.warn(
-                    f"Column {self.columns[index].name!r} is left alone, since most of its values "
-                    "do not fit the model. If they are right, fit again. If not, restore their "
-                    "form or unit.",
-                    stacklevel=4,
-                )
             found, more = self._judge(encoded, empty, judged, [*found.changed, *more])
         self._add_gaps(found, empty, accept and not gaps_only)
         found.kinds[gaps_only & (found.kinds != GAP)] = UNCHANGED
@@ -175,6 +168,16 @@ class Proposer:
             self.table.fill(values[rows], likeliest[rows])
 
         _by_blocks("Filling", fill, values, self.n_jobs)
+
+
+def warn_of_changes(found: Proposals) -> None:
+    """Name the columns that no longer match the model."""
+    for index in found.changed:
+        warnings.warn(
+            f"Column {found.columns[index].name!r} is left alone, since most of its values do not "
+            "fit the model. If they are right, fit again. If not, restore their form or unit.",
+            stacklevel=4,
+        )
 
 
 def row_evidence(table: Table, values: np.ndarray, n_jobs: int | None) -> np.ndarray:

@@ -7,8 +7,8 @@ from typing import Annotated
 import numpy as np
 
 from lattinet._base.state import Array
+from lattinet.tables.repair._densities import SLIPS
 from lattinet.tables.repair._marginal import Marginal
-from lattinet.tables.repair._numbers import SLIPS
 
 _SEARCHED_ROWS, _FEWEST_ROWS = 500, 20
 _MOST_PARTS = 16
@@ -54,11 +54,10 @@ class Sum:
 
     def slips(self, values: np.ndarray) -> np.ndarray:
         """Rows by `columns`: the factor of each cell that would restore a broken sum, or 0."""
-        factors = np.array([*SLIPS])
         implied = self.implied(values)
-        errors = abs(values[:, self.columns] * factors[:, None, None] - implied)
+        errors = abs(values[:, self.columns] * SLIPS[:, None, None] - implied)
         restores = (errors.min(axis=0) <= self.tolerance) & (abs(implied) > self.tolerance)
-        return factors[errors.argmin(axis=0)] * restores
+        return SLIPS[errors.argmin(axis=0)] * restores
 
     def with_exceptions(self, values: np.ndarray) -> "Sum":
         """Note what recurs among the rows that break it. Errors would vary."""

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
 from lattinet.tables.repair._categories import CategoryModel
 from lattinet.tables.repair._corrections import SLIP, SUM, UNCHANGED, UNLIKELY, Proposals
+from lattinet.tables.repair._densities import TINY
 from lattinet.tables.repair._design import DesignRows
-from lattinet.tables.repair._numbers import CERTAIN, TINY, NumberModel, other_faults
+from lattinet.tables.repair._numbers import CERTAIN, NumberModel, other_faults
 from lattinet.tables.repair._sums import Sum
 from lattinet.tables.repair._table import Table
 
@@ -40,7 +40,8 @@ class Assessment(NamedTuple):
 
         It is rounded as the calibration is stored, so that rows tied at the threshold stay tied.
         """
-        total = logsumexp(self.evidence, axis=1) - np.log(self.evidence.shape[1])
+        top = self.evidence.max(axis=1)
+        total = top + np.log(np.exp(self.evidence - top[:, None]).mean(axis=1))
         return total.astype(np.float32).astype(np.float64)
 
 
@@ -50,29 +51,29 @@ def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
     shape = len(values), len(table.models)
     found = Assessment(
         rows,
-        likelihood=np.zeros(shape),
-        evidence=np.full(shape, np.log(TINY)),
-        factors=np.zeros(shape),
+        likelihood=np.zeros(shape, order="F"),
+        evidence=np.full(shape, np.log(TINY), order="F"),
+        factors=np.zeros(shape, order="F"),
         exact=np.full(shape, np.nan),
-        sides=np.zeros(shape, np.int8),
+        sides=np.zeros(shape, np.int8, order="F"),
     )
+    guesses = table.guesses(values)
     for index in np.flatnonzero(table.judged).tolist():
-        cells, model, marginal = (
-            values[:, index],
-            table.models[index],
-            table.design.marginals[index],
-        )
-        guessed = table.has_guesses(index, values)
+        model, marginal = table.models[index], table.design.marginals[index]
+        cells, guessed = values[:, index].copy(), guesses[index]
         at = np.flatnonzero(cells == cells if marginal else (cells >= 0) & ~guessed)
         chosen = table.given(index, rows, at)
         if isinstance(model, NumberModel) and marginal:
             doubt = _DOUBT * guessed[at]
-            scored, found.factors[at, index] = model.assess(chosen, cells[at], doubt, marginal)
+            scored, found.factors[:, index][at] = model.assess(chosen, cells[at], doubt, marginal)
         else:
             assert isinstance(model, CategoryModel)
             scored = model.assess(chosen, cells[at])
-        found.likelihood[at, index], found.evidence[at, index], found.sides[at, index] = scored
-        found.sides[guessed, index] = 0
+        for matrix, own in zip(
+            (found.likelihood, found.evidence, found.sides), scored, strict=True
+        ):
+            matrix[:, index][at] = own
+    found.sides[guesses.T] = 0
     for relation in table.sums:
         _assess_sum(table, relation, values, found)
     return found
@@ -153,14 +154,12 @@ def _assess_sum(table: Table, relation: Sum, values: np.ndarray, found: Assessme
     for member, column in enumerate(relation.columns):
         marginal = table.marginal(column)
         implied[:, member] = marginal.rounded(implied[:, member])
-        now, then = marginal.interval(cells[:, member]), marginal.interval(implied[:, member])
+        now, then = (marginal.interval(each[:, member]).mass for each in (cells, implied))
         odds[:, member] = np.log(
             other_faults(marginal, cells[:, member], now) + (factors[:, member] != 0) + TINY
         )
         # The total is what its parts make it, while a part must be likely in its own right.
-        odds[:, member] += (
-            np.log((then.mass() + TINY) / (now.mass() + TINY)) if member else np.log(_TOTAL_ODDS)
-        )
+        odds[:, member] += np.log((then + TINY) / (now + TINY)) if member else np.log(_TOTAL_ODDS)
     kept = np.flatnonzero(factors.any(axis=1) | relation.is_strict)
     members, odds = np.ix_(rows[kept], relation.columns), odds[kept]
     divided = CERTAIN + odds - odds.max(axis=1, keepdims=True)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Self, cast
 
 import numpy as np
 
-from lattinet._base.state import Array, require
+from lattinet._base.state import Array, require, within
 from lattinet._holdout import deal_folds, group_rows, hash_rows
 from lattinet._kernels import threads
 from lattinet._progress import progress
@@ -14,6 +15,7 @@ from lattinet.columns import Feature
 from lattinet.columns.clocks import advancing_columns
 from lattinet.tables.learners.part import N_FOLDS
 from lattinet.tables.repair._categories import CategoryModel
+from lattinet.tables.repair._conditional import Selection
 from lattinet.tables.repair._design import Design, DesignRows
 from lattinet.tables.repair._learner import TrainingSet
 from lattinet.tables.repair._marginal import Marginal
@@ -77,7 +79,7 @@ class Table:
             cells, marginal = values[:, index], marginals[index]
             present = np.flatnonzero(cells == cells if marginal else cells >= 0)
             training = TrainingSet(
-                rows=design.given(rows, present, predictors[index]),
+                rows=rows.given(design.select(predictors[index]), present),
                 groups=groups[present],
                 features=features,
                 predictors=predictors[index],
@@ -118,12 +120,13 @@ class Table:
         require({*map(len, lists), len(design.indicated)} == {len(self.judged)}, "models")
         require(len(self.often_missing) == len(features), "often_missing")
         require(len(design.means) == sum(map(len, design.spans)), "design")
-        for model, predictors in zip(self.models, self.predictors, strict=True):
+        require(within(self.folds, 0, N_FOLDS), "folds")
+        for model, selection in zip(self.models, self._selections, strict=True):
             if isinstance(model, CategoryModel):
-                model.learner.check(features, predictors, int(model.classes.max()) + 1)
+                model.learner.check(features, selection, int(model.classes.max()) + 1)
             elif model:
                 for learner in filter(None, [model.by_value, model.by_score]):
-                    learner.check(features, predictors, 1)
+                    learner.check(features, selection, 1)
 
     def folds_of(self, values: np.ndarray) -> np.ndarray:
         """Give the fold of each row that was learned from, and -1 for the others."""
@@ -169,14 +172,30 @@ class Table:
                 values[:, index] = np.clip(values[:, index], marginal.low, marginal.high)
         return self.design.rows(values, folds)
 
-    def has_guesses(self, index: int, values: np.ndarray) -> np.ndarray:
-        """Mark the rows with a gap that may make this column's model err more than usual."""
-        unmet = self.predictors[index][~self.often_missing[self.predictors[index]]]
-        return np.isnan(values[:, np.union1d(unmet, self.top_predictors[index])]).any(axis=1)
+    def guesses(self, values: np.ndarray) -> np.ndarray:
+        """Columns by rows: whether a gap in the row may make that model err more than usual."""
+        rows, features = np.divmod(np.flatnonzero(np.isnan(values)), values.shape[1])
+        gaps, columns = self._relied_on[features].nonzero()
+        found = np.zeros((len(self.models), len(values)), bool)
+        found[columns, rows[gaps]] = True
+        return found
 
     def given(self, index: int, rows: DesignRows, chosen: np.ndarray) -> DesignRows:
         """What a column's model is to know of the `chosen` rows."""
-        return self.design.given(rows, chosen, self.predictors[index])
+        return rows.given(self._selections[index], chosen)
+
+    @cached_property
+    def _selections(self) -> list[Selection]:
+        return list(map(self.design.select, self.predictors))
+
+    @cached_property
+    def _relied_on(self) -> np.ndarray:
+        """Features by columns: whether that column's model makes no allowance for a gap there."""
+        found = np.zeros((len(self.often_missing), len(self.models)), bool)
+        for index, predictors in enumerate(self.predictors):
+            found[predictors, index] = ~self.often_missing[predictors]
+            found[self.top_predictors[index], index] = True
+        return found
 
     def _fill_sums(self, values: np.ndarray) -> None:
         """Give each gap that is alone in a sum its exact value."""

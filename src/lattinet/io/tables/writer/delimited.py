@@ -25,6 +25,7 @@ from lattinet.io.tables.writer.splicing import CellMap, joined, splice
 
 # A sign with no letter or digit after it, as in a rule of dashes, computes nothing.
 _FORMULA = r"(?s)\s*[=+\-@].*[\pL\d].*"
+_FORMULA_STARTS = pa.array([bytes([code]) for code in b"=+-@ \t\n\v\f\r"])
 # Digits and punctuation, as in a phone number, can call no function and name no cell. A plus is
 # spared where it starts another number, and not where it adds.
 _DIGITS = r"[+-](?:[\d\s\pZ\pP]|[\s\pP]\+)*"
@@ -187,8 +188,11 @@ class DelimitedWriter(TableWriter):
 
 def _are_formulas(text: pa.Array) -> np.ndarray:
     """Mark the cells that a spreadsheet would run."""
-    found = matches(text, _FORMULA).copy()
-    found[found] = ~matches(pc.ascii_lower(cells.trimmed(text.filter(found))), _HARMLESS)
+    first = pc.binary_slice(text.cast(pa.binary()), 0, 1)  # A pattern is slow to try on every cell.
+    found = mask(pc.is_in(first, _FORMULA_STARTS)).copy()
+    if found.any():
+        found[found] = matches(text.filter(found), _FORMULA)
+        found[found] = ~matches(pc.ascii_lower(cells.trimmed(text.filter(found))), _HARMLESS)
     return found
 
 
