@@ -42,7 +42,7 @@ def test_images_keep_their_places_on_the_grid(image_shape, ax):
     model.image_shape_ = image_shape
     sheet = plot.prototypes(model, ax=ax).images[0].get_array()
     shades = (model.weights_ - model.weights_.min()) / np.ptp(model.weights_)
-    corner = sheet[-2:, -image_shape[1] :]
+    corner = sheet[-2:, -image_shape[1] :, :3]
     last = np.broadcast_to(shades[-1].reshape(*image_shape[:2], -1), corner.shape)
     assert_allclose(corner, last, atol=1e-6)
     with pytest.raises(InputError, match="6 values"):

@@ -1,7 +1,7 @@
 """Pictures of what units, categories and stars have learned."""
 
 from functools import partial
-from math import ceil, isqrt
+from math import ceil
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,13 +19,14 @@ from lattinet.competitive import (
     Outstar,
 )
 from lattinet.errors import InputError
-from lattinet.plot._style import axes, label, new_figure
+from lattinet.plot._patterns import MOST_TICKS, draw_matrix, draw_mosaic, places_in_range
+from lattinet.plot._style import axes, new_figure
 from lattinet.plot.maps import draw_planes, hits, labels, u_matrix, unit_clusters
 
 Layer = KohonenMap | Counterpropagation | ART1 | FuzzyART | FuzzyARTMAP | Instar | Outstar
 
 # As many as stay legible in a figure of the usual size.
-_MOST_IMAGES, _MOST_TICKS, _ROWS_OF_PLANES = 100, 30, 4
+_MOST_IMAGES, _ROWS_OF_PLANES = 100, 4
 
 
 def prototypes(
@@ -41,21 +42,22 @@ def prototypes(
     patterns, rows, columns, kind = _patterns(model)
     if image_shape is None and not isinstance(model, Outstar):
         image_shape = getattr(model, "image_shape_", None)
-    if image_shape is not None:
-        _check_image_shape(tuple(image_shape), patterns.shape[1])
     shown = np.arange(len(patterns))
     if not isinstance(model, KohonenMap):
         is_star = isinstance(model, Instar | Outstar)
         busiest = shown if is_star else np.argsort(-model.hits_, kind="stable")
-        shown = np.sort(busiest[: _MOST_TICKS if image_shape is None else _MOST_IMAGES])
-    ax = axes(ax)
+        shown = np.sort(busiest[: MOST_TICKS if image_shape is None else _MOST_IMAGES])
+    ax, drawn = axes(ax), patterns[shown]
     if image_shape is None:
-        _draw_table(ax, patterns[shown], [rows[row] for row in shown], columns)
+        is_scaled = len(drawn) > 2 and not np.isin(drawn, (0, 1)).all()
+        quantity = "Place in the column's range" if is_scaled else "Weight"
+        drawn = places_in_range(drawn) if is_scaled else drawn
+        draw_matrix(ax, drawn, quantity, [rows[row] for row in shown], columns, "Blues")
         ax.set_ylabel(kind)
     else:
-        across = model.shape[1] if isinstance(model, KohonenMap) else isqrt(len(shown) - 1) + 1
-        staggered = isinstance(model, KohonenMap) and model.grid == "hexagonal"
-        _draw_images(ax, patterns[shown].reshape(-1, *image_shape), across, staggered)
+        grid = (model.shape[1], model.grid == "hexagonal") if isinstance(model, KohonenMap) else ()
+        draw_mosaic(ax, drawn, image_shape, *grid)
+        ax.set_axis_off()
     cut = f" ({len(shown)} of {len(patterns):,})" if len(shown) < len(patterns) else ""
     ax.set_title(f"Prototypes{cut}")
     return ax
@@ -74,49 +76,6 @@ def _patterns(model: Layer) -> tuple[np.ndarray, list[str], list[str], str]:
     if isinstance(model, ART1):
         return weights, names, inputs, "Category"
     return model.boxes_.mean(axis=2), names, inputs, "Category (middle of its box)"
-
-
-def _check_image_shape(shape: tuple[int, ...], width: int) -> None:
-    if len(shape) < 2 or shape[2:] not in [(), (1,), (3,), (4,)] or np.prod(shape) != width:
-        raise InputError(
-            f"image_shape is {shape}, but a pattern has {width:,} values. Give (height, width), or "
-            "(height, width, 3) for colour, with that product."
-        )
-
-
-def _draw_table(ax: Axes, patterns: np.ndarray, rows: list[str], columns: list[str]) -> None:
-    """Columns can be in different units, so each has its own scale of colour."""
-    lows, ranges = patterns.min(axis=0), np.ptp(patterns, axis=0)
-    if len(patterns) > 2 and not np.isin(patterns, (0, 1)).all():
-        shades = np.where(ranges > 0, (patterns - lows) / np.where(ranges > 0, ranges, 1), 0.5)
-        meaning = "Place in the column's range"
-    else:
-        shades, meaning = patterns, "Weight"
-    image = ax.imshow(shades, cmap="Blues", aspect="auto", interpolation="nearest")
-    ax.figure.colorbar(image, ax=ax, shrink=0.7, label=meaning)
-    across, down = (
-        range(0, len(names), ceil(len(names) / _MOST_TICKS)) for names in (columns, rows)
-    )
-    ax.set_xticks(across, [label(columns[j]) for j in across], rotation=45, ha="right")
-    ax.set_yticks(down, [label(rows[i]) for i in down])
-    ax.tick_params(length=0, labelsize=8)
-
-
-def _draw_images(ax: Axes, images: np.ndarray, across: int, staggered: bool) -> None:
-    height, width = images.shape[1:3]
-    images = images.reshape(len(images), height, width, -1)[..., :3].astype(np.float32)
-    images = (images - images.min()) / (np.ptp(images) or 1)
-    gap = max(1, height // 16)
-    step_down, step_across = height + gap, width + gap
-    shift = staggered * (step_across // 2)
-    size = ceil(len(images) / across) * step_down - gap, across * step_across - gap + shift
-    sheet = np.ones((*size, 3), np.float32)
-    for index, image in enumerate(images):
-        row, column = divmod(index, across)
-        top, left = row * step_down, column * step_across + row % 2 * shift
-        sheet[top : top + height, left : left + width] = image
-    ax.imshow(sheet)
-    ax.set_axis_off()
 
 
 def map_overview(

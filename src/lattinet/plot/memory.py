@@ -1,30 +1,23 @@
 """Pictures of what memories store, and of what they recall."""
 
 from collections.abc import Mapping, Sequence
-from math import ceil, isqrt, prod, sqrt
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from lattinet._base import Model
 from lattinet._text import count
 from lattinet.errors import InputError
+from lattinet.plot import _patterns
 from lattinet.plot._style import axes, label, new_figure
 
 if TYPE_CHECKING:
     from lattinet.memory import AutoassociativeMemory, KernelMemory, RobustMemory
 
-_MOST_IMAGES = 36
-_MOST_ROWS = 500
-_MOST_TICKS = 30
-# A larger matrix is drawn from evenly spaced rows and columns.
-_MOST_DRAWN = 1024
-_MISSING = "#9ecae1"
+_MOST_IMAGES, _MOST_ROWS = 36, 500
 
 
 def gallery(
@@ -40,14 +33,15 @@ def gallery(
     sets = {name: _first_images(images, limit) for name, images in rows.items()}
     if not sets or not all(images and images[0].size for images in sets.values()):
         raise InputError('There is nothing to draw. Give, for example, {"stored": X}.')
-    scale = _extremes(np.concatenate(next(iter(sets.values())), axis=None))
+    scale = _patterns.extremes(np.concatenate(next(iter(sets.values())), axis=None))
     across = max(map(len, sets.values()))
     figure = new_figure(0.5 + 1.05 * across, 1.1 * len(sets))
     grid = figure.subplots(len(sets), across, squeeze=False)
     for (name, images), line in zip(sets.items(), grid, strict=True):
         for ax, image in zip(line, images, strict=False):
-            shape = _checked_shape(image.shape if image.ndim > 1 else image_shape, image.size)
-            _draw_image(ax, image.reshape(shape), scale)
+            given = image.shape if image.ndim > 1 else image_shape
+            shape = _patterns.checked_shape(given, image.size)
+            _patterns.draw_image(ax, image.reshape(shape), *scale)
         for ax in line[len(images) :]:
             ax.set_visible(False)
         line[0].set_ylabel(label(name))
@@ -60,12 +54,10 @@ def weight_matrix(model: Model, *, ax: Axes | None = None) -> Axes:
     Infinite weights, which constrain nothing, are pale blue. Complex ones show their real part.
     """
     weights = cast("AutoassociativeMemory", model).weights_
-    ax = axes(ax)
-    _draw_matrix(ax, weights.real, "Weight, real part" if np.iscomplexobj(weights) else "Weight")
-    inputs = model._input_names()
+    ax, inputs = axes(ax), model._input_names()
     outputs = model._output_names(len(weights)) if hasattr(model, "predict") else inputs
-    _name_ticks(ax.xaxis, inputs)
-    _name_ticks(ax.yaxis, outputs)
+    quantity = "Weight, real part" if np.iscomplexobj(weights) else "Weight"
+    _patterns.draw_matrix(ax, weights.real, quantity, outputs, inputs, "magma")
     ax.set(xlabel="Input", ylabel="Output", title=f"Weights of the {type(model).__name__}")
     return ax
 
@@ -88,13 +80,10 @@ def stored_patterns(
     shown = patterns[: _MOST_IMAGES if image_shape else _MOST_ROWS].astype(float)
     ax = axes(ax)
     if image_shape:
-        images = shown.reshape(-1, *_checked_shape(image_shape, shown.shape[1]))
-        _draw_image(ax, _mosaic(images), _extremes(shown))
+        _patterns.draw_mosaic(ax, shown, image_shape)
     else:
-        low, high = np.fmin.reduce(shown), np.fmax.reduce(shown)
-        scaled = (shown - low) / np.where(high > low, high - low, 1)
-        _draw_matrix(ax, scaled, "From the column's least to its greatest")
-        _name_ticks(ax.xaxis, model._input_names())
+        places, quantity = _patterns.places_in_range(shown), "Place in the column's range"
+        _patterns.draw_matrix(ax, places, quantity, [], model._input_names(), "magma")
         ax.set_ylabel("Pattern")
     noun = "kernel row" if patterns is getattr(model, "kernel_", None) else "stored pattern"
     part = f"The first {len(shown)} of " if len(shown) < len(patterns) else ""
@@ -113,59 +102,3 @@ def _first_images(images: ArrayLike, limit: int) -> list[np.ndarray]:
     is_list = isinstance(images, list | tuple) and len(images) and np.ndim(images[0])
     listed = images if is_list else np.atleast_2d(images)
     return [np.asarray(image, float) for image in cast(Sequence[ArrayLike], listed)[:limit]]
-
-
-def _checked_shape(shape: tuple[int, ...] | None, width: int) -> tuple[int, ...]:
-    shape = tuple(shape or (isqrt(width), isqrt(width)))
-    if prod(shape) != width or len(shape) < 2 or shape[2:] not in ((), (1,), (2,), (3,), (4,)):
-        raise InputError(
-            f"A row of {count(width, 'value')} is not an image of shape {shape}. "
-            "Give image_shape as (height, width) or (height, width, channels)."
-        )
-    return shape
-
-
-def _extremes(values: np.ndarray) -> tuple[float, float]:
-    finite = values[np.isfinite(values)]
-    low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
-    return low, high if high > low else low + 1
-
-
-def _mosaic(images: np.ndarray) -> np.ndarray:
-    """Tile images, with missing cells between them."""
-    step = ceil(max(images.shape[1:3]) / 256)
-    images = images.reshape(*images.shape[:3], -1)[:, ::step, ::step]
-    across = ceil(sqrt(len(images)))
-    gap = max(1, images.shape[1] // 24)
-    padding = (0, -len(images) % across), (gap, 0), (gap, 0), (0, 0)
-    tiles = np.pad(images, padding, constant_values=np.nan)
-    lines = [np.hstack(line) for line in tiles.reshape(-1, across, *tiles.shape[1:])]
-    return np.vstack(lines)[gap:, gap:]
-
-
-def _draw_image(ax: Axes, image: np.ndarray, extremes: tuple[float, float]) -> None:
-    low, high = extremes
-    image = np.atleast_3d((image - low) / (high - low)).clip(0, 1)
-    colours = image[..., :3] if image.shape[2] >= 3 else image[..., [0, 0, 0]]
-    opaque = ~np.isnan(colours).any(axis=2)
-    ax.imshow(np.dstack([np.nan_to_num(colours), opaque]))
-    ax.set(xticks=[], yticks=[], facecolor=_MISSING)
-    ax.spines[:].set_visible(False)
-
-
-def _draw_matrix(ax: Axes, matrix: np.ndarray, quantity: str) -> None:
-    down, across = matrix.shape
-    drawn = matrix[:: ceil(down / _MOST_DRAWN), :: ceil(across / _MOST_DRAWN)]
-    extent = (-0.5, across - 0.5, down - 0.5, -0.5)
-    cells = ax.imshow(np.ma.masked_invalid(drawn), "magma", aspect="auto", extent=extent)
-    cells.set(clim=_extremes(drawn), interpolation="nearest")
-    ax.set_facecolor(_MISSING)
-    ax.figure.colorbar(cells, ax=ax, label=quantity)
-    for axis in ax.xaxis, ax.yaxis:
-        axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-
-
-def _name_ticks(axis: Axis, names: list[str]) -> None:
-    if len(names) <= _MOST_TICKS:
-        labels, slant = [label(name) for name in names], 45 * isinstance(axis, XAxis)
-        axis.set_ticks(range(len(names)), labels, rotation=slant, ha="right")

@@ -42,11 +42,7 @@ class Sets:
     def __init__(self, features: Sequence[Feature], ranges: np.ndarray, bends: np.ndarray) -> None:
         self.features, self.ranges, self.bends = features, ranges, bends
         self.names = [
-            each.levels
-            if each.kind == "category"
-            else WORDS
-            if each.kind == "number"
-            else _TIME_WORDS
+            {"category": each.levels, "number": WORDS}.get(each.kind, _TIME_WORDS)
             for each in features
         ]
         sizes = np.array([len(names) for names in self.names])

@@ -136,7 +136,7 @@ class MorphologicalMemory(Incremental):
             )
             if misses
             else RecallDiagnosis(row=row, recalled=True)
-            for row, misses in enumerate(past.any(axis=1) | unsupported.any(axis=1))
+            for row, misses in enumerate(np.count_nonzero(np.hstack([past, unsupported]), axis=1))
         ]
 
     @property

@@ -115,7 +115,7 @@ class HeteroassociativeMemory(RegressorMixin, MorphologicalMemory):
         """For each probe, whether `predict` gives its target, rounding errors aside."""
         probes, targets = self._read_checked(Z, "probe"), self._read_wanted(Y)
         if self.decode is None and not self._coding.complex:
-            return ~np.hstack(self._faults(probes, targets)).any(axis=1)
+            return np.count_nonzero(np.hstack(self._faults(probes, targets)), axis=1) == 0
         check_same_length(len(probes.values), len(targets.values))
         outputs = self.predict(probes.values).reshape(targets.values.shape)
         tolerance = _LABEL_TOLERANCE if self._coding.complex else 0

@@ -161,7 +161,7 @@ def _relative_width(cell: np.record, x: Lanes, noise: np.record) -> Lanes:
 
 @inner(forceinline=True)
 def _likelihood(
-    cell: np.record, error: Lanes, width: Lanes, inliers: Lanes, trust: float, mean_trust: float
+    cell: np.record, error: Lanes, width: Lanes, inliers: Lanes, trust: Lanes, mean_trust: Lanes
 ) -> _Likelihood:
     """The logistic law's probability of the cell's interval, mixed with the cell's chance."""
     sharpness = 1 / width
