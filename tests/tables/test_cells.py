@@ -15,6 +15,7 @@ from lattinet._holdout import deal_folds, group_rows
 from lattinet.columns import Encoder
 from lattinet.tables.geometry.projections import project
 from lattinet.tables.learners.boxes import BoxEnsemble
+from lattinet.tables.learners.losses import LogLoss
 from lattinet.tables.learners.part import Task
 from tests.tables.spoiling import spoiled
 
@@ -39,7 +40,7 @@ def task_of(X, y):
         values=encoded.values,
         features=encoder.features,
         targets=labels,
-        n_classes=labels.max() + 1,
+        loss=LogLoss(int(labels.max()) + 1),
         groups=groups,
         folds=deal_folds(groups, 4, rng, labels),
         rng=rng,

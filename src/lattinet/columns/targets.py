@@ -98,13 +98,17 @@ def read_numbers(y: ArrayLike | None, n_rows: int) -> np.ndarray:
 
 
 def tame(targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Pull in a wild target or two, which would otherwise set the answer for every row."""
+    """Pull in a wild target or two, which would otherwise set the answer for every row.
+
+    A light row may lie further out: one claim in a day's exposure is a true and very high rate.
+    """
     counted = np.flatnonzero(weights)
     if len(counted) < _FEWEST_TO_JUDGE:
         return targets
     ranks = [_MOST_WILD, len(counted) - 1 - _MOST_WILD]
     low, high = np.partition(targets[counted], ranks)[ranks]
     beyond = np.maximum(low - targets, targets - high)
+    beyond *= (weights / weights.max() / np.mean(weights[counted] / weights.max())).clip(max=1)
     wild = (beyond > _WILD_RANGES * (high - low)) & (weights > 0)
     if low == high or not wild.any():
         return targets

@@ -54,17 +54,22 @@ class Prediction(Record):
 
 @dataclass(frozen=True)
 class Estimate(Record):
-    """Why a row got its `value`. `bounds` are on the columns that moved it most from `baseline`."""
+    """Why a row got its `value`. `bounds` are on the columns that moved it most from `baseline`.
+
+    If the model `multiplies`, their contributions are the logarithms of factors.
+    """
 
     row: int
     value: float
     baseline: float
     reason: str
     bounds: tuple[Bound, ...]
+    multiplies: bool = False
 
     def sentence(self) -> str:
         # The largest effect sets the precision, so that it shows even beside a year or a timestamp.
         size = abs(self.bounds[0].contribution if self.bounds else self.value) or 1
+        size = min(self.value, self.baseline) if self.multiplies else size
         places = 2 - math.floor(math.log10(size))
         value, baseline = (number(round(each, places), 15) for each in (self.value, self.baseline))
         return f"Row {self.row} is {value}, from a baseline of {baseline}: {self.reason}."

@@ -4,6 +4,7 @@ import numpy as np
 
 from lattinet._holdout import deal_folds
 from lattinet.columns import Feature
+from lattinet.tables.learners.losses import LogLoss, Loss
 from lattinet.tables.learners.part import N_FOLDS, Task
 
 
@@ -21,7 +22,7 @@ def task_of(values, targets, sizes=None, *, groups=None, weights=None, seed=0, n
             for i in range(values.shape[1])
         ],
         targets=targets,
-        n_classes=int(targets.max()) + 1 if has_labels else 0,
+        loss=LogLoss(int(targets.max()) + 1) if has_labels else Loss(),
         groups=groups,
         folds=deal_folds(groups, N_FOLDS, rng, targets if has_labels else None),
         rng=rng,

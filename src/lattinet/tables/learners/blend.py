@@ -5,10 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
 
-from lattinet.tables.learners.losses import Units
 from lattinet.tables.learners.part import Task
+from lattinet.tables.learners.units import Units
 
 # Pulls toward equal weights, and toward a sum of 1, in nats for a squared distance of 1. They
 # matter on small tables. The second is weak, so that clean classes get sharp probabilities.
@@ -32,27 +31,41 @@ class Blend(NamedTuple):
         if not (len(rows) and units.scale):
             return cls(equal, 0 * units.offsets)
         # Departures from the prior, so that a blend that trusts no part gives the prior.
-        changes = np.array([(each[rows] - units.offsets).T / units.scale for each in held_out])
-        targets = units.targets(task)[rows]
-        is_own = targets == np.arange(task.n_classes)[:, None]
+        loss, targets = task.loss, units.targets(task)[rows]
+        prior = units.for_loss(units.offsets[None], task.n_classes)
+        changes = (
+            np.array([units.for_loss(each[rows], task.n_classes) for each in held_out]) - prior
+        )
+
+        def blended(trial: np.ndarray) -> tuple[np.ndarray, float]:
+            """The scores, and the best shift, which is in them. `einsum` avoids BLAS's threads."""
+            scores = prior + np.einsum("p,pkr->kr", trial, changes)
+            shift = loss.best_shift(scores, targets, weights)
+            return scores + shift, shift
+
+        # A number's noise is unknown, so its likelihood goes by the log of the loss. For squared
+        # errors the factor on that is half the rows, and for rare claims it is far less.
+        first = blended(equal)[0]
+        noise = (weights * loss.residuals(first, targets) ** 2).sum() + 1e-300
+        factor = (weights * loss.of(first, targets)).sum() / noise
+        factor *= (weights * loss.curvatures(first)).sum()
 
         def objective(trial: np.ndarray) -> tuple[float, np.ndarray]:
-            """The loss in nats, and its gradient. `einsum` keeps BLAS's threads out."""
-            scores = np.einsum("p,pkr->kr", trial, changes)
-            if task.n_classes:
-                logs = log_softmax(scores + units.offsets[:, None], axis=0)
-                loss, slopes = -(weights * is_own * logs).sum(), np.exp(logs) - is_own
-            else:  # A normal distribution, with the variance of the errors themselves.
-                variance = np.average((scores[0] - targets) ** 2, weights=weights) + 1e-12
-                loss, slopes = weights.sum() / 2 * np.log(variance), (scores - targets) / variance
+            """The loss in nats, and its gradient."""
+            scores = blended(trial)[0]
+            total = (weights * loss.of(scores, targets)).sum()
+            slopes = -weights * loss.residuals(scores, targets)
+            if not task.n_classes:
+                total += 1e-12 * weights.sum()
+                total, slopes = factor * np.log(total), factor * slopes / total
             away, excess = trial - trial.mean(), trial.sum() - 1
-            loss += _TO_EQUAL * (away**2).sum() + _TO_ONE * excess**2
+            total += _TO_EQUAL * (away**2).sum() + _TO_ONE * excess**2
             pulls = 2 * (_TO_EQUAL * away + _TO_ONE * excess)
-            return loss, np.einsum("pkr,kr->p", changes, weights * slopes) + pulls
+            return total, np.einsum("pkr,kr->p", changes, slopes) + pulls
 
         bounds = [(0, None)] * len(equal)
         found = minimize(objective, equal, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
-        return cls(found, units.offsets * (1 - found.sum()))
+        return cls(found, units.offsets * (1 - found.sum()) + units.scale * blended(found)[1])
 
     def scores(self, scores: Sequence[np.ndarray]) -> np.ndarray:
         return self.offsets + sum(w * each for w, each in zip(self.weights, scores, strict=True))

@@ -16,6 +16,7 @@ from lattinet._base.state import Array, require
 from lattinet.columns import Feature
 from lattinet.tables.learners._running import running_means
 from lattinet.tables.learners.part import Task
+from lattinet.tables.learners.units import evidence
 
 # A level's mean is shrunk as if it had this many more rows, at the overall mean.
 _PRIOR_ROWS = 3.0
@@ -39,9 +40,10 @@ def slots_of(codes: np.ndarray) -> np.ndarray:
 
 def mean_terms(task: Task, targets: np.ndarray) -> np.ndarray:
     """Rows by means, centred, scaled and weighted, and then a column of the weights."""
-    weights = task.unit_weights()
+    weights = evidence(task, targets)
     if not task.n_classes:
-        return np.column_stack([targets * weights, weights]).astype(np.float32)
+        departures = targets - task.loss.answers(np.zeros(1))
+        return np.column_stack([departures * weights, weights]).astype(np.float32)
     codes = np.eye(task.n_classes, _MOST_MEANS)[:, int(task.n_classes == 2) : task.n_classes]
     if task.n_classes > _MOST_MEANS:
         halves = np.tile(np.arange(task.n_classes)[:, None] % 2.0, _MOST_MEANS)

@@ -20,11 +20,14 @@ from lattinet.columns import Encoded, TableModel
 from lattinet.columns.targets import read_weights
 from lattinet.errors import InputError
 from lattinet.tables.learners.fuzzy import Fuzzy
+from lattinet.tables.learners.losses import Loss
 from lattinet.tables.learners.part import N_FOLDS, Task
 from lattinet.tables.learners.trees import FULL, Effort, Rules
+from lattinet.tables.learners.units import Units
 from lattinet.tables.predict._attribution import Attribution
 from lattinet.tables.predict._ensemble import PART_NAMES, AnyPart, Ensemble
 from lattinet.tables.predict._marginals import N_QUANTILES, measure_quantiles, reference_rows
+from lattinet.tables.predict._monotone import Monotonic, describe_signs, read_signs
 from lattinet.tables.predict._sweeps import Trials
 from lattinet.tables.predict._validation import Validation
 from lattinet.tables.predict.dates import Backtest, DatedAttribution, Timeline, learn_timeline
@@ -49,9 +52,11 @@ class Predictor(TableModel):
         "_ensemble": Value(Ensemble),
         "_timeline": Value(Timeline, optional=True),
         "_validations": Value(list[Validation]),
+        "_signs": Value(list[tuple[int, int]]),
     }
 
     parts: tuple[str, ...]
+    monotonic_cst: Monotonic
     random_state: Seed
     n_jobs: Jobs
     n_rows_: int
@@ -59,6 +64,7 @@ class Predictor(TableModel):
     _ensemble: Ensemble
     _timeline: Timeline | None = None
     _validations: list[Validation]
+    _signs: list[tuple[int, int]]  # Each monotone column's index, with 1 or -1.
 
     def fit(  # type: ignore[override]
         self,
@@ -76,7 +82,8 @@ class Predictor(TableModel):
         y : array-like
             Each row's target.
         sample_weight : array-like or None
-            How much each row counts. Only the ratios matter, and 0 leaves a row out.
+            How much each row counts, or the exposure of which `y` is a rate. Only the ratios
+            matter, and 0 leaves a row out.
         groups : array-like or None
             The customer, patient or site behind each row, if the model will meet new ones. A group
             is held out whole, and a column of `X` that repeats the groups is not used.
@@ -120,9 +127,11 @@ class Predictor(TableModel):
         raise NotImplementedError
 
     def _task(
-        self, values: np.ndarray, targets: np.ndarray, weights: np.ndarray, groups: Rows
+        self, values: np.ndarray, targets: np.ndarray, weights: np.ndarray, groups: Rows, loss: Loss
     ) -> Task:
-        n_classes = len(getattr(self, "classes_", ()))
+        self._signs = [
+            *read_signs(self.monotonic_cst, self._encoder.columns, loss.n_classes).items()
+        ]
         values, features, codes = read_groups(groups, values, self._encoder.features)
         if groups is not None:
             self._keep_features(features)
@@ -136,13 +145,13 @@ class Predictor(TableModel):
             n_folds=N_FOLDS,
             rng=rng,
             groups=codes,
-            stratify=n_classes > 0,
+            stratify=loss.n_classes > 0,
         )
         return Task(
             values=values.take(kept.rows, axis=0),
             features=features,
             targets=targets[kept.rows],
-            n_classes=n_classes,
+            loss=loss,
             groups=kept.groups,
             folds=kept.folds,
             rng=rng,
@@ -150,11 +159,15 @@ class Predictor(TableModel):
             n_jobs=self.n_jobs,
             has_groups=groups is not None,
             positions=kept.rows,
+            monotone=dict(self._signs),
         )
 
     def _learn_task(self, task: Task) -> tuple[np.ndarray, Backtest | None]:
         """Give each row's scores by parts that never saw it, or NaN, and any backtest."""
         self.quantiles_ = measure_quantiles(task)
+        # A month or a weekday comes round again, so it cannot keep the order of its date.
+        cycles = enumerate(task.features[self.n_features_in_ :], self.n_features_in_)
+        task = task.without([at for at, each in cycles if each.source in task.monotone])
         if dated := learn_timeline(task, self._learn_parts):
             self._ensemble, self._timeline, held_out, backtest = dated
             return held_out, backtest
@@ -163,7 +176,7 @@ class Predictor(TableModel):
 
     def _learn_parts(self, task: Task, smooth: bool, effort: Effort) -> tuple[Ensemble, np.ndarray]:
         if (task.targets == task.targets[0]).all():
-            offsets = np.zeros(task.n_classes) if task.n_classes else task.targets[:1]
+            offsets = np.zeros(task.n_classes) if task.n_classes else Units.of(task).offsets
             held_out = offsets if len(task.targets) > 1 else np.nan * offsets
             return Ensemble([], np.zeros(0), offsets), np.tile(held_out, (len(task.targets), 1))
         names = [name for name in self.parts if smooth or name != "fuzzy"] or self.parts
@@ -264,9 +277,14 @@ class Predictor(TableModel):
         return run_with_progress(label, task, blocks, 1)  # The parts thread within each block.
 
     def _remarks(self, X: Rows, y: Rows, *, is_all: bool) -> list[str]:
-        has_classes = hasattr(self, "classes_")
-        judged = [each for each in self._validations if np.isfinite(each.score)]
-        return [each.sentence(has_classes=has_classes) for each in judged]
+        return [each.sentence(self._loss) for each in self._validations if np.isfinite(each.score)]
+
+    @derived
+    def _loss(self) -> Loss:
+        raise NotImplementedError
+
+    def _describe_signs(self, answer: str) -> list[str]:
+        return describe_signs(dict(self._signs), self._encoder.columns, answer)
 
     def _describe(self) -> list[str]:
         names, sizes = self._input_names(), self.feature_importances_
@@ -292,6 +310,7 @@ class Predictor(TableModel):
             most = len(feature.levels) if feature.kind == "category" else np.inf
             require(not (np.isinf(values) | (values >= most)).any(), "quantiles_")
         require(set(self.parts_) <= set(self._part_names), "parts_")
+        require(all(0 <= at < self.n_features_in_ for at, _ in self._signs), "_signs")
         self._ensemble.check(features, n_outputs)
         if self._timeline:
             self._timeline.check(features, n_outputs)

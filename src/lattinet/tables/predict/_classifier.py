@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
-from lattinet._base import Array, Count, Jobs, Labels, Seed
+from lattinet._base import Array, Count, Jobs, Labels, Seed, derived
 from lattinet._base.parameters import Range
 from lattinet._base.state import Field, require
 from lattinet._base.validation import Rows
@@ -19,10 +19,12 @@ from lattinet.columns import Encoded
 from lattinet.columns.targets import read_classes, weigh_classes
 from lattinet.tables._explanations import Prediction
 from lattinet.tables.learners.boxes import BoxEnsemble
+from lattinet.tables.learners.losses import LogLoss
 from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.trees import Effort
 from lattinet.tables.predict._base import Predictor
 from lattinet.tables.predict._ensemble import AnyPart
+from lattinet.tables.predict._monotone import Monotonic
 from lattinet.tables.predict._reasons import account_for, notable, strongest, word_label
 from lattinet.tables.predict._upgrades import classifier_from_1, parts_from_2
 from lattinet.tables.predict._validation import validate
@@ -59,6 +61,10 @@ class LatticeClassifier(ClassifierMixin, Predictor):
         Which of cells, rules and fuzzy to blend. The cells alone are the fastest.
     class_weight : "balanced", dict or None
         How much a row of each class counts. With balanced, every class counts the same in all.
+    monotonic_cst : dict, array-like or None
+        For each column, by name or in order: 1 if a higher value must never lower the second
+        class's probability, -1 if it must never raise it, or 0. This holds for every row and any
+        value, and needs two classes.
     random_state : int, RandomState or None
         The seed.
     n_jobs : int or None
@@ -110,12 +116,14 @@ class LatticeClassifier(ClassifierMixin, Predictor):
         *,
         parts: tuple[Literal["cells", "rules", "fuzzy"], ...] = ("cells", "rules", "fuzzy"),
         class_weight: ClassWeight = None,
+        monotonic_cst: Monotonic = None,
         random_state: Seed = None,
         n_jobs: Jobs = None,
     ) -> None:
         self.n_members = n_members
         self.parts = parts
         self.class_weight = class_weight
+        self.monotonic_cst = monotonic_cst
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -196,7 +204,7 @@ class LatticeClassifier(ClassifierMixin, Predictor):
         ensure_room("The scores", len(values), n_classes, "Is the target really a class?")
         totals = np.bincount(labels, weights, n_classes)
         factors = weigh_classes(self.class_weight, self.classes_, totals)
-        task = self._task(values, labels, weights * (factors > 0)[labels], groups)
+        task = self._task(values, labels, weights * (factors > 0)[labels], groups, self._loss)
         # Weighting a whole class by k multiplies its odds by k, and nothing else. So the parts
         # learn from classes of equal mean weight, which wastes no rows, and the shift comes after.
         assert task.weights is not None
@@ -215,6 +223,7 @@ class LatticeClassifier(ClassifierMixin, Predictor):
     def _fit_part(self, name: str, task: Task, effort: Effort) -> tuple[AnyPart, np.ndarray]:
         if name != "cells":
             return super()._fit_part(name, task, effort)
+        task = task.without(task.monotone)  # Nearness to a box rises and falls with a value.
         if len(self.parts) == 1:
             # A trend is fitted to every row's held-out score.
             has_times = any(feature.kind == "time" for feature in self._encoder.features)
@@ -223,6 +232,10 @@ class LatticeClassifier(ClassifierMixin, Predictor):
             return BoxEnsemble.fit(task, self.n_members)
         n_members = math.ceil(_BLENDED_MEMBERS * self.n_members)
         return BoxEnsemble.fit(task, n_members, most_boxes=_BLENDED_BOXES)
+
+    @derived
+    def _loss(self) -> LogLoss:
+        return LogLoss(len(self.classes_))
 
     @property
     def _cells(self) -> BoxEnsemble | None:
@@ -233,7 +246,8 @@ class LatticeClassifier(ClassifierMixin, Predictor):
 
     def _describe(self) -> list[str]:
         blend, *rest = super()._describe()
-        return [blend, f"Classes: {listing(self.classes_)}.", *rest]
+        signs = self._describe_signs(f"the probability of {self.classes_[-1]}")
+        return [blend, f"Classes: {listing(self.classes_)}.", *signs, *rest]
 
     def _check_state(self) -> None:
         require(len(self.classes_), "classes_")

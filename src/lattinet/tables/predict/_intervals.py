@@ -13,6 +13,7 @@ from scipy.special import ndtri, stdtrit
 
 from lattinet._base.state import Array, require
 from lattinet.columns import Feature
+from lattinet.tables.learners.losses import Loss
 from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.trees import QUICK, Rules
 from lattinet.tables.predict.dates import Backtest
@@ -65,6 +66,8 @@ class Intervals:
                 values=np.column_stack([task.values[rows], held_out[rows]]),
                 features=with_answer(task.features),
                 targets=roots,
+                loss=Loss(),
+                monotone={},
                 groups=np.unique(task.groups[rows], return_inverse=True)[1],
                 folds=task.folds[rows],
                 weights=weights,
@@ -86,8 +89,8 @@ class Intervals:
         """Fit how far the backtest's squared errors exceed the held-out `errors`, by horizon."""
         if not self.rmse:
             return self
-        rows = backtest.rows
-        later = (task.targets[rows] - backtest.scores[:, 0]) / backtest.scales
+        rows, answers = backtest.rows, task.loss.answers(backtest.scores[:, 0])
+        later = (task.targets[rows] - answers) / (backtest.scales * task.loss.deviations(answers))
         excess = (later / self.rmse) ** 2 - (errors[rows] / self.rmse) ** 2
         roots = _capped(task)[rows] ** 0.5
         terms = np.column_stack([roots, roots * backtest.horizons**_DRIFT_POWER])

@@ -148,11 +148,13 @@ def word_label(account: Account) -> str:
     return reason
 
 
-def word_number(account: Account) -> str:
-    """Give "a, which adds 30; b, which takes off 12"."""
+def word_number(account: Account, *, as_factors: bool) -> str:
+    """Give "a, which adds 30; b, which takes off 12", or "a, which multiplies it by 1.3"."""
 
     def clause(cause: Cause) -> str:
         amount = cause.bound.contribution
+        if as_factors:
+            return f"{cause.words}, which multiplies it by {number(np.exp(amount), 3)}"
         verb = "adds" if amount > 0 else "takes off"
         return f"{cause.words}, which {verb} {number(float(f'{abs(amount):.3g}'))}"
 

@@ -1,23 +1,31 @@
 """The regressor."""
 
+from dataclasses import replace
 from numbers import Real
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
 from lattinet._base import Jobs, Seed, Value, derived
+from lattinet._base.parameters import Range
 from lattinet._base.state import Field, require
 from lattinet._base.validation import Rows
 from lattinet.columns import Encoded
 from lattinet.columns.targets import read_numbers, tame
 from lattinet.errors import InputError
 from lattinet.tables._explanations import Estimate
+from lattinet.tables.learners.losses import Loss, LossName, named_loss
+from lattinet.tables.learners.part import Task
+from lattinet.tables.learners.units import Units
 from lattinet.tables.predict._base import Predictor
+from lattinet.tables.predict._choosing import choose_loss
 from lattinet.tables.predict._intervals import MOST_RATIOS, Intervals
+from lattinet.tables.predict._monotone import Monotonic
 from lattinet.tables.predict._reasons import account_for, notable, strongest, word_number
 from lattinet.tables.predict._upgrades import regressor_from_2
 from lattinet.tables.predict._validation import validate
+from lattinet.tables.predict.dates import Backtest
 
 _NAMED = 4  # The most columns that a reason names.
 
@@ -36,6 +44,15 @@ class LatticeRegressor(RegressorMixin, Predictor):
     ----------
     parts : tuple of str
         Which of rules and fuzzy to blend.
+    loss : str
+        What to minimise. With squared_error, poisson, tweedie (of power 1.5) or gamma, the answer
+        is a mean, and the last three learn its logarithm. With auto, they are chosen by the target:
+        poisson for counts and tweedie for amounts that are often 0, and else squared_error.
+    quantile : float
+        With the quantile loss, the fraction of targets that should lie under the answer.
+    monotonic_cst : dict, array-like or None
+        For each column, by name or in order: 1 if a higher value must never lower the answer,
+        -1 if it must never raise it, or 0. This holds for every row and any value.
     random_state : int, RandomState or None
         The seed.
     n_jobs : int or None
@@ -44,7 +61,9 @@ class LatticeRegressor(RegressorMixin, Predictor):
     Attributes
     ----------
     baseline_ : float
-        The mean target, which is the answer before any column is known. See `contributions`.
+        The answer before any column is known, or its logarithm. See `contributions`.
+    loss_ : str
+        The loss that was used.
     held_out_score_ : float
         R² on held-out rows. With a date column, they are later than the level's rows.
     feature_importances_ : ndarray
@@ -72,25 +91,34 @@ class LatticeRegressor(RegressorMixin, Predictor):
     _state: ClassVar[dict[str, Field]] = Predictor._state | {
         "_intervals": Value(Intervals),
         "baseline_": Value(float),
+        "loss_": Value(LossName),
     }
+    _fixed_by_fit: ClassVar = ("quantile",)
 
     _intervals: Intervals
     baseline_: float
+    loss_: LossName
 
     def __init__(
         self,
         parts: tuple[Literal["rules", "fuzzy"], ...] = ("rules", "fuzzy"),
         *,
+        loss: Literal["auto", LossName] = "auto",
+        quantile: Annotated[float, Range(0.001, 0.999)] = 0.5,
+        monotonic_cst: Monotonic = None,
         random_state: Seed = None,
         n_jobs: Jobs = None,
     ) -> None:
         self.parts = parts
+        self.loss = loss
+        self.quantile = quantile
+        self.monotonic_cst = monotonic_cst
         self.random_state = random_state
         self.n_jobs = n_jobs
 
     def predict(self, X: Rows) -> np.ndarray:
-        """Give each row's expected target, which is negative only if a fitted target was."""
-        return self._answers(self._scores(self._values(X)))[:, 0]
+        """Give each row's mean or quantile, which is negative only if a fitted target was."""
+        return self._loss.answers(self._answers(self._scores(self._values(X))))[:, 0]
 
     def predict_interval(self, X: Rows, coverage: float = 0.9) -> np.ndarray:
         """Give rows by 2: a low and a high end, between which that fraction of true targets lie.
@@ -103,16 +131,23 @@ class LatticeRegressor(RegressorMixin, Predictor):
                 f"coverage is {coverage!r}. Give a fraction between 0 and 1, such as 0.9."
             )
         values = self._values(X)
-        answers = self._answers(self._scores(values))[:, 0]
-        if timeline := self._timeline:
-            seen, horizons = timeline.view(values), timeline.horizons(values)
-            reaches = self._intervals.reaches(seen, answers, horizons, coverage, self.n_jobs)
-            return self._answers(timeline.trend.interval(values, answers, reaches, coverage))
-        reaches = self._intervals.reaches(values, answers, 0 * answers, coverage, self.n_jobs)
-        return self._answers(answers[:, None] + reaches)
+        scores, timeline = self._answers(self._scores(values))[:, 0], self._timeline
+        answers = self._loss.answers(scores)
+        seen = timeline.view(values) if timeline else values
+        horizons = timeline.horizons(values) if timeline else np.zeros(len(values))
+        reaches = self._intervals.reaches(seen, answers, horizons, coverage, self.n_jobs)
+        ends = answers[:, None] + self._error_scales(values, answers)[:, None] * reaches
+        if timeline:
+            low, high = self._loss.answers(timeline.trend.doubts(values, scores, coverage))
+            ends = np.column_stack([np.minimum(ends[:, 0], low), np.maximum(ends[:, 1], high)])
+        return ends if self._intervals.signed else ends.clip(0)
 
     def contributions(self, X: Rows) -> np.ndarray:
-        """Give rows by columns: what each value adds. `baseline_` plus their sum is `predict`."""
+        """Give rows by columns: what each value adds.
+
+        `baseline_` plus their sum is `predict`, or its logarithm if `loss_` is poisson, tweedie or
+        gamma. Their exponentials are then factors on the answer.
+        """
         return self._contributions(self._values(X))[..., 0]
 
     def explain(self, X: Rows) -> list[Estimate]:
@@ -132,38 +167,73 @@ class LatticeRegressor(RegressorMixin, Predictor):
             directions=np.ones(scores.shape),
             effects=effects * strongest(np.abs(effects), _NAMED),
         )
+        loss = self._loss
+        answers, baseline = loss.answers(answers), loss.answers(self._baseline).item()
         return [
             Estimate(
                 row=rows.start + place,
                 value=float(answers[place, 0]),
-                baseline=self.baseline_,
-                reason=word_number(account),
+                baseline=baseline,
+                reason=word_number(account, as_factors=loss.is_logarithmic),
                 bounds=tuple(cause.bound for cause in account.causes),
+                multiplies=loss.is_logarithmic,
             )
             for place, account in enumerate(accounts)
         ]
 
     def _fit_values(self, values: np.ndarray, y: Rows, weights: np.ndarray, groups: Rows) -> None:
-        task = self._task(values, tame(read_numbers(y, len(values)), weights), weights, groups)
-        self.baseline_ = float(np.average(task.targets, weights=task.weights))
+        targets = read_numbers(y, len(values))
+        self.loss_ = choose_loss(self.loss, targets, weights)
+        task = self._task(values, tame(targets, weights), weights, groups, self._loss)
+        self.baseline_ = Units.of(task).offsets.item()
         held_out, backtest = self._learn_task(task)
-        least = -np.inf if task.targets.min() < 0 else 0
-        held_out = held_out.clip(least)
-        backtest = backtest and backtest._replace(scores=backtest.scores.clip(least))
+        shift = self._imbalance(task) if task.loss.is_logarithmic else 0.0
+        self._ensemble = replace(self._ensemble, offsets=self._ensemble.offsets + shift)
+        least = -np.inf if task.loss.is_logarithmic or task.targets.min() < 0 else 0
+        held_out = (held_out + shift).clip(least)
+        backtest = backtest and backtest._replace(scores=(backtest.scores + shift).clip(least))
         self._validations = validate(task, held_out, backtest)
-        # With no other rows to learn from, the mean is the answer.
-        answers = np.nan_to_num(held_out[:, 0], nan=self.baseline_)
-        fitted = self._scores(task.values[:MOST_RATIOS])[:, 0].clip(least)
-        if backtest and (timeline := self._timeline) and timeline.calendar:
-            scales = timeline.trend.scales(timeline.trend.offsets(task.values))
-            intervals = Intervals.fit(timeline.calendar.task(task), answers, fitted, scales)
-            errors = (task.targets - answers) / scales
-            self._intervals = intervals.with_drift(task, errors, backtest)
-        else:
-            self._intervals = Intervals.fit(task, answers, fitted, np.ones(len(answers)))
+        # With no other rows to learn from, the baseline is the answer.
+        answers = task.loss.answers(np.nan_to_num(held_out[:, 0], nan=self.baseline_))
+        fitted = task.loss.answers(self._scores(task.values[:MOST_RATIOS])[:, 0].clip(least))
+        self._intervals = self._fit_intervals(task, answers, fitted, backtest)
+
+    def _imbalance(self, task: Task) -> float:
+        """The log of the factor that makes the fitted rows' answers add up to their targets.
+
+        A mean of logarithms falls short of the mean, and only Poisson's loss seeks the total.
+        """
+        scores, weights = self._scores(task.values)[:, 0], task.unit_weights()
+        return -float(np.log(np.average(np.exp(scores - self.baseline_), weights=weights)))
+
+    def _fit_intervals(
+        self, task: Task, held_out: np.ndarray, fitted: np.ndarray, backtest: Backtest | None
+    ) -> Intervals:
+        """Take each row's answer by parts that never saw it, and the first rows' by the model."""
+        scales = self._error_scales(task.values, held_out)
+        if not (backtest and self._timeline and self._timeline.calendar):
+            return Intervals.fit(task, held_out, fitted, scales)
+        intervals = Intervals.fit(self._timeline.calendar.task(task), held_out, fitted, scales)
+        return intervals.with_drift(task, (task.targets - held_out) / scales, backtest)
+
+    def _error_scales(self, values: np.ndarray, answers: np.ndarray) -> np.ndarray:
+        """The unit of each row's error, which may grow with its answer or with its date's level."""
+        scales, trend = self._loss.deviations(answers), self._timeline and self._timeline.trend
+        return scales * trend.scales(trend.offsets(values)) if trend else scales
+
+    @derived
+    def _loss(self) -> Loss:
+        return named_loss(self.loss_, self.quantile)
 
     def _answers(self, scores: np.ndarray) -> np.ndarray:
-        return scores if self._intervals.signed else scores.clip(0)
+        return scores if self._intervals.signed or self._loss.is_logarithmic else scores.clip(0)
+
+    def _describe(self) -> list[str]:
+        blend, *rest = super()._describe()
+        answer = f"the {self.quantile:g} quantile" if self.loss_ == "quantile" else "the mean"
+        scale = "the log scale" if self._loss.is_logarithmic else "the target's own scale"
+        loss = f"It estimates {answer} by the {self.loss_} loss. Contributions add on {scale}."
+        return [blend, loss, *self._describe_signs("the answer"), *rest]
 
     @derived
     def _baseline(self) -> np.ndarray:

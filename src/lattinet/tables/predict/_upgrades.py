@@ -42,7 +42,7 @@ def parts_from_2(saved: Saved) -> Saved:
     }
     parts = [readers[name]() for name in state.pop("parts_")]
     state["_ensemble"], state["_validations"] = take(state, "blend_") | {"parts": parts}, []
-    return Saved(saved.parameters, state)
+    return Saved(saved.parameters, state | {"_signs": []})
 
 
 def regressor_from_2(saved: Saved) -> Saved:
@@ -55,4 +55,4 @@ def regressor_from_2(saved: Saved) -> Saved:
         else None
     )
     state["_intervals"] = take(state, "interval_") | {"spread": spread}
-    return Saved(saved.parameters, state)
+    return Saved(saved.parameters | {"loss": "squared_error"}, state | {"loss_": "squared_error"})

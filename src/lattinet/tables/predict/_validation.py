@@ -6,8 +6,10 @@ import numpy as np
 
 from lattinet._base.state import Value
 from lattinet._text import number
-from lattinet.tables.learners.losses import Units, row_losses
+from lattinet.columns.scaling import Moments
+from lattinet.tables.learners.losses import Loss
 from lattinet.tables.learners.part import Task
+from lattinet.tables.learners.units import Units, row_losses
 from lattinet.tables.predict.dates import Backtest
 
 Split = Literal["random", "alike", "groups", "later"]
@@ -22,7 +24,7 @@ _SPLITS = {
 
 
 class Validation(NamedTuple):
-    """The `score` is the accuracy or R², and the `error` is the log loss or the RMSE."""
+    """The `score` is the accuracy or R², and the `error` is the mean loss, or the RMSE."""
 
     split: Split
     score: Measure
@@ -43,21 +45,25 @@ class Validation(NamedTuple):
             if task.n_classes:
                 found += [np.average(each.argmax(axis=1) == targets, weights=weights), loss]
             else:
-                variance = np.cov(units.targets(task)[rows], aweights=weights, bias=True)
-                found += [
-                    1 - loss / variance if variance else float(not loss),
-                    units.scale * loss**0.5,
-                ]
+                error = task.loss.reported(loss, units.offsets[0], units.scale)
+                found += [_r_squared(task.loss.answers(each[:, 0]), targets, weights), error]
         return cls(split, *map(float, found))
 
-    def sentence(self, *, has_classes: bool) -> str:
+    def sentence(self, loss: Loss) -> str:
         error, constant_error = number(self.error, 3), number(self.constant_error, 3)
-        if has_classes:
+        if loss.n_classes:
             own = f"accuracy {self.score:.1%} and log loss {error}"
             constant = f"{self.constant_score:.1%} and {constant_error}"
         else:
-            own, constant = f"R² {self.score:.3f} and RMSE {error}", f"RMSE {constant_error}"
+            own = f"R² {self.score:.3f} and {loss.measure} {error}"
+            constant = f"{loss.measure} {constant_error}"
         return f"{_SPLITS[self.split]}: {own}, where a constant answer has {constant}."
+
+
+def _r_squared(answers: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
+    if not (deviation := Moments.of(targets[:, None], weights).deviations[0]):
+        return float((answers == targets).all())
+    return float(1 - np.average(((answers - targets) / deviation) ** 2, weights=weights))
 
 
 def validate(task: Task, held_out: np.ndarray, backtest: Backtest | None) -> list[Validation]:

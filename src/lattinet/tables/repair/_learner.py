@@ -9,6 +9,7 @@ import numpy as np
 
 from lattinet._base.state import Array, require
 from lattinet.columns import Feature
+from lattinet.tables.learners.losses import LogLoss, Loss
 from lattinet.tables.learners.part import N_FOLDS, Task
 from lattinet.tables.learners.trees import Effort, Rules
 from lattinet.tables.repair._conditional import Selection, with_linear_scores
@@ -63,7 +64,7 @@ class Learner:
             values=np.column_stack([rows.values, linear]),
             features=input_features(training.features, training.predictors, linear.shape[1]),
             targets=targets if n_classes else targets - start * linear[:, 0],
-            n_classes=n_classes,
+            loss=LogLoss(n_classes) if n_classes else Loss(),
             groups=training.groups,
             folds=rows.folds,
             rng=training.rng,

@@ -32,7 +32,8 @@ class Adam(NamedTuple):
     average: np.ndarray
     speeds: np.ndarray
     decays: np.ndarray
-    lassos: np.ndarray
+    lassos_below: np.ndarray  # The pull toward 0 on a negative weight,
+    lassos_above: np.ndarray  # and on a positive one. An infinite pull forbids that sign.
 
 
 class Descent(NamedTuple):
@@ -44,7 +45,7 @@ class Descent(NamedTuple):
     table: np.ndarray
     noise: np.ndarray
     prior: np.ndarray
-    n_classes: int
+    loss: tuple[int, float]  # Its code.
 
 
 @inner
@@ -109,9 +110,7 @@ def descend(
             for row in range(batch.scores.shape[1]):
                 batch.scores[line, row] += logit
         targets, weights = batch.given[0], batch.given[1]
-        differentiate(
-            batch.scores, targets, weights, descent.n_classes, batch.residuals, batch.spare
-        )
+        differentiate(batch.scores, targets, weights, descent.loss, batch.residuals, batch.spare)
         _backward(network, descent.system_size, batch, descent.gradient)
         _update(adam, paces[step, 0], paces[step, 1], paces[step, 2])
 
@@ -119,7 +118,7 @@ def descend(
 @inner
 def _update(adam: Adam, rate: np.float32, fresh: np.float32, recent: np.float32) -> None:
     """`fresh` is this step's weight in the squares' mean, and `recent` in the weights' average."""
-    weights, gradient, momentum, squares, average, speeds, decays, lassos = adam
+    weights, gradient, momentum, squares, average, speeds, decays, below, above = adam
     for i in range(len(weights)):
         slope = gradient[i] + np.float32(1e-12)  # Idle moments would decay to slow subnormals.
         momentum[i] += np.float32(0.1) * (slope - momentum[i])
@@ -127,6 +126,6 @@ def _update(adam: Adam, rate: np.float32, fresh: np.float32, recent: np.float32)
     for i in range(len(weights)):
         step, pace = momentum[i] / (np.sqrt(squares[i]) + np.float32(1e-6)), rate * speeds[i]
         moved = weights[i] + pace * (step - decays[i] * weights[i])
-        weights[i] = moved - min(max(moved, -pace * lassos[i]), pace * lassos[i])
+        weights[i] = moved - min(max(moved, -pace * below[i]), pace * above[i])
     for i in range(len(weights)):
         average[i] += recent * (weights[i] - average[i])

@@ -20,8 +20,9 @@ from lattinet.tables.learners.fuzzy._adam import (
     evaluate,
 )
 from lattinet.tables.learners.fuzzy._terms import Terms
-from lattinet.tables.learners.losses import Units, total_loss
+from lattinet.tables.learners.losses import Loss
 from lattinet.tables.learners.part import Task
+from lattinet.tables.learners.units import Units
 
 # Many small systems beat one large one, in which a single rule must explain each row.
 N_RULES, SYSTEM_SIZE = 96, 8
@@ -66,9 +67,9 @@ class FuzzyTraining(NamedTuple):
     """What the folds have in common."""
 
     schedule: AdamSchedule
-    n_numbers: int
+    signs: np.ndarray  # For each number, the way in which the scores must go as it rises, or 0.
     prior: np.ndarray
-    n_classes: int
+    loss: Loss
 
 
 def learn_networks(
@@ -79,9 +80,8 @@ def learn_networks(
     n_terms, rngs = 1 + len(terms.features), task.rng.spawn(task.n_folds)
     most_rows = max(_MOST_ENTRIES // n_terms, 1024)
     schedule = AdamSchedule.of(min(len(task.split(0)[0]), most_rows), n_terms)
-    shared = FuzzyTraining(
-        schedule, terms.n_numbers, units.prior(task.n_classes), int(task.n_classes)
-    )
+    signs = np.array([task.monotone.get(feature, 0) for feature in levels.numeric])
+    shared = FuzzyTraining(schedule, signs, units.prior(task.n_classes), task.loss)
 
     def start(fold: int) -> FuzzyLearner:
         rng, (trained, held) = rngs[fold], task.split(fold)
@@ -119,15 +119,16 @@ class FuzzyLearner:
         self, trained: np.ndarray, held: np.ndarray, shared: FuzzyTraining, rng: np.random.Generator
     ) -> None:
         self.held, self.schedule, self.rng, self.n_steps = held, shared.schedule, rng, 0
-        n_terms, n_numbers, width = len(trained) - 2, shared.n_numbers, len(shared.prior)
+        n_terms, width, self.loss = len(trained) - 2, len(shared.prior), shared.loss
         self.has_inputs = bool(np.ptp(trained[:-2], axis=1).any())
-        self.whitened = slice(1, 1 + (n_numbers if n_numbers <= _MOST_WHITENED else 0))
+        free = 1 + np.flatnonzero(shared.signs == 0)  # Whitening would mix the others into them.
+        self.whitened = free[: None if len(free) <= _MOST_WHITENED else 0]
         self.whitening = whitening(trained[self.whitened, :_WHITENED_ROWS])
         trained[self.whitened] = multiply(self.whitening, trained[self.whitened])
         self.shapes = (N_RULES, n_terms), (width, N_RULES), (width, n_terms), (1, n_terms)
-        self.adam = self._start(trained[:-2, :512], slice(1 + n_numbers, 1 + 2 * n_numbers))
+        self.adam = self._start(trained[:-2, :512], shared.signs)
         # Noise on the terms widens the margins between classes. It only blurs a number.
-        noise = _LABEL_NOISE * self.schedule.penalty * bool(shared.n_classes)
+        noise = _LABEL_NOISE * self.schedule.penalty * bool(shared.loss.n_classes)
         self.descent = Descent(
             network=self._view(self.adam.weights),
             gradient=self._view(self.adam.gradient),
@@ -135,25 +136,33 @@ class FuzzyLearner:
             table=trained.reshape(len(trained), -1, WIDTH).transpose(1, 0, 2).copy(),
             noise=rng.standard_normal(NOISE_PLACES, np.float32) * np.float32(noise),
             prior=shared.prior,
-            n_classes=shared.n_classes,
+            loss=shared.loss.code,
         )
         self.batch = new_batch(*self.descent.network[:2], self.schedule.batch_rows)
 
-    def _start(self, terms: np.ndarray, squares: slice) -> Adam:
-        """The rules start as random soft half-spaces, with no consequents."""
+    def _start(self, terms: np.ndarray, signs: np.ndarray) -> Adam:
+        """The rules start as random soft half-spaces, with no consequents.
+
+        A Gaussian set rises and falls, so a number with a sign gets only a slope in the trend.
+        """
+        squares, ordered = slice(1 + len(signs), 1 + 2 * len(signs)), 1 + np.flatnonzero(signs)
+        unused = np.concatenate([ordered, ordered + len(signs)])
         size, penalty = sum(a * b for a, b in self.shapes), self.schedule.penalty
         adam = Adam(*np.zeros((len(Adam._fields), size), np.float32))
         premises, powers = self._view(adam.weights).premises, (terms**2).mean(axis=1)
         premises[:] = self.rng.standard_normal(premises.shape) * _FIRST_SPREAD
-        premises[:, squares] = powers[squares] = 0
+        premises[:, squares] = powers[squares] = premises[:, unused] = powers[unused] = 0
         premises /= np.sqrt(powers.sum())
         adam.average[:] = adam.weights
-        speeds, decays, lassos = map(self._view, (adam.speeds, adam.decays, adam.lassos))
+        speeds, decays, below, above = map(self._view, adam[-4:])
         for block, speed in zip(speeds, _SPEEDS, strict=True):
             block[:] = speed
         speeds.premises[:, squares], speeds.trend[:, squares] = _SQUARES_SPEED, 0
         decays.premises[:, 1:] = decays.consequents[:] = decays.trend[:] = _DECAY * penalty
-        lassos.premises[:, 1:] = lassos.trend[:, 1:] = _LASSO * penalty
+        for lassos, forbidden in (below, signs > 0), (above, signs < 0):
+            lassos.premises[:, 1:] = lassos.trend[:, 1:] = _LASSO * penalty
+            lassos.trend[:, 1 + np.flatnonzero(forbidden)] = np.inf
+        speeds.premises[:, unused] = 0
         return adam
 
     def _view(self, flat: np.ndarray) -> Systems:
@@ -179,7 +188,7 @@ class FuzzyLearner:
         scores = np.empty((len(network.trend), self.held.shape[1]), np.float32)
         evaluate(network, SYSTEM_SIZE, self.held[:-2], self.batch, scores)
         scores += self.descent.prior[:, None]
-        return total_loss(scores, self.held[-2], self.held[-1], self.descent.n_classes)
+        return float((self.loss.of(scores, self.held[-2]) * self.held[-1]).sum(dtype=np.float64))
 
     def keep(self) -> None:
         self.kept = self.latest

@@ -18,8 +18,8 @@ from lattinet.tables.learners.fuzzy._adam import Systems, evaluate
 from lattinet.tables.learners.fuzzy._contributions import term_contributions
 from lattinet.tables.learners.fuzzy._learning import SYSTEM_SIZE, learn_networks
 from lattinet.tables.learners.fuzzy._terms import Terms, indicator
-from lattinet.tables.learners.losses import Units, learned_width
 from lattinet.tables.learners.part import Task
+from lattinet.tables.learners.units import Units, learned_width
 
 _BLOCK_ENTRIES = 2**19  # Rows by terms at once, which stay in the cache.
 _BATCH_ROWS, _EXPLAINED_ROWS = 64, 256

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lattinet.tables.learners.losses import total_loss
+from lattinet.tables.learners.losses import Loss
 from lattinet.tables.learners.trees._growing import COPIES, Grown, Newton, Rows, grow, refit
 from lattinet.tables.learners.trees._inputs import Inputs
 from lattinet.tables.learners.trees._splitting import Plan, Scratch
@@ -63,9 +63,10 @@ class Booster:
     """One fold's model while it grows. It is a `stopping.FoldLearner`."""
 
     def __init__(
-        self, rows: Rows, inputs: Inputs, effort: Effort, rng: np.random.Generator
+        self, rows: Rows, loss: Loss, inputs: Inputs, effort: Effort, rng: np.random.Generator
     ) -> None:
         self.rows, self.effort, self.rng, self.n_bins = rows, effort, rng, inputs.n_bins
+        self.loss = loss
         self.uniforms = rng.random(rows.n_trained + _WINDOWS, np.float32)
         self.is_category = np.zeros(len(self.n_bins), bool)
         self.is_category[list(inputs.levels.spans)] = True
@@ -81,16 +82,16 @@ class Booster:
         trees = Trees(depths, np.zeros(shape, np.int32), *np.zeros((2, *shape), np.uint8))
         values = np.zeros((len(self.rows.scores), room), np.float32)
         grown = Grown(trees, values, np.empty(room, np.float32))
-        plan, newton = self._draw_plan(), _newton(self.rows, self.effort.rate_in(len(self.rounds)))
+        plan, rate = self._draw_plan(), self.effort.rate_in(len(self.rounds))
+        newton = _newton(self.rows, self.loss, rate)
         self.gains *= _BY_GAIN
         n_leaves = grow(self.rows, plan, newton, self._scratch(plan), grown, self.gains)
         self.rounds.append(Grown(trees, values[:, :n_leaves].copy(), grown.covers[:n_leaves]))
 
     def held_loss(self) -> float:
         rows, held = self.rows, slice(self.rows.n_trained, None)
-        return total_loss(
-            rows.scores[:, held], rows.targets[held], rows.weights[held], rows.n_classes
-        )
+        losses = self.loss.of(rows.scores[:, held], rows.targets[held])
+        return float((losses * rows.weights[held]).sum(dtype=np.float64))
 
     def keep(self) -> None:
         self.kept = self.rounds.copy()
@@ -138,22 +139,23 @@ class Booster:
             totals=np.empty(n_nodes, np.int64),
             leaving=np.empty(n_nodes, np.bool_),
             gains=np.empty(n_buckets, np.float32),
+            signs=np.empty(n_buckets, np.float32),
         )
 
 
-def refit_leaves(rows: Rows, rounds: list[Grown], effort: Effort) -> None:
+def refit_leaves(rows: Rows, loss: Loss, rounds: list[Grown], effort: Effort) -> None:
     """Replace the values of a model's leaves by boosting on other rows."""
-    newton = _newton(rows, 0.0)
+    newton = _newton(rows, loss, 0.0)
     for index, grown in enumerate(rounds):
         refit(rows, newton._replace(rate=effort.rate_in(index) * _REFIT_RATE), grown)
 
 
-def _newton(rows: Rows, rate: float) -> Newton:
+def _newton(rows: Rows, loss: Loss, rate: float) -> Newton:
     shape = len(rows.scores), rows.n_trained
     return Newton(
         rate=float(rate),
         ridge=_RIDGE,
-        longest_step=_LONGEST_STEP if rows.n_classes else np.inf,
+        longest_step=_LONGEST_STEP if loss.is_logarithmic else np.inf,
         residuals=np.empty(shape, np.float32),
         curvatures=np.empty(shape, np.float32),
         leaves=np.empty(len(rows.targets), np.uint8),

@@ -7,9 +7,10 @@ import numpy as np
 from lattinet._kernels.compile import compiled, inner
 from lattinet.tables.learners.gradients import differentiate
 from lattinet.tables.learners.trees._splitting import Plan, Scratch, choose_cuts, sample_rows
-from lattinet.tables.learners.trees._trees import Trees, find_leaves, look_up
+from lattinet.tables.learners.trees._trees import GAP, Trees, find_leaves, look_up
 
 COPIES = 4  # Of each leaf's sums, so that neighbouring rows in one leaf do not wait on each other.
+_POOLINGS = 4
 
 
 class Rows(NamedTuple):
@@ -21,7 +22,8 @@ class Rows(NamedTuple):
     weights: np.ndarray
     scores: np.ndarray  # Outputs by rows.
     n_trained: int
-    n_classes: int
+    loss: tuple[int, float]  # Its code.
+    signs: np.ndarray  # By input: 1 or -1 where the scores must rise or fall with it, or 0.
 
 
 class Newton(NamedTuple):
@@ -54,11 +56,9 @@ def grow(
     """
     start, residuals, curvatures = 0, newton.residuals, newton.curvatures
     for tree in range(len(plan.inputs)):
-        differentiate(
-            rows.scores, rows.targets, rows.weights, rows.n_classes, residuals, curvatures
-        )
+        differentiate(rows.scores, rows.targets, rows.weights, rows.loss, residuals, curvatures)
         sample = sample_rows(plan, tree, residuals, curvatures, newton.ridge, scratch)
-        choose_cuts(rows.by_row, plan, tree, sample, scratch, grown.trees, gains)
+        choose_cuts(rows.by_row, rows.signs, plan, tree, sample, scratch, grown.trees, gains)
         _add_tree(rows, newton, grown, tree, np.int64(start))
         start += 1 << grown.trees.depths[tree]
     return start
@@ -69,9 +69,7 @@ def refit(rows: Rows, newton: Newton, grown: Grown) -> None:
     """Boost through a round of trees whose cuts are fixed."""
     start, residuals, curvatures = 0, newton.residuals, newton.curvatures
     for tree in range(len(grown.trees.depths)):
-        differentiate(
-            rows.scores, rows.targets, rows.weights, rows.n_classes, residuals, curvatures
-        )
+        differentiate(rows.scores, rows.targets, rows.weights, rows.loss, residuals, curvatures)
         _add_tree(rows, newton, grown, tree, np.int64(start))
         start += 1 << grown.trees.depths[tree]
 
@@ -100,4 +98,29 @@ def _add_tree(rows: Rows, newton: Newton, grown: Grown, tree: int, start: np.int
             step = newton.rate * gradient / (curvature + newton.ridge)
             values[leaf] = min(max(step, -newton.longest_step), newton.longest_step)
             covers[leaf] = curvature + (covers[leaf] if output else 0)
+        _keep_order(grown.trees, tree, rows.signs, values, covers, newton.ridge)
         look_up(values, leaves, rows.scores[output])
+
+
+@inner
+def _keep_order(
+    trees: Trees, tree: int, signs: np.ndarray, values: np.ndarray, covers: np.ndarray, ridge: float
+) -> None:
+    """Make a tree monotone: order each pair of leaves that only a constrained cut parts.
+
+    Pooling the pairs that are out of order comes near the closest monotone values. The last pass
+    is a dilation, which takes the greater of each pair, and leaves none out of order.
+    """
+    depth = np.int64(trees.depths[tree])
+    for turn in range((_POOLINGS + 1) * depth):
+        level = turn % depth
+        sign, bit = signs[trees.inputs[tree, level]], 1 << level
+        if sign == 0 or trees.highs[tree, level] == GAP:
+            continue
+        for leaf in range(1 << depth):  # A row sets the bit if it is under the cut.
+            low, high = (leaf | bit, leaf & ~bit) if sign > 0 else (leaf & ~bit, leaf | bit)
+            if values[low] > values[high]:
+                if turn < _POOLINGS * depth:
+                    share = (covers[high] + ridge) / (covers[low] + covers[high] + 2 * ridge)
+                    values[low] += share * (values[high] - values[low])
+                values[high] = values[low]

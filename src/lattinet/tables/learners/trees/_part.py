@@ -12,7 +12,6 @@ from lattinet._kernels import threads
 from lattinet._kernels.budget import ensure_room
 from lattinet.columns import Feature
 from lattinet.tables.learners.categories import count_slots
-from lattinet.tables.learners.losses import Units, learned_width
 from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.trees._boosting import FULL, Effort
 from lattinet.tables.learners.trees._inputs import MOST_EDGES, Inputs
@@ -20,6 +19,7 @@ from lattinet.tables.learners.trees._shapley import mean_values, shapley_values
 from lattinet.tables.learners.trees._sums import Sums
 from lattinet.tables.learners.trees._training import Training
 from lattinet.tables.learners.trees._trees import MOST_DEPTH, Trees, add_tables
+from lattinet.tables.learners.units import Units, learned_width
 
 _BLOCK_ROWS = 4032  # A block's leaves and totals stay in the first cache.
 _SHAPLEY_ENTRIES = 2**19  # And this many values of subsets in the second.

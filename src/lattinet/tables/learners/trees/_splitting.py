@@ -46,7 +46,8 @@ class Scratch(NamedTuple):
     histograms: np.ndarray  # Nodes by buckets.
     totals: np.ndarray  # By node: its rows' entries,
     leaving: np.ndarray  # and whether those inside the cut are the ones to move.
-    gains: np.ndarray  # By bucket.
+    gains: np.ndarray  # By bucket,
+    signs: np.ndarray  # as is the way in which the scores must go past its cut.
 
 
 class TreeSample(NamedTuple):
@@ -107,6 +108,7 @@ def sample_rows(
 @inner
 def choose_cuts(
     by_row: np.ndarray,
+    signs: np.ndarray,
     plan: Plan,
     tree: int,
     sample: TreeSample,
@@ -115,7 +117,7 @@ def choose_cuts(
     gains: np.ndarray,
 ) -> None:
     """Write the best cut for each level into `trees`, and end the tree where none gains."""
-    _lay_out_buckets(plan, tree, scratch)
+    _lay_out_buckets(plan, signs, tree, scratch)
     _fill_root(by_row, plan.inputs[tree], sample.size, scratch)
     for level in range(trees.depths[tree]):
         _accumulate(plan.single[tree], level, scratch)
@@ -139,7 +141,7 @@ def choose_cuts(
 
 
 @inner
-def _lay_out_buckets(plan: Plan, tree: int, scratch: Scratch) -> None:
+def _lay_out_buckets(plan: Plan, signs: np.ndarray, tree: int, scratch: Scratch) -> None:
     """Merge bins into buckets at new borders, with the gaps at one end or the other.
 
     One tree scans few buckets, and yet the ensemble reaches every bin and both sides for the gaps.
@@ -154,6 +156,8 @@ def _lay_out_buckets(plan: Plan, tree: int, scratch: Scratch) -> None:
             bucket_of[bin_] = start + gaps_first + ((bin_ - 1 + offset) >> shift)
         n_buckets = ((n_bins - 2 + offset) >> shift) + 2
         bucket_of[GAP] = start if gaps_first else start + n_buckets - 1
+        for bucket in range(n_buckets):  # A cut that takes only the gaps has no order to keep.
+            scratch.signs[start + bucket] = signs[source] if bucket >= gaps_first else 0
         scratch.starts[chosen] = start
         start += n_buckets
     scratch.starts[-1] = start
@@ -213,7 +217,8 @@ def _best_bucket(level: int, ridge: np.float32, scratch: Scratch) -> int:
             outside, rest = gradient - inside, curvature - weight + ridge
             weight += ridge
             after = (inside * inside * rest + outside * outside * weight) / (weight * rest)
-            gains[bucket] += max(after - before, np.float32(0))
+            in_order = (outside * weight - inside * rest) * scratch.signs[bucket] >= 0
+            gains[bucket] += max(after - before, np.float32(0)) * np.float32(in_order)
     best, highest = -1, np.float32(0)
     for bucket in range(n_buckets):
         if gains[bucket] > highest:

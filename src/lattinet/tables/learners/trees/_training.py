@@ -3,18 +3,17 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import softmax
 
 from lattinet._base.stopping import train_in_step
 from lattinet._kernels import threads
 from lattinet.tables.learners.categories import Levels, mean_terms
-from lattinet.tables.learners.losses import Units
 from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.trees._boosting import Booster, Effort, refit_leaves
 from lattinet.tables.learners.trees._growing import Grown, Rows
 from lattinet.tables.learners.trees._inputs import Inputs
 from lattinet.tables.learners.trees._sums import Sums, find_sums
 from lattinet.tables.learners.trees._trees import MOST_DEPTH
+from lattinet.tables.learners.units import Units, evidence
 
 _TOLERANCE = 6e-5  # The fraction of the loss that a tree must gain to count as progress.
 _DEEPER_FROM = (30_000, 120_000)  # Past each of these numbers of rows, trees have one more level.
@@ -29,15 +28,12 @@ class Training:
     """The rows of one task in bins, with each fold's own target means."""
 
     def __init__(self, task: Task, logits: np.ndarray | None = None) -> None:
-        self.task, self.units = task, Units.of(task)
-        if logits is None:
-            prior = self.units.prior(task.n_classes)[:, None]
-            self.start = np.broadcast_to(prior, (len(prior), len(task.targets)))
-        else:
-            self.units = Units(np.zeros(task.n_classes), 1.0)
-            self.start = (np.diff(logits) if task.n_classes == 2 else logits).T.astype(np.float32)
-        self.targets, self.logits = self.units.targets(task), logits
-        self.weights = task.unit_weights().astype(np.float32)
+        units = Units.of(task)
+        self.task, self.targets = task, units.targets(task)
+        start = units.for_loss(units.offsets[None] if logits is None else logits, task.n_classes)
+        self.start = np.broadcast_to(start.astype(np.float32), (len(start), len(self.targets)))
+        self.units = units if logits is None else units._replace(offsets=0 * units.offsets)
+        self.weights = evidence(task, self.targets).astype(np.float32)
         self.terms = mean_terms(task, self.targets)
         self.levels, self.rngs = Levels.fit(task, self.terms), task.rng.spawn(task.n_folds)
         self.splits = [task.split(fold) for fold in range(task.n_folds)]
@@ -55,12 +51,12 @@ class Training:
         deeper = sum(len(self.targets) > size for size in _DEEPER_FROM)
         effort = replace(effort, depth=min(effort.depth + deeper, MOST_DEPTH))
         if effort.sums:
-            self.inputs = self.inputs.with_sums(self.task, self._find_sums())
+            self.inputs = self.inputs.with_sums(self.task, _in_order(self._find_sums(), self.task))
             self.sum_bins = self.inputs.sum_bins(self.task.values)
-        models, held_out, _ = self._boost(effort)
+        models, scores, _ = self._boost(effort)
         if effort.refit:
             self._refit(models, effort)
-        return models, held_out
+        return models, self.units.outputs((scores - self.start).T)
 
     def _means(self, fold: int, rng: np.random.Generator) -> np.ndarray:
         return self.levels.fold_means(self.task, self.terms, fold, rng)
@@ -75,15 +71,23 @@ class Training:
             weights=self.weights[order],
             scores=self.start.take(order, axis=1),
             n_trained=len(trained),
-            n_classes=int(self.task.n_classes),
+            loss=self.task.loss.code,
+            signs=self._signs(),
         )
 
+    def _signs(self) -> np.ndarray:
+        """For each input, the way in which the scores must go as it rises, or 0."""
+        features = np.zeros(len(self.task.features) + len(self.mean_bins[0]))
+        features[list(self.task.monotone)] = list(self.task.monotone.values())
+        sums = _term_signs(self.inputs.sums, self.task).sum(axis=1)
+        return np.sign(np.concatenate([features, sums])).astype(np.int8)
+
     def _boost(self, effort: Effort) -> tuple[list[list[Grown]], np.ndarray, np.ndarray]:
-        """Give the models, the out-of-fold scores, and each input's gains."""
+        """Give the models, the out-of-fold scores as the loss takes them, and the inputs' gains."""
 
         def start(fold: int) -> Booster:
             rows = self._rows(self.mean_bins[fold], *self.splits[fold])
-            return Booster(rows, self.inputs, effort, self.rngs[fold])
+            return Booster(rows, self.task.loss, self.inputs, effort, self.rngs[fold])
 
         boosters = threads.run(start, range(len(self.splits)), self.task.n_jobs)
         can_cut = all(len(booster.usable) for booster in boosters)
@@ -95,9 +99,9 @@ class Training:
             tolerance=_TOLERANCE * effort.patience,
             n_jobs=self.task.n_jobs,
         )
-        held_out = np.full((len(self.targets), self.task.n_outputs), np.nan)
+        held_out = np.full(self.start.shape, np.nan, np.float32)
         for (_, held), booster in zip(self.splits, boosters, strict=True):
-            held_out[held] = self.units.outputs((booster.held_scores - self.start[:, held]).T)
+            held_out[:, held] = booster.held_scores
         gains = np.sum([booster.gains for booster in boosters], axis=0)
         return [booster.kept for booster in boosters], held_out, gains
 
@@ -106,15 +110,10 @@ class Training:
         if len(numeric) < 2 or len(task.targets) < _FEWEST_SCREENED or not self.units.scale:
             return Sums.empty()
         _, scores, gains = self._boost(_PILOT)
-        rows = task.rng.permutation(len(scores))[:_MOST_SCREENED]
-        if task.n_classes:
-            scores = scores if self.logits is None else scores + self.logits
-            is_own = task.targets[rows, None] == np.arange(task.n_classes)
-            residuals = (is_own - softmax(scores[rows], axis=1)).T
-            n_outputs = min(task.n_classes - 1, _SCREENED_CLASSES)
-            residuals = residuals[np.argsort(-residuals.var(axis=1), kind="stable")[:n_outputs]]
-        else:
-            residuals = (task.targets[rows] - scores[rows].T) / self.units.scale
+        rows = task.rng.permutation(len(self.targets))[:_MOST_SCREENED]
+        residuals = task.loss.residuals(scores[:, rows].astype(np.float64), self.targets[rows])
+        n_outputs = min(max(task.n_classes - 1, 1), _SCREENED_CLASSES)
+        residuals = residuals[np.argsort(-residuals.var(axis=1), kind="stable")[:n_outputs]]
         residuals = np.nan_to_num(residuals * self.weights[rows])
         residuals /= residuals.std() or 1
         # A group's rows have correlated residuals, so keep one of each if enough groups remain.
@@ -128,6 +127,19 @@ class Training:
 
         def refit(fold: int) -> None:
             mean_bins = self.inputs.mean_bins(self._means(-1, self.rngs[fold]))
-            refit_leaves(self._rows(mean_bins, everyone, everyone[:0]), models[fold], effort)
+            rows = self._rows(mean_bins, everyone, everyone[:0])
+            refit_leaves(rows, self.task.loss, models[fold], effort)
 
         threads.run(refit, range(len(models)), self.task.n_jobs)
+
+
+def _term_signs(sums: Sums, task: Task) -> np.ndarray:
+    """Sums by terms: the way in which a term's constraint needs the scores to go with its sum."""
+    signs = np.array([task.monotone.get(at, 0) for at in range(len(task.features))])
+    return signs[sums.features] * np.sign(sums.weights)
+
+
+def _in_order(sums: Sums, task: Task) -> Sums:
+    """Drop the sums whose constrained terms pull both ways, since no cut on one could comply."""
+    signs = _term_signs(sums, task)
+    return Sums(*(each[signs.min(axis=1) * signs.max(axis=1) >= 0] for each in sums))

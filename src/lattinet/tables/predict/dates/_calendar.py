@@ -75,6 +75,8 @@ class Calendar:
         """
         features, found = task.features, {}
         for at in (at for at, each in enumerate(features) if each.is_date):
+            if at in task.monotone:
+                continue  # A season and a level rise and fall.
             dates = _usual_dates(task.values[:, at])
             if 2 * len(dates) > len(task.values) and len(np.unique(dates)) >= _FEWEST_DATES:
                 found[at] = dates
@@ -89,8 +91,8 @@ class Calendar:
         slopes, hidden = _moving_with(date, sample, features)
         if month is None:
             hidden.append(date)  # In under a year, a day of the month has too few repeats.
-        elif task.n_classes:
-            hidden.append(month)  # Labels are learned before their trend, which it would mimic.
+        elif task.loss.is_logarithmic:
+            hidden.append(month)  # The parts then learn before the trend, which it would mimic.
         return cls(
             date=date,
             first=first,

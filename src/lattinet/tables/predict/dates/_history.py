@@ -84,10 +84,11 @@ class History:
         self.places = place_in_year(values, calendar.date, calendar.month).astype(np.intp)
         self.seasonal = self.periods.means(self.waves[self.places])
         self.n_waves_within = self.waves.shape[1] * (self.span > _SEASON_WITHIN_FROM)
-        # For labels, the parts have already taken the columns' effects out. A column that moves
+        # On a log scale, the parts have already taken the columns' effects out. A column that moves
         # with the date would give a spurious regression.
         unused = calendar.date, calendar.month, *self.series.columns, *dict(calendar.slopes)
-        used = [at for at in range(values.shape[1]) if at not in unused and not task.n_classes]
+        used = [at for at in range(values.shape[1]) if at not in unused]
+        used = [] if task.loss.is_logarithmic else used
         self.terms = Terms(task, calendar, values[:_SAMPLE_ROWS], used)
         self.regression = _Regression(self._design(slice(_SAMPLE_ROWS)), self)
 

@@ -9,9 +9,10 @@ from scipy.special import softmax
 
 from lattinet.columns.scaling import Moments
 from lattinet.tables.learners.fuzzy import Fuzzy
-from lattinet.tables.learners.losses import row_losses
+from lattinet.tables.learners.losses import Loss
 from lattinet.tables.learners.part import N_FOLDS, Task
 from lattinet.tables.learners.trees import FULL, QUICK, Effort, Rules
+from lattinet.tables.learners.units import Units, row_losses
 from lattinet.tables.predict._ensemble import Ensemble
 from lattinet.tables.predict.dates._calendar import STEP_BACK, Calendar
 from lattinet.tables.predict.dates._history import History, TrendFit
@@ -25,7 +26,7 @@ Learner = Callable[[Task, bool, Effort], tuple[Ensemble, np.ndarray]]
 _LASTING = replace(FULL, rate=0.08, most_trees=352, patience=32)
 _CALENDAR = replace(_LASTING, rate=0.13, most_trees=224, sums=False)
 _LOCAL = Effort(rate=0.12, most_trees=320, patience=16, depth=6, refit=True)
-_LITTLE_LEFT = 0.8  # Of the squared error, after the local rules.
+_LITTLE_LEFT = 0.8  # Of the loss, after the local rules.
 _CARRIES = np.linspace(0, 1, 5).tolist()
 
 
@@ -53,7 +54,7 @@ def learn_timeline(
         return None
     task = calendar.without_placeholders(task)
     history = History(task, calendar)
-    learn_stages = _learn_labels if task.n_classes else _learn_numbers
+    learn_stages = _learn_logarithms if task.loss.is_logarithmic else _learn_numbers
     (fit, lasting, scores, local, changes), rows = learn_stages(history, learn), history.later
     then = calendar.view(task.values[rows], dated=True)
     then[:, calendar.date] -= (history.horizons + STEP_BACK) * history.span
@@ -81,21 +82,25 @@ def _learn_numbers(history: History, learn: Learner) -> _Stages:
     rules, changes = Rules.fit(rest, _LOCAL)
     local = Ensemble.alone(rules, 1)
     loss = np.average(row_losses(rest, slice(None), changes), weights=weights)
-    if loss < _LITTLE_LEFT and any(isinstance(part, Fuzzy) for part in lasting.parts):
+    before = np.average(
+        row_losses(rest, slice(None), Units.of(rest).offsets[None]), weights=weights
+    )
+    if loss < _LITTLE_LEFT * before and any(isinstance(part, Fuzzy) for part in lasting.parts):
         # The columns' effects change much with the date, and may do so smoothly.
         local, changes = Ensemble.blended(rest, [(rules, changes), Fuzzy.fit(rest)])
     return fit, lasting, _complete(held_out, lasting, seen), local, changes
 
 
-def _learn_labels(history: History, learn: Learner) -> _Stages:
-    """The parts come first, and the trend is fitted to what their log odds leave."""
+def _learn_logarithms(history: History, learn: Learner) -> _Stages:
+    """The parts come first, and the trend is fitted to what their log odds or log means leave."""
     task, seen = history.task, history.calendar.task(history.task)
     lasting, held_out = learn(seen, True, FULL)
     held_out = _complete(held_out, lasting, seen)
-    fit = history.fit(_working_logits(history, held_out), 1.0)
+    working = _working_logits if task.n_classes else _working_log_means
+    fit = history.fit(working(history, held_out), 1.0)
     rest = history.calendar.task(task, dated=True)
     rules, changes = Rules.fit(rest, _LOCAL, held_out + fit.held_out)
-    return fit, lasting, held_out, Ensemble.alone(rules, task.n_classes), changes
+    return fit, lasting, held_out, Ensemble.alone(rules, task.n_outputs), changes
 
 
 def _with_newcomers(trend: Trend, history: History) -> Trend:
@@ -104,12 +109,14 @@ def _with_newcomers(trend: Trend, history: History) -> Trend:
     So rules learn the last levels from one row of each series, to guess those of new ones.
     """
     task, n_series = history.task, len(trend.departures)
-    if task.n_classes or not n_series:
+    if task.loss.is_logarithmic or not n_series:
         return trend
     series, first = np.unique(history.members.codes, return_index=True)
     levels, each = trend.departures[series, -len(AHEAD), 0], np.arange(len(series))
     values, folds = task.values[history.rows[first]], (each % N_FOLDS).astype(np.int32)
-    one_each = replace(task, values=values, targets=levels, groups=each, folds=folds, weights=None)
+    one_each = replace(
+        task, values=values, targets=levels, groups=each, folds=folds, weights=None, loss=Loss()
+    )
     rules, held_out = Rules.fit(one_each, QUICK)
     _, _, (error,) = Moments.of(held_out - levels[:, None])
     return replace(trend, newcomers=rules, newcomer_error=float(error))
@@ -160,3 +167,20 @@ def _working_logits(history: History, logits: np.ndarray) -> np.ndarray:
     curvatures = np.maximum(curvatures, curvatures.mean(axis=0))[series.codes] + 0.01
     steps[rows] += (is_own[rows] - chances) * (1 - 1 / task.n_classes) / curvatures
     return steps - steps.mean(axis=1, keepdims=True)
+
+
+def _working_log_means(history: History, logs: np.ndarray) -> np.ndarray:
+    """The same for the logarithms of means, with one row of the overall mean in each period."""
+    task, periods, rows = history.task, history.periods, history.rows
+    units, loss, steps = Units.of(task), task.loss, np.zeros(logs.shape)
+    scores, targets = units.for_loss(logs[rows], 0), units.targets(task)[rows]
+    expected = loss.curvatures(scores)
+    seen, expected = (
+        periods.sums(e.T) + 1 for e in (loss.residuals(scores, targets) + expected, expected)
+    )
+    steps[rows] = np.log(seen / expected)[periods.codes]
+    scores = scores + steps[rows].T
+    curvatures = history.members.means(loss.curvatures(scores).T)
+    curvatures = np.maximum(curvatures, curvatures.mean(axis=0))[history.members.codes]
+    steps[rows] += loss.residuals(scores, targets).T / curvatures
+    return steps

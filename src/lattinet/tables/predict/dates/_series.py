@@ -32,6 +32,7 @@ class Series:
         values, sample = task.values, task.values[:_SAMPLE_ROWS]
         dates, is_whole = hash_rows(values[:, [date]]), (sample == np.floor(sample)).all(axis=0)
         kinds = np.array([feature.kind for feature in task.features])
+        is_whole[list(task.monotone)] = False  # Each series' own level would break their order.
         codes = np.flatnonzero(kinds == "category"), np.flatnonzero((kinds == "number") & is_whole)
         candidates, n_dates = np.concatenate(codes)[:_MOST_CANDIDATES].tolist(), _n_distinct(dates)
 

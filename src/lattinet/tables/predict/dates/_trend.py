@@ -88,17 +88,14 @@ class Trend:
         """The inverse of `applied`."""
         return targets - offsets if self.shift is None else (targets + self.shift) / np.exp(offsets)
 
-    def interval(
-        self, values: np.ndarray, answers: np.ndarray, reaches: np.ndarray, coverage: float
-    ) -> np.ndarray:
-        """Give the ends that `reaches` lead to, or wider ones if the date or series is unknown."""
-        ends = answers[:, None] + self.scales(self.offsets(values))[:, None] * reaches
+    def doubts(self, values: np.ndarray, scores: np.ndarray, coverage: float) -> np.ndarray:
+        """Give 2 by rows: the range of the scores of a row whose date or series is unknown."""
         _, _, (deviation,) = Moments.of(self.levels[: -len(AHEAD)])
         undated = np.isnan(values[:, self.date]) * deviation
         errors = np.hypot(undated, (self._series_of(values) < 0) * self.newcomer_error)
         size = stdtrit(len(self.departures) or np.inf, (1 + coverage) / 2) * errors
-        low, high = (self.applied(each, self.removed(0 * each, answers)) for each in (-size, size))
-        return np.column_stack([np.minimum(ends[:, 0], low), np.maximum(ends[:, 1], high)])
+        before = self.removed(0 * size, scores)
+        return np.array([self.applied(-size, before), self.applied(size, before)])
 
     def check(self, features: Sequence[Feature], n_outputs: int) -> None:
         named = [self.date, *self.series.columns, *(at for each in self.seasons for at in each[:2])]
