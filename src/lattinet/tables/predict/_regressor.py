@@ -229,11 +229,10 @@ class LatticeRegressor(RegressorMixin, Predictor):
         return scores if self._intervals.signed or self._loss.is_logarithmic else scores.clip(0)
 
     def _describe(self) -> list[str]:
-        blend, *rest = super()._describe()
         answer = f"the {self.quantile:g} quantile" if self.loss_ == "quantile" else "the mean"
         scale = "the log scale" if self._loss.is_logarithmic else "the target's own scale"
         loss = f"It estimates {answer} by the {self.loss_} loss. Contributions add on {scale}."
-        return [blend, loss, *self._describe_signs("the answer"), *rest]
+        return [*super()._describe(), loss, *self._describe_signs("the answer")]
 
     @derived
     def _baseline(self) -> np.ndarray:
