@@ -146,7 +146,8 @@ def test_a_constant_target(rng, n_rows, tmp_path):
 def test_an_amount_that_was_never_negative_is_never_predicted_so(rng):
     X = rng.normal(size=(3000, 3))
     y = np.maximum(X[:, 0] + X[:, 1], 0) ** 2 * rng.exponential(size=len(X))
-    model, fresh = fit(X[:1500], y[:1500]), X[1500:]
+    model = LatticeRegressor(loss="squared_error", random_state=0).fit(X[:1500], y[:1500])
+    fresh = X[1500:]
     answers, ends = model.predict(fresh), model.predict_interval(fresh)
     assert answers.min() == ends.min() == 0
     assert covered(ends, answers).all()
