@@ -119,10 +119,8 @@ def lbfgs(
                 for trained, held in splits
             ]
             trials.append(_cross_validate(learners, examples))
-            best = min(trials, key=lambda trial: trial.errors.sum()).errors
-            if all(trial.errors is not best for trial in trials[-2:]):
-                break  # Doubling the rules has twice failed to help.
             advance(1)
+        best = min(trials, key=lambda trial: trial.errors.sum()).errors
         system, losses, errors = next(each for each in trials if _is_as_good(each.errors, best))
         noise = _noise(errors.sum() / sum(held.weights.sum() for _, held in splits))
         n_steps = min(max(len(losses) // 2, _LAST_ROUND), last_round)
