@@ -13,6 +13,7 @@ TOPICS = (
     "classification",
     "prediction",
     "feeds",
+    "texts",
     "explanations",
     "anomalies",
     "guard",

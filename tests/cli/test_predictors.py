@@ -82,3 +82,47 @@ def test_categories_match_however_they_were_saved(run, table, sales):
     X.assign(store=X.store.where(X.index > 0)).to_csv("b.csv", index=False)  # 1 becomes 1.0.
     run("fit classifier a.csv --target y --category store -o m.npz")
     assert (table(run("predict m.npz b.csv")).y == y).mean() > 0.99
+
+
+@pytest.mark.parametrize(
+    ("classes", "typed"),
+    [(["good", "bad"], "BAD"), ([0, 1], "1.0"), ([False, True], "1"), (["FALSE", "TRUE"], "true")],
+)
+def test_a_label_is_answered_from_its_threshold_with_reasons(run, table, classes, typed):
+    debt, luck = np.random.default_rng(0).random((2, 1500))
+    status = np.array(classes)[(luck < 0.03 + 0.3 * (debt > 0.7)).astype(int)]
+    pd.DataFrame({"debt": debt, "status": status}).to_csv("loans.csv", index=False)
+    run("fit classifier loans.csv --target status --parts rules --seed 0 -o m")
+    usual, risky = pd.read_csv("loans.csv").status.value_counts().index
+    found = table(run(f"predict m loans.csv --label {typed}"))
+    assert (found.status == usual).mean() > 0.98
+    assert found.reason[debt > 0.75].str.startswith("debt is").all()
+    found = table(
+        run(f"predict m loans.csv --label {typed} --threshold 0.2 --probabilities --explain")
+    )
+    assert (found.status == risky).equals(found[f"p({classes[1]})"] >= 0.2)
+    assert found.reason[found.status == risky].str.contains(r"\(over 0.[67]").mean() > 0.9
+
+
+def test_a_wrong_label_or_threshold_is_refused(run):
+    run("fit classifier iris.csv --target species --parts rules -o m")
+    run("fit regressor iris.csv --target petal --parts rules -o r")
+    for command, words in {
+        "m iris.csv --label rose": "--label is 'rose'. Give one of 'setosa',",
+        "m iris.csv --label setosa --threshold 30": "between 0 and 1",
+        "m iris.csv --threshold 0.3": "Add --label",
+        "r iris.csv --label 1": "nothing to give for --label",
+        "r iris.csv --label 1 --threshold 0.3": "nothing to give for --threshold",
+    }.items():
+        assert words in " ".join(run(f"predict {command}", 2).stderr.split())
+
+
+def test_free_text_is_learned_and_named(run, table):
+    words = ["the", "my", "order", "box", "came", "was", "late", "today", "again", "broken"]
+    notes = pd.Series(map(" ".join, np.random.default_rng(0).choice(words, (400, 6))))
+    urgent = notes.str.contains("broken")
+    pd.DataFrame({"note": notes, "urgent": urgent}).to_csv("notes.csv", index=False)
+    run("fit classifier notes.csv --target urgent --seed 0 -o m")
+    found = table(run("predict m notes.csv --explain"))
+    assert found.urgent.equals(urgent)
+    assert found.reason[urgent].str.startswith("note has 'broken").all()

@@ -53,6 +53,6 @@ def outputs(model: Model, values: np.ndarray) -> list[Column]:
     return list(zip(model._output_names(len(columns)), columns, strict=True))
 
 
-def reasons(model: Model, rows: Rows) -> pa.Array:
+def reasons(model: Model, rows: Rows, **options: object) -> pa.Array:
     """The model's reason for each row."""
-    return pa.array([record.reason for record in model.explain(rows)], pa.string())
+    return pa.array([record.reason for record in model.explain(rows, **options)], pa.string())

@@ -1,13 +1,18 @@
 """`lattinet predict`."""
 
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from sklearn.base import is_clusterer
 
 from lattinet._base import Model
+from lattinet._spelling import fold, locate
+from lattinet._text import listing
 from lattinet.cli import traits
 from lattinet.cli.applying import open_data, outputs, reasons, with_kept
 from lattinet.cli.console import say
+from lattinet.columns import cells
 from lattinet.errors import InputError
 from lattinet.io.batch import Batch
 from lattinet.io.models import load
@@ -23,6 +28,8 @@ def predict(
     roles: Roles,
     probabilities: bool = False,
     explain: bool = False,
+    label: str | None = None,
+    threshold: float | None = None,
     interval: float | None = None,
     device: str = "cpu",
 ) -> None:
@@ -39,6 +46,15 @@ def predict(
         traits.require(model, "predict_interval", "--interval")
         if not 0 < interval < 1:
             raise InputError(f"--interval is {interval:g}. Give a fraction below 1, such as 0.9.")
+    if threshold is not None:
+        _check_threshold(model, label, threshold)
+    place, asked = None, {}
+    if label is not None:
+        explain = explain or threshold is None
+        if explain:
+            traits.require(model, "_explains_any_label", "--label")
+        place = _find_class(model, label)
+        asked = {"label": model.classes_[place], "threshold": threshold}
     if roles.sequence and not model._takes_sequences:
         raise InputError(f"{type(model).__name__} takes each row alone. Leave out --sequence.")
     _, reader = open_data(model, path, name, output, reading, roles)
@@ -46,26 +62,69 @@ def predict(
         # A sequence must not be cut at the end of a chunk.
         for batch in [reader.whole()] if roles.sequence else reader.batches():
             with batch.restating():
-                columns = _answers(model, batch, probabilities)
-                if interval is not None:
-                    columns += _interval(model, batch, interval)
-                columns += [("reason", reasons(model, batch.X))] if explain else []
+                if probabilities or threshold:
+                    columns, chances = _by_chances(model, batch, place, threshold)
+                    columns += chances if probabilities else []
+                elif interval:
+                    columns = _with_interval(model, batch, interval)
+                else:
+                    columns = _answers(model, batch)
+                columns += [("reason", reasons(model, batch.X, **asked))] if explain else []
             writer.write(with_kept(batch, columns))
     say(reader.summary())
 
 
-def _answers(model: Model, batch: Batch, probabilities: bool) -> list[Column]:
+def _answers(model: Model, batch: Batch) -> list[Column]:
     extras = {} if batch.sequence is None else {"lengths": batch.lengths()}
     predicted = model.predict(batch.X, **extras)
     if model._command == "check":
         return [("flagged", predicted == -1), ("p_value", model.p_values(batch.X))]
-    columns = [("cluster", predicted)] if is_clusterer(model) else outputs(model, predicted)
-    if probabilities:
-        names = [f"p({label})" for label in outputs(model, model.classes_)[0][1]]
-        columns.extend(zip(names, model.predict_proba(batch.X).T, strict=True))
-    return columns
+    return [("cluster", predicted)] if is_clusterer(model) else outputs(model, predicted)
 
 
-def _interval(model: Model, batch: Batch, coverage: float) -> list[Column]:
-    (target,), (low, high) = model._output_names(1), model.predict_interval(batch.X, coverage).T
-    return [(f"{target} (low)", low), (f"{target} (high)", high)]
+def _by_chances(
+    model: Model, batch: Batch, place: int | None, threshold: float | None
+) -> tuple[list[Column], list[Column]]:
+    """Give the answers, and each class's probability. `place` is the class of any `threshold`."""
+    chances = model.predict_proba(batch.X)
+    ranked = chances.copy()
+    if threshold:
+        ranked[:, place] = np.where(chances[:, place] >= threshold, np.inf, -np.inf)
+    names = [f"p({name})" for name in _class_names(model)]
+    answers = outputs(model, model.classes_[ranked.argmax(axis=1)])
+    return answers, list(zip(names, chances.T, strict=True))
+
+
+def _with_interval(model: Model, batch: Batch, coverage: float) -> list[Column]:
+    (target,), (answers, ends) = model._output_names(1), model._with_interval(batch.X, coverage)
+    return [(target, answers), (f"{target} (low)", ends[:, 0]), (f"{target} (high)", ends[:, 1])]
+
+
+def _class_names(model: Model) -> list[str]:
+    """The classes, as the output spells them."""
+    return list(map(str, outputs(model, model.classes_)[0][1]))
+
+
+def _find_class(model: Model, typed: str) -> int:
+    """Match text to a class: by its name, or by the number or truth value that it spells."""
+    names = _class_names(model)
+    (place,) = locate(names, [typed])
+    if place is None and model.classes_.dtype.kind in "biuf":
+        with suppress(ValueError):
+            word = fold(typed)
+            value = cells.BOOLEANS.index(word) if word in cells.BOOLEANS else float(typed)
+            place = model.classes_.tolist().index(value)
+    if place is None:
+        raise InputError(f"--label is {typed!r}. Give one of {listing(map(repr, names))}.")
+    return place
+
+
+def _check_threshold(model: Model, label: str | None, threshold: float) -> None:
+    traits.require(model, "predict_proba", "--threshold")
+    if not 0 < threshold < 1:
+        raise InputError(
+            f"--threshold is {threshold:g}. Give a probability between 0 and 1, such as 0.3."
+        )
+    if label is None:
+        names = listing(map(repr, _class_names(model)))
+        raise InputError(f"--threshold is for one class. Add --label with one of {names}.")

@@ -1,6 +1,7 @@
 """Pictures of the classifier and the regressor: what each column contributes."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,6 +18,7 @@ from lattinet.plot._style import axes, label, labels_fit, new_figure
 from lattinet.plot.boxes import has_boxes, member_cells
 from lattinet.tables.predict import LatticeClassifier, LatticeRegressor
 from lattinet.tables.predict._marginals import N_QUANTILES, reference_rows
+from lattinet.tables.predict._reasons import text_causes
 from lattinet.tables.predict._sweeps import has_names
 
 Predictor = LatticeClassifier | LatticeRegressor
@@ -28,27 +30,28 @@ _UP, _DOWN, _GAP = "C0", "C1", "C7"
 def contributions(model: Predictor, X: Rows, row: int = 0, *, ax: Axes | None = None) -> Axes:
     """Draw how the columns lead from the baseline to the answer, for the `row`-th row of `X`.
 
-    A classifier's steps are in the log odds of its answer against the runner-up.
+    A classifier's steps are in the log odds of its answer against the runner-up. Where a
+    regressor's contributions add on the log scale, each is labelled with its factor.
     """
     encoded = _encode(model, X)
     if row not in range(n_rows := len(encoded.values)):
         raise InputError(f"row is {row!r}. Give a position in X, from 0 to {n_rows - 1:,}.")
-    values = encoded.values[[row]]
+    values = model._with_text(encoded.values, encoded.texts, np.array([row]))
     scores, effects = model._answers(model._scores(values))[0], model._contributions(values)[0]
+    direction, multiplies = np.ones(1), _multiplies(model)
     if isinstance(model, LatticeClassifier):
         ranked = np.argsort(-scores, kind="stable")
         own, rival = ranked[0], ranked[:2][-1]
-        steps = effects[:, own] - effects[:, rival]
-        start = model.baseline_[own] - model.baseline_[rival]
+        direction = np.subtract(*np.eye(len(scores))[[own, rival]])
         names = [label(name) for name in model.classes_[[own, rival]]]
         title = f"Row {row} is {names[0]} ({1 / np.exp(scores - scores[own]).sum():.0%})"
         unit = f"log odds of {names[0]} against {names[1]}"
     else:
-        steps, start = effects[:, 0], model.baseline_
-        title, unit = f"Row {row} is {number(scores[0], 4)}", label(model._output_names(1)[0])
+        title, unit = f"Row {row} is {number(model._loss.answers(scores)[0], 4)}", _unit(model)
+    steps, start = effects @ direction, model._baseline @ direction
     order = np.argsort(-np.abs(steps), kind="stable")
     shown, rest = np.split(order, [_MOST_BARS - 1 if len(order) > _MOST_BARS else _MOST_BARS])
-    texts = [_fact(model._encoder.columns[index], encoded, row) for index in shown]
+    texts = [_fact(model, index, encoded, row, direction, steps[index]) for index in shown]
     texts += [f"{len(rest):,} other columns"] * bool(len(rest))
     steps = np.append(steps[shown], steps[rest].sum())[: len(texts)]
     ends = start + np.cumsum(steps)
@@ -63,7 +66,10 @@ def contributions(model: Predictor, X: Rows, row: int = 0, *, ax: Axes | None = 
     ax.yaxis.set_inverted(True)
     # The amounts stand outside the axes, where no line or bar can cross them.
     sizes = [("" if step < 0 else "+") + number(float(f"{step:.3g}"), 3) for step in steps]
-    amounts = [number(start, 4), *sizes, number(ends[-1], 4)]
+    if multiplies:
+        sizes = [f"\N{MULTIPLICATION SIGN}{number(factor, 3)}" for factor in np.exp(steps)]
+    first, last = (number(np.exp(each) if multiplies else each, 4) for each in levels[[0, -1]])
+    amounts = [first, *sizes, last]
     right = ax.secondary_yaxis("right")
     right.set_ticks(places, [each.replace("-", "\N{MINUS SIGN}") for each in amounts])
     right.tick_params(length=0)
@@ -83,18 +89,24 @@ def effect(
     """Draw a column's contribution against its value, with a dot for each of up to 2,000 rows.
 
     Dots that spread at one value show that other columns change its effect. Of a column of times,
-    one cycle may be named, as in "the weekday of date". For a classifier, `label` chooses the
-    class. By default it is the second of two, or else the six most affected.
+    one cycle may be named, as in "the weekday of date". A text is placed by its word that counted
+    most. For a classifier, `label` chooses the class. By default it is the second of two, or else
+    the six most affected.
     """
-    values, names = _encode(model, X).values, [each.name for each in model._encoder.features]
+    encoded, names = _encode(model, X), [each.name for each in model._encoder.features]
     if column not in names and column not in range(model.n_features_in_):
         raise InputError(f"column is {column!r}. Give one of {listing(map(repr, names))}.")
     index = names.index(column) if isinstance(column, str) else column
-    values = values[np.sort(np.random.default_rng(0).permutation(len(values))[:_MOST_POINTS])]
+    rows = np.sort(np.random.default_rng(0).permutation(len(encoded.values))[:_MOST_POINTS])
+    values = model._with_text(encoded.values, encoded.texts, rows)
     effects = (
         model._contributions(values) if index < model.n_features_in_ else model._effects(values)
     )
-    return _draw_effect(model, index, values[:, index], effects[:, index], label, axes(ax))
+    feature, inputs, effects = model._encoder.features[index], values[:, index], effects[:, index]
+    if feature.kind == "text":
+        written = [encoded.texts[index][row] for row in rows.tolist()]
+        feature, inputs = _by_strongest_word(model, feature, written, effects)
+    return _draw_effect(model, feature, inputs, effects, label, axes(ax))
 
 
 def overview(model: Predictor) -> Figure:
@@ -102,16 +114,20 @@ def overview(model: Predictor) -> Figure:
     effects, names = model.feature_importances_, model._input_names()
     shown = np.argsort(-effects, kind="stable")[:_MOST_LEVELS]
     with_cells = isinstance(model, LatticeClassifier) and has_boxes(model)
-    figure = new_figure(14 if with_cells else 10)
-    panels = figure.subplots(1, 2 + with_cells)
+    features = model._encoder.features
+    drawable = [at for at, each in enumerate(features) if each.kind != "text"]  # No word is kept.
+    n_panels = 1 + bool(drawable) + with_cells
+    figure = new_figure(2 + 4 * n_panels)
+    panels = figure.subplots(1, n_panels, squeeze=False)[0]
     panels[0].barh(range(len(shown)), effects[shown], tick_label=[label(names[i]) for i in shown])
     panels[0].yaxis.set_inverted(True)
     panels[0].set(title="The columns that move the answer", xlabel="importance")
-    values, usual = reference_rows(model.quantiles_, N_QUANTILES), model._usual_contributions
-    index = int(usual.std(axis=0).sum(axis=1).argmax())
-    _draw_effect(model, index, values[:, index], usual[:, index], None, axes(panels[1]))
+    if drawable:
+        values, usual = reference_rows(model.quantiles_, N_QUANTILES), model._usual_contributions
+        at = max(drawable, key=lambda index: usual[:, index].std(axis=0).sum())
+        _draw_effect(model, features[at], values[:, at], usual[:, at], None, axes(panels[1]))
     if isinstance(model, LatticeClassifier) and with_cells:
-        member_cells(model, ax=panels[2])
+        member_cells(model, ax=panels[-1])
     return figure
 
 
@@ -124,22 +140,48 @@ def _encode(model: Predictor, X: Rows) -> Encoded:
     return model._encode(X)
 
 
-def _fact(column: Feature, encoded: Encoded, row: int) -> str:
+def _multiplies(model: Predictor) -> bool:
+    return isinstance(model, LatticeRegressor) and model._loss.is_logarithmic
+
+
+def _unit(model: Predictor) -> str:
+    return "the log of " * _multiplies(model) + label(model._output_names(1)[0])
+
+
+def _fact(
+    model: Predictor, index: int, encoded: Encoded, row: int, direction: np.ndarray, step: float
+) -> str:
+    """A row's value in a column, which moved its scores by `step` along `direction`."""
+    column = model._encoder.columns[index]
+    if column.kind == "text":
+        written = [encoded.texts[index][row]]
+        causes = text_causes(model._text, column, written, direction[None], np.array([step]))
+        return label(next(causes).words)
     value = encoded.values[row, column.source]
     is_new = column.kind == "category" and value < 0
     shown = encoded.texts[column.source][row] if is_new else column.show(value)
     return f"{label(column.name)} = {label(shown)}"
 
 
+def _by_strongest_word(
+    model: Predictor, column: Feature, written: list[str | None], effects: np.ndarray
+) -> tuple[Feature, np.ndarray]:
+    """Make a category of the word that counted most in each text, and give the rows' codes."""
+    causes = text_causes(model._text, column, written, effects, (effects**2).sum(axis=1))
+    words = [[*cause.bound.categories, "no one word"][0].casefold() for cause in causes]
+    levels, codes = np.unique(words, return_inverse=True)
+    named = replace(column, kind="category", levels=tuple(levels.tolist()))
+    return named, np.where([each is None for each in written], np.nan, codes)
+
+
 def _draw_effect(
     model: Predictor,
-    index: int,
+    column: Feature,
     inputs: np.ndarray,
     effects: np.ndarray,
     chosen: Hashable | None,
     ax: Axes,
 ) -> Axes:
-    column = model._encoder.features[index]
     series, unit = _series(model, effects, chosen)
     ax.axhline(0, color=_GAP, linewidth=0.8, zorder=0)
     if has_names(column):
@@ -164,17 +206,15 @@ def _series(
 ) -> tuple[dict[str, np.ndarray], str]:
     """Give the contributions to draw, by their names in a legend, and their unit."""
     if isinstance(model, LatticeRegressor):
-        return {"": effects[:, 0]}, f"contribution to {label(model._output_names(1)[0])}"
+        return {"": effects[:, 0]}, f"contribution to {_unit(model)}"
     classes = model.classes_.tolist()
-    if chosen is not None and chosen not in classes:
-        raise InputError(f"label is {chosen!r}. Give one of {listing(map(repr, classes))}.")
     # Contributions sum to zero, so this is a class's against the mean of the others.
     effects = effects * len(classes) / max(len(classes) - 1, 1)
     if chosen is None and len(classes) > 2:
         drawn = np.sort(np.argsort(-effects.std(axis=0), kind="stable")[:_MOST_CLASSES])
         # The space keeps a name that starts with an underscore in the legend.
         return {f" {label(classes[k])}": effects[:, k] for k in drawn}, "contribution to log odds"
-    own = -1 if chosen is None else classes.index(chosen)
+    own = -1 if chosen is None else model._place(chosen)
     return {"": effects[:, own]}, f"contribution to the log odds of {label(classes[own])}"
 
 

@@ -15,7 +15,8 @@ class Bound:
 
     The face is an expression in `columns`, in their own units. That of a category or a gap, such as
     "[sex is 'female']", is 1 where it is true. A classifier or a regressor also gives the
-    `categories` that act alike, and the `contribution` that the row's value made to its answer.
+    `categories` that act alike, or the words of a text that counted, and the `contribution` that
+    the row's value made to its answer.
     """
 
     face: str
@@ -30,6 +31,8 @@ class Bound:
 @dataclass(frozen=True)
 class Prediction(Record):
     """Why a row got its `label`, and not the runner-up, `rival`.
+
+    A label that was asked for may not be the answer. Then `is_answer` is false, and `rival` is.
 
     `bounds` hold the row's values in the columns that favour the label most. `rival_bounds` are on
     the same faces, and hold the nearest values that would not, or are None if there are none.
@@ -46,9 +49,12 @@ class Prediction(Record):
     rival_bounds: tuple[Bound | None, ...]
     against: tuple[Bound, ...] = ()
     pivots: tuple[str, ...] = ()
+    is_answer: bool = True
 
     def sentence(self) -> str:
         label = f"class {self.label}" if str(self.label)[:1].isdecimal() else self.label
+        if not self.is_answer:
+            return f"Row {self.row} is {self.probability:.0%} likely to be {label}: {self.reason}."
         return f"Row {self.row} is {label} ({self.probability:.0%}): {self.reason}."
 
 

@@ -27,6 +27,20 @@ def predict(
         bool, Option("--probabilities", help="Add each class's probability.")
     ] = False,
     explain: Annotated[bool, Option("--explain", help="Add the reason for each row.")] = False,
+    label: Annotated[
+        str | None,
+        Option(
+            metavar="CLASS",
+            help="Add each row's reasons for this class. Or, the class of --threshold.",
+        ),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(
+            metavar="P",
+            help="Answer --label wherever its probability is at least P, and nowhere else.",
+        ),
+    ] = None,
     interval: Annotated[
         float | None,
         Option(
@@ -51,6 +65,8 @@ def predict(
         roles,
         probabilities=probabilities,
         explain=explain,
+        label=label,
+        threshold=threshold,
         interval=interval,
         device=device,
     )

@@ -6,12 +6,13 @@ row's depend on the other rows, or on `n_jobs`. Its `check(features, n_outputs)`
 saved state.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from lattinet.columns import Feature
+from lattinet.columns.categories import Texts
 from lattinet.tables.learners.losses import Loss
 
 # With fewer folds each model sees too few of the rows, and more cost time for little gain.
@@ -28,6 +29,7 @@ class Task:
     a class may be missing from any fold. `has_groups` says that the groups are the user's own, and
     `positions` are the rows' places in the user's table. `monotone` has 1 for each feature whose
     rise must never lower the last output, and -1 for each whose rise must never raise it.
+    `texts` has each column of free text.
     """
 
     values: np.ndarray
@@ -41,6 +43,7 @@ class Task:
     n_jobs: int | None = None
     has_groups: bool = False
     positions: np.ndarray | None = None
+    texts: Mapping[int, Texts] = field(default_factory=dict)
     monotone: dict[int, int] = field(default_factory=dict)
 
     @property

@@ -1,10 +1,11 @@
 """What the classifier and the regressor have in common: a blend of parts, and its contributions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar, Self, TypeVar
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
@@ -17,11 +18,13 @@ from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.threads import run_with_progress, spans
 from lattinet._text import count, listing
 from lattinet.columns import Encoded, TableModel
+from lattinet.columns.categories import Texts
 from lattinet.columns.targets import read_weights
 from lattinet.errors import InputError
 from lattinet.tables.learners.fuzzy import Fuzzy
 from lattinet.tables.learners.losses import Loss
 from lattinet.tables.learners.part import N_FOLDS, Task
+from lattinet.tables.learners.text import Text, TextAttribution, identified, rows_of
 from lattinet.tables.learners.trees import FULL, Effort, Rules
 from lattinet.tables.learners.units import Units
 from lattinet.tables.predict._attribution import Attribution
@@ -40,7 +43,11 @@ _LEAST_BLOCK_ROWS = 64
 
 
 class Predictor(TableModel):
-    """Scores a row by an ensemble of parts, through a timeline if the table has dates."""
+    """Scores a row by an ensemble of parts, through a timeline if the table has dates.
+
+    Free text comes last, and adds to those scores. The methods take `values` with the effects of
+    the rows' texts attached, as `_with_text` gives them.
+    """
 
     _takes_weights = True
     _takes_groups = True
@@ -51,18 +58,21 @@ class Predictor(TableModel):
         "quantiles_": Array("float64", ("features", N_QUANTILES)),
         "_ensemble": Value(Ensemble),
         "_timeline": Value(Timeline, optional=True),
+        "_text": Value(Text, optional=True),
         "_validations": Value(list[Validation]),
         "_signs": Value(list[tuple[int, int]]),
     }
 
     parts: tuple[str, ...]
     monotonic_cst: Monotonic
+    text_features: list[str | int] | None
     random_state: Seed
     n_jobs: Jobs
     n_rows_: int
     quantiles_: np.ndarray
     _ensemble: Ensemble
     _timeline: Timeline | None = None
+    _text: Text | None = None
     _validations: list[Validation]
     _signs: list[tuple[int, int]]  # Each monotone column's index, with 1 or -1.
 
@@ -119,27 +129,27 @@ class Predictor(TableModel):
                 f"parts is {self.parts!r}. Name one or more of {listing(self._part_names)}, "
                 "each once."
             )
-        values = self._encode(X, reset=True).values
-        self._fit_values(values, y, read_weights(sample_weight, len(values)), groups)
+        encoded = self._encode(X, reset=True)
+        self._fit_encoded(encoded, y, read_weights(sample_weight, len(encoded.values)), groups)
         self._name_targets(y)
 
-    def _fit_values(self, values: np.ndarray, y: Rows, weights: np.ndarray, groups: Rows) -> None:
+    def _fit_encoded(self, encoded: Encoded, y: Rows, weights: np.ndarray, groups: Rows) -> None:
         raise NotImplementedError
 
     def _task(
-        self, values: np.ndarray, targets: np.ndarray, weights: np.ndarray, groups: Rows, loss: Loss
+        self, encoded: Encoded, targets: np.ndarray, weights: np.ndarray, groups: Rows, loss: Loss
     ) -> Task:
         self._signs = [
             *read_signs(self.monotonic_cst, self._encoder.columns, loss.n_classes).items()
         ]
-        values, features, codes = read_groups(groups, values, self._encoder.features)
+        values, features, codes = read_groups(groups, encoded.values, self._encoder.features)
         if groups is not None:
             self._keep_features(features)
         self.n_rows_ = len(values)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
+        texts = {at: each for at, each in encoded.texts.items() if features[at].kind == "text"}
         kept = training_rows(
-            values,
-            features,
+            *identified(values, features, texts),
             targets,
             weights,
             n_folds=N_FOLDS,
@@ -160,6 +170,7 @@ class Predictor(TableModel):
             has_groups=groups is not None,
             positions=kept.rows,
             monotone=dict(self._signs),
+            texts={at: rows_of(each, kept.rows) for at, each in texts.items()},
         )
 
     def _learn_task(self, task: Task) -> tuple[np.ndarray, Backtest | None]:
@@ -170,15 +181,37 @@ class Predictor(TableModel):
         task = task.without([at for at, each in cycles if each.source in task.monotone])
         if dated := learn_timeline(task, self._learn_parts):
             self._ensemble, self._timeline, held_out, backtest = dated
+        else:
+            (self._ensemble, held_out), backtest = self._learn_parts(task, True, FULL), None
+        return self._learn_text(task, held_out, backtest) if task.texts else (held_out, backtest)
+
+    def _learn_text(
+        self, task: Task, held_out: np.ndarray, backtest: Backtest | None
+    ) -> tuple[np.ndarray, Backtest | None]:
+        start, unscored = held_out.copy(), np.isnan(held_out).any(axis=1)
+        start[unscored] = self._scores(task.values[unscored])
+        if not (fitted := Text.fit(task, start)):
             return held_out, backtest
-        self._ensemble, held_out = self._learn_parts(task, True, FULL)
-        return held_out, None
+        self._text, added = fitted
+        if backtest:
+            scores = self._text.rest * backtest.scores + added[backtest.rows]
+            backtest = backtest._replace(scores=scores)
+        return self._text.rest * held_out + added, backtest
+
+    def _shift_scores(self, shifts: np.ndarray | float) -> None:
+        if self._text:
+            self._text = replace(self._text, offsets=self._text.offsets + shifts)
+        else:
+            self._ensemble = replace(self._ensemble, offsets=self._ensemble.offsets + shifts)
 
     def _learn_parts(self, task: Task, smooth: bool, effort: Effort) -> tuple[Ensemble, np.ndarray]:
         if (task.targets == task.targets[0]).all():
             offsets = np.zeros(task.n_classes) if task.n_classes else Units.of(task).offsets
             held_out = offsets if len(task.targets) > 1 else np.nan * offsets
             return Ensemble([], np.zeros(0), offsets), np.tile(held_out, (len(task.targets), 1))
+        if all(feature.kind == "text" for feature in task.features):
+            offsets = Units.of(task).offsets
+            return Ensemble([], np.zeros(0), offsets), np.tile(offsets, (len(task.targets), 1))
         names = [name for name in self.parts if smooth or name != "fuzzy"] or self.parts
         # Each part keeps its place in the order and its own stream, whichever others are fitted.
         streams = zip(self._part_names, task.rng.spawn(len(self._part_names)), strict=True)
@@ -195,24 +228,41 @@ class Predictor(TableModel):
         return Rules.fit(task, effort) if name == "rules" else Fuzzy.fit(task)
 
     def _values(self, X: Rows) -> np.ndarray:
+        encoded = self._encode(X)
+        return self._with_text(encoded.values, encoded.texts)
+
+    def _with_text(
+        self, values: np.ndarray, texts: Mapping[int, Texts], rows: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        """Give some encoded rows, with the effects of their texts attached."""
+        values = self._text.attached(values, texts, rows) if self._text else values[rows]
         # A read-only array would cost the loops a second compilation.
-        return np.require(self._encode(X).values, requirements=["C", "W"])
+        return np.require(values, requirements=["C", "W"])
+
+    def _without_text(self, values: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(values[:, : len(self.quantiles_)])
 
     def _scores(self, values: np.ndarray) -> np.ndarray:
         """Give rows by outputs."""
+        features = self._without_text(values)
         if self._timeline:
-            return self._timeline.scores(values, self._ensemble, self.n_jobs)
-        return self._ensemble.scores(values, self.n_jobs)
+            scores = self._timeline.scores(features, self._ensemble, self.n_jobs)
+        else:
+            scores = self._ensemble.scores(features, self.n_jobs)
+        return self._text.scores(scores, values) if self._text else scores
 
     def _answers(self, scores: np.ndarray) -> np.ndarray:
         """Bring the scores within what an answer can be."""
         return scores
 
     @derived
-    def _attribution(self) -> Attribution | DatedAttribution:
-        if self._timeline:
-            return DatedAttribution(self._timeline, self._ensemble, self.quantiles_)
-        return Attribution(self._ensemble, self.quantiles_)
+    def _attribution(self) -> Attribution | DatedAttribution | TextAttribution:
+        others = (
+            DatedAttribution(self._timeline, self._ensemble, self.quantiles_)
+            if self._timeline
+            else Attribution(self._ensemble, self.quantiles_)
+        )
+        return TextAttribution(self._text, others) if self._text else others
 
     @derived
     def _baseline(self) -> np.ndarray:
@@ -241,6 +291,15 @@ class Predictor(TableModel):
         self._by_blocks("Finding contributions", len(values), fill)
         return total
 
+    def _as_frame(self, X: Rows, table: np.ndarray) -> Rows:
+        """Name the columns of `table`, in a frame of `X`'s library, or else of pandas."""
+        given = nw.from_native(X, eager_only=True, pass_through=True)
+        columns = dict(zip(self._input_names(), table.T, strict=True))
+        if not isinstance(given, nw.DataFrame):
+            return nw.from_dict(columns, backend="pandas").to_native()
+        frame = nw.from_dict(columns, backend=given.implementation).to_native()
+        return frame if (index := nw.maybe_get_index(given)) is None else frame.set_index(index)
+
     def _exact_effects(self, answers: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Spread over the effects, by size, what `_answers` cut off and what rounding lost."""
         effects, wanted = self._effects(values), self._centred(answers - self._baseline)
@@ -260,6 +319,7 @@ class Predictor(TableModel):
     def _usual_contributions(self) -> np.ndarray:
         """The effects in made-up rows, in which each feature takes each of its quantiles."""
         rows = reference_rows(self.quantiles_, N_QUANTILES)
+        rows = self._text.with_usual(rows) if self._text else rows
         return self._centred(self._attribution.contributions(rows, self.n_jobs))
 
     @derived
@@ -268,6 +328,7 @@ class Predictor(TableModel):
 
     def _explained(self, X: Rows, task: Callable[[Encoded, slice], list[Result]]) -> list[Result]:
         encoded = self._encode(X)
+        encoded = replace(encoded, values=self._with_text(encoded.values, encoded.texts))
         blocks = self._by_blocks("Explaining", len(encoded.values), partial(task, encoded))
         return [each for block in blocks for each in block]
 
@@ -294,6 +355,8 @@ class Predictor(TableModel):
             f"{name} ({weight:.0%})" for name, weight in zip(self.parts_, weights, strict=True)
         ]
         blend = f"A blend of {listing(parts, last=' and ')}" if parts else "One constant answer"
+        if self._text:
+            blend = f"{blend}, with a model of the text" if parts else "A model of the text"
         return [
             f"{blend}, from {count(self.n_rows_, 'row')}.",
             *self._remarks(None, None, is_all=True),
@@ -314,3 +377,5 @@ class Predictor(TableModel):
         self._ensemble.check(features, n_outputs)
         if self._timeline:
             self._timeline.check(features, n_outputs)
+        if self._text:
+            self._text.check(features, n_outputs)

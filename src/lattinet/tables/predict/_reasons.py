@@ -1,6 +1,7 @@
 """Choosing the columns that a reason names, and putting their bounds into words."""
 
-from collections.abc import Callable
+from bisect import insort
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 from lattinet._text import listing, number
 from lattinet.columns import Encoded, Feature
 from lattinet.tables._explanations import Bound
+from lattinet.tables.learners.text import Text
 from lattinet.tables.predict._sweeps import Queries, Trials, has_names, sweep
 
 _WORTH_NAMING = 0.15  # Of the row's largest effect.
@@ -54,6 +56,7 @@ def account_for(
     encoded: Encoded,
     rows: slice,
     *,
+    text: Text | None,
     scores: np.ndarray,
     directions: np.ndarray,
     effects: np.ndarray,
@@ -64,10 +67,11 @@ def account_for(
     `effects` is rows by features, and is 0 for those that are not to be named. `suspects` flags
     others, which are tried to see whether they can turn the answer.
     """
-    places, features = np.nonzero((effects != 0) | suspects)
+    is_text = np.array([feature.kind == "text" for feature in trials.features])
+    places, features = np.nonzero(((effects != 0) | suspects) & ~is_text)
     own, accounts = effects[places, features], [Account([], []) for _ in effects]
-    values, directions = encoded.values[rows][places], directions[places] * np.sign(own)[:, None]
-    found = sweep(score, Queries(values, features, scores[places], directions, np.abs(own)), trials)
+    values, ways = encoded.values[rows][places], directions[places] * np.sign(own)[:, None]
+    found = sweep(score, Queries(values, features, scores[places], ways, np.abs(own)), trials)
 
     def cause(at: int, index: int) -> Cause:
         feature, value = trials.features[index], float(values[at, index])
@@ -104,7 +108,46 @@ def account_for(
             causes.append(cause(at, int(features[at])))
         elif found.flips[at] >= _LEAST_FLIPS and len(pivots) < _MOST_PIVOTS:
             pivots.append(trials.features[features[at]])
+    for index in np.flatnonzero(is_text & effects.any(axis=0)).tolist():
+        some = np.flatnonzero(effects[:, index])
+        written = [encoded.texts[index][rows.start + place] for place in some.tolist()]
+        worded = text_causes(
+            text, trials.features[index], written, directions[some], effects[some, index]
+        )
+        for place, each in zip(some, worded, strict=True):
+            insort(accounts[place].causes, each, key=lambda cause: -abs(cause.bound.contribution))
     return accounts
+
+
+def text_causes(
+    text: Text | None,
+    feature: Feature,
+    written: list[str | None],
+    directions: np.ndarray,
+    effects: np.ndarray,
+) -> Iterator[Cause]:
+    """Name the words of each text that made its effect, or else quote its start."""
+    found: list[list[str]] = [[] for _ in written]
+    if text and feature.source in text.columns:
+        found = text.phrases(
+            feature.source,
+            [each or "" for each in written],
+            directions / np.where(effects, effects, np.inf)[:, None],
+        )
+    for whole, phrases, effect in zip(written, found, effects.tolist(), strict=True):
+        if whole is None:
+            fact = f"{feature.name} is missing"
+        elif phrases:
+            fact = f"{feature.name} has {listing(map(_excerpt, phrases), last=' and ')}"
+        else:
+            fact = f"{feature.name} is {_excerpt(whole)}"
+        yield Cause(
+            Bound(f"[{fact}]", (feature.name,), 1.0, 1.0, 1.0, tuple(phrases), effect), None, fact
+        )
+
+
+def _excerpt(text: str) -> str:
+    return repr(text[:_LONGEST_TEXT] + "…" * (len(text) > _LONGEST_TEXT))
 
 
 def _without(bound: Bound, categories: list[str]) -> Bound:
@@ -136,13 +179,15 @@ def _quoted(feature: Feature, name: str) -> str:
     return repr(name[:_LONGEST_TEXT]) if feature.kind == "category" else name
 
 
-def word_label(account: Account) -> str:
+def word_label(account: Account, *, is_usual: bool) -> str:
     """Give "a and b, although c; a different d could change the answer"."""
     favouring = [cause.words for cause in account.causes if cause.bound.contribution > 0]
     opposing = [cause.words for cause in account.causes if cause.bound.contribution < 0]
-    reason = listing(favouring, last=" and ") or "that is the usual answer"
+    reason = listing(favouring, last=" and ")
+    link = "although" if reason or is_usual else "and against it,"
+    reason = reason or ("that is the usual answer" if is_usual else "no column favours it much")
     if opposing:
-        reason += f", although {listing(opposing, last=' and ')}"
+        reason += f", {link} {listing(opposing, last=' and ')}"
     if names := [feature.name.removeprefix("the ") for feature in account.pivots]:
         reason += f"; a different {listing(names, last=' or ')} could change the answer"
     return reason

@@ -1,6 +1,5 @@
 """The regressor."""
 
-from dataclasses import replace
 from numbers import Real
 from typing import Annotated, ClassVar, Literal
 
@@ -37,8 +36,9 @@ class LatticeRegressor(RegressorMixin, Predictor):
     {x, y}`, and the "fuzzy" rules have Gaussian sets, which suit smooth targets. The blend and the
     intervals are fitted to each part's answers for rows that it never saw.
 
-    Columns need no scaling. Text is taken as categories, values may be missing, and a date
-    gives a level, a season and a calendar, which are forecast past the last one.
+    Columns need no scaling. Labels are taken as categories, free text is learned from its words
+    and letters, values may be missing, and a date gives a level, a season and a calendar, which
+    are forecast past the last one.
 
     Parameters
     ----------
@@ -53,6 +53,8 @@ class LatticeRegressor(RegressorMixin, Predictor):
     monotonic_cst : dict, array-like or None
         For each column, by name or in order: 1 if a higher value must never lower the answer,
         -1 if it must never raise it, or 0. This holds for every row and any value.
+    text_features : list or None
+        The names or positions of columns to read as free text, besides those found to be so.
     random_state : int, RandomState or None
         The seed.
     n_jobs : int or None
@@ -106,6 +108,7 @@ class LatticeRegressor(RegressorMixin, Predictor):
         loss: Literal["auto", LossName] = "auto",
         quantile: Annotated[float, Range(0.001, 0.999)] = 0.5,
         monotonic_cst: Monotonic = None,
+        text_features: list[str | int] | None = None,
         random_state: Seed = None,
         n_jobs: Jobs = None,
     ) -> None:
@@ -113,6 +116,7 @@ class LatticeRegressor(RegressorMixin, Predictor):
         self.loss = loss
         self.quantile = quantile
         self.monotonic_cst = monotonic_cst
+        self.text_features = text_features
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -126,13 +130,16 @@ class LatticeRegressor(RegressorMixin, Predictor):
         Intervals are wider for the kinds of row on which the model errs more, and they widen
         with the distance past the last fitted date, and for a new series of a panel.
         """
+        return self._with_interval(X, coverage)[1]
+
+    def _with_interval(self, X: Rows, coverage: float) -> tuple[np.ndarray, np.ndarray]:
         if not (isinstance(coverage, Real) and 0 < coverage < 1):
             raise InputError(
                 f"coverage is {coverage!r}. Give a fraction between 0 and 1, such as 0.9."
             )
         values = self._values(X)
         scores, timeline = self._answers(self._scores(values))[:, 0], self._timeline
-        answers = self._loss.answers(scores)
+        answers, values = self._loss.answers(scores), self._without_text(values)
         seen = timeline.view(values) if timeline else values
         horizons = timeline.horizons(values) if timeline else np.zeros(len(values))
         reaches = self._intervals.reaches(seen, answers, horizons, coverage, self.n_jobs)
@@ -140,15 +147,17 @@ class LatticeRegressor(RegressorMixin, Predictor):
         if timeline:
             low, high = self._loss.answers(timeline.trend.doubts(values, scores, coverage))
             ends = np.column_stack([np.minimum(ends[:, 0], low), np.maximum(ends[:, 1], high)])
-        return ends if self._intervals.signed else ends.clip(0)
+        return answers, ends if self._intervals.signed else ends.clip(0)
 
-    def contributions(self, X: Rows) -> np.ndarray:
+    def contributions(self, X: Rows, *, as_frame: bool = False) -> Rows:
         """Give rows by columns: what each value adds.
 
         `baseline_` plus their sum is `predict`, or its logarithm if `loss_` is poisson, tweedie or
-        gamma. Their exponentials are then factors on the answer.
+        gamma. Their exponentials are then factors on the answer. With `as_frame`, they come as a
+        data frame, with the columns' names and `X`'s index.
         """
-        return self._contributions(self._values(X))[..., 0]
+        table = self._contributions(self._values(X))[..., 0]
+        return self._as_frame(X, table) if as_frame else table
 
     def explain(self, X: Rows) -> list[Estimate]:
         """Give an `Estimate` for each row: its answer, and the columns that moved it most."""
@@ -163,6 +172,7 @@ class LatticeRegressor(RegressorMixin, Predictor):
             self._trials,
             encoded,
             rows,
+            text=self._text,
             scores=scores,
             directions=np.ones(scores.shape),
             effects=effects * strongest(np.abs(effects), _NAMED),
@@ -181,21 +191,22 @@ class LatticeRegressor(RegressorMixin, Predictor):
             for place, account in enumerate(accounts)
         ]
 
-    def _fit_values(self, values: np.ndarray, y: Rows, weights: np.ndarray, groups: Rows) -> None:
-        targets = read_numbers(y, len(values))
+    def _fit_encoded(self, encoded: Encoded, y: Rows, weights: np.ndarray, groups: Rows) -> None:
+        targets = read_numbers(y, len(weights))
         self.loss_ = choose_loss(self.loss, targets, weights)
-        task = self._task(values, tame(targets, weights), weights, groups, self._loss)
+        task = self._task(encoded, tame(targets, weights), weights, groups, self._loss)
         self.baseline_ = Units.of(task).offsets.item()
         held_out, backtest = self._learn_task(task)
         shift = self._imbalance(task) if task.loss.is_logarithmic else 0.0
-        self._ensemble = replace(self._ensemble, offsets=self._ensemble.offsets + shift)
+        self._shift_scores(shift)
         least = -np.inf if task.loss.is_logarithmic or task.targets.min() < 0 else 0
         held_out = (held_out + shift).clip(least)
         backtest = backtest and backtest._replace(scores=(backtest.scores + shift).clip(least))
         self._validations = validate(task, held_out, backtest)
         # With no other rows to learn from, the baseline is the answer.
         answers = task.loss.answers(np.nan_to_num(held_out[:, 0], nan=self.baseline_))
-        fitted = task.loss.answers(self._scores(task.values[:MOST_RATIOS])[:, 0].clip(least))
+        first = self._with_text(task.values, task.texts, slice(MOST_RATIOS))
+        fitted = task.loss.answers(self._scores(first)[:, 0].clip(least))
         self._intervals = self._fit_intervals(task, answers, fitted, backtest)
 
     def _imbalance(self, task: Task) -> float:
@@ -203,7 +214,8 @@ class LatticeRegressor(RegressorMixin, Predictor):
 
         A mean of logarithms falls short of the mean, and only Poisson's loss seeks the total.
         """
-        scores, weights = self._scores(task.values)[:, 0], task.unit_weights()
+        scores = self._scores(self._with_text(task.values, task.texts))[:, 0]
+        weights = task.unit_weights()
         return -float(np.log(np.average(np.exp(scores - self.baseline_), weights=weights)))
 
     def _fit_intervals(

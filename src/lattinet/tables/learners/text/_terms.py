@@ -1,0 +1,224 @@
+"""Counting the hashed terms of texts. Model files hold the hashes, so these rules must not change.
+
+A token is a word, a punctuation mark, or one letter of a script that has no spaces. The terms of a
+text are runs of its tokens, runs of their shapes, runs of letters in its words, and the whole.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import murmurhash3_32
+
+from lattinet.columns import Feature
+from lattinet.columns.categories import Texts
+
+_N_HASHES = 2**31 - 1
+
+# Thai, Lao, Tibetan, Burmese, Khmer, and the scripts of Chinese and Japanese.
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
+# Punctuation, symbols and emoji. `\w` would also end a word at each vowel sign of Hindi.
+_MARKS = "!-/:-@\\[-`{-\xbf\u060c\u061f\u0964\u2000-\u2bff\u3000-\u303f\U0001f000-\U0001faff"
+TOKEN = re.compile(rf"[^\s{_MARKS}{_UNSPACED}]+|\S")
+_is_unspaced = re.compile(f"[{_UNSPACED}]").match
+
+_LONGEST_BY_CHANCE = 30  # In characters.
+_LONGEST_RUN = 4
+_LETTERS, _WHOLE = (
+    0.4,
+    2.0,
+)  # How much these terms count beside a word, which has many of the first.
+# A text's counts are divided by this power of its length. At 0.5 a long text would be no surer
+# than a short one.
+_LENGTH_POWER = 0.3
+_BLOCK_CHARACTERS = 2**22
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def normalized(text: str) -> str:
+    """Write accents, ligatures and full-width letters in one way."""
+    return unicodedata.normalize("NFKC", text)
+
+
+class Tokens(NamedTuple):
+    """Some texts end to end, with an empty token before each text and after the last.
+
+    `codes` index `words`, the distinct tokens, and `owners` index the texts.
+    """
+
+    words: list[str]
+    codes: np.ndarray
+    owners: np.ndarray
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> Self:
+        found = [["", *TOKEN.findall(normalized(text))] for text in texts]
+        # In sorted order, a text's weights are summed alike whichever texts come with it.
+        numbers = {word: code for code, word in enumerate(sorted({""}.union(*found)))}
+        codes = np.fromiter(map(numbers.__getitem__, chain(*found, [""])), np.int32)
+        return cls(list(numbers), codes, _owners(list(map(len, found))))
+
+    def factors(self) -> np.ndarray:
+        """What each text's counts are multiplied by, for its length."""
+        return (np.bincount(self.owners) ** -_LENGTH_POWER).astype(np.float32)
+
+    def phrases(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Give each kind of run of tokens: its length, and each one's first place and hash."""
+        lowered = _hashed([word.casefold() for word in self.words])[self.codes]
+        shapes = _hashed(list(map(_shape, self.words)), seed=1)[self.codes]
+        is_edge = self.codes == 0
+        is_letter = np.array([bool(_is_unspaced(word)) for word in self.words])[self.codes]
+        yield 1, np.arange(len(self.owners)), lowered[:-1]
+        yield from islice(_runs(shapes, is_edge), 2)
+        for length, places, hashes in _runs(lowered, is_edge):
+            # Past pairs, only the opening words of a text and runs of letters recur enough.
+            kept = is_edge[places] | (is_letter[places] & is_letter[places + length - 1])
+            yield (length, places, hashes) if length == 2 else (length, places[kept], hashes[kept])
+
+    def letters(self) -> sparse.csr_array:
+        """Give `words` by hashes: the runs of letters in each, with a space at either end."""
+        words = [word.casefold() for word in self.words]
+        letters = np.frombuffer(f" {' '.join(words)} ".encode("utf-32-le"), np.uint32)
+        _, places, hashes = zip(*_runs(letters, letters == ord(" ")), strict=True)
+        owners = _owners([len(word) + 1 for word in words])[np.concatenate(places)]
+        return _counted(owners, np.concatenate(hashes), len(words), _N_HASHES) * _LETTERS
+
+
+class Bag(NamedTuple):
+    """The matrix of texts by terms, which is `phrases + words @ letters`.
+
+    The product is left undone, since it would have several times the entries of its factors.
+    """
+
+    phrases: sparse.csr_array
+    words: sparse.csr_array
+    letters: sparse.csr_array
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> Self:
+        """Count the terms. A column's index is its hash."""
+        blocks = [cls._of_block(texts[block]) for block in blocks_of(texts)]
+        if len(blocks) == 1:
+            return blocks[0]
+        phrases, words, letters = zip(*blocks, strict=True)
+        return cls(sparse.vstack(phrases), sparse.block_diag(words, "csr"), sparse.vstack(letters))
+
+    @classmethod
+    def _of_block(cls, texts: Sequence[str]) -> Self:
+        tokens, each = Tokens.of(texts), np.arange(len(texts), dtype=np.int32)
+        _, places, hashes = zip(*tokens.phrases(), strict=True)
+        owners = tokens.owners[np.concatenate(places)]
+        phrases = _counted(owners, np.concatenate(hashes), len(texts), _N_HASHES)
+        words = _counted(tokens.owners, tokens.codes[:-1], len(texts), len(tokens.words))
+        for counts in phrases, words:
+            counts.data *= np.repeat(tokens.factors(), np.diff(counts.indptr))
+        wholes = _counted(each, _hashed(texts, seed=2), len(texts), _N_HASHES)
+        return cls(phrases + _WHOLE * wholes, words, tokens.letters())
+
+    def numbered(self) -> tuple[np.ndarray, "Bag"]:
+        """Give the hashes that occur, sorted, and the bag with a column for each."""
+        terms = np.unique(np.append(self.phrases.indices, self.letters.indices)).astype(np.int32)
+        return terms, self.within(terms)
+
+    def take(self, rows: np.ndarray) -> "Bag":
+        return Bag(self.phrases[rows], self.words[rows], self.letters)
+
+    def within(self, terms: np.ndarray) -> "Bag":
+        return Bag(within(self.phrases, terms), self.words, within(self.letters, terms))
+
+    def scores(self, weights: np.ndarray) -> np.ndarray:
+        """Multiply by `weights`, which has a row for each term."""
+        return self.phrases @ weights + self.words @ (self.letters @ weights)
+
+    def totals(self, amounts: np.ndarray) -> np.ndarray:
+        """Multiply the transpose by `amounts`, which has a row for each text."""
+        return self.phrases.T @ amounts + self.letters.T @ (self.words.T @ amounts)
+
+
+def distinct(texts: Texts) -> tuple[list[str], np.ndarray]:
+    """Give the texts that occur, with an empty one for a gap, and each row's index among them."""
+    used, rows = np.unique(texts.indices, return_inverse=True)
+    return [texts.spellings[at] if at >= 0 else "" for at in used.tolist()], rows
+
+
+def rows_of(texts: Texts, rows: np.ndarray | slice) -> Texts:
+    return replace(texts, indices=texts.indices[rows])
+
+
+def identified(
+    values: np.ndarray, features: Sequence[Feature], texts: Mapping[int, Texts]
+) -> tuple[np.ndarray, Sequence[Feature]]:
+    """Add each text's hash to a table as a category, so that only true duplicates look alike.
+
+    Rows may agree in one category by chance, but not in a long text, so that has a second hash.
+    """
+    hashes: list[np.ndarray] = []
+    for each in texts.values():
+        is_long = np.array([len(text) > _LONGEST_BY_CHANCE for text in each.spellings])
+        hashes += map(each.spread, (_hashed(each.spellings), is_long * _hashed(each.spellings, 1)))
+    added = [
+        Feature("", at, "category") for at in range(len(features), len(features) + len(hashes))
+    ]
+    return (
+        (np.column_stack([values, *hashes]), [*features, *added]) if texts else (values, features)
+    )
+
+
+def blocks_of(texts: Sequence[str]) -> list[slice]:
+    """Cut texts into stretches that are small enough to count at once."""
+    ends = np.cumsum([len(text) + 1 for text in texts]) // _BLOCK_CHARACTERS
+    starts = [0, *(np.flatnonzero(np.diff(ends)) + 1).tolist()]
+    return list(map(slice, starts, [*starts[1:], len(texts)]))
+
+
+def _shape(word: str) -> str:
+    """What is left of a word without its spelling: its case, or its number of digits."""
+    if word.isdigit():
+        return "0" * len(word)
+    return "AA" if word.isupper() else "Aa" if word.istitle() else "a" if word.isalnum() else word
+
+
+def _hashed(words: Sequence[str], seed: int = 0) -> np.ndarray:
+    return (np.array([murmurhash3_32(word, seed) for word in words], int) % _N_HASHES).astype(
+        np.int32
+    )
+
+
+def _owners(lengths: list[int]) -> np.ndarray:
+    return np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+
+
+def _runs(codes: np.ndarray, is_edge: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Hash the runs of each length from 2, which may start or end at an edge but cross none."""
+    codes = codes.astype(np.uint64)
+    places, hashes = np.arange(len(codes) - 1), codes[:-1]
+    for length in range(2, _LONGEST_RUN + 1):
+        hashes = (hashes * _ODD + codes[places + length - 1]) * _ODD
+        yield length, places, (hashes >> 33).astype(np.int32) % _N_HASHES
+        goes_on = ~is_edge[places + length - 1]
+        places, hashes = places[goes_on], hashes[goes_on]
+
+
+def _counted(rows: np.ndarray, columns: np.ndarray, *shape: int) -> sparse.csr_array:
+    """The square roots of the counts, since a repeat says less than a first use."""
+    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape).sqrt()
+
+
+def locate(terms: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give each hash's place among the sorted `terms`, and whether it is really there."""
+    places = np.searchsorted(terms[:-1], hashes).astype(np.int32)
+    return places, terms[places] == hashes
+
+
+def within(counts: sparse.csr_array, terms: np.ndarray) -> sparse.csr_array:
+    """Keep the columns of these sorted hashes, and number them from 0."""
+    places, known = locate(terms, counts.indices)
+    entries = counts.data * known, places, counts.indptr.copy()
+    kept = sparse.csr_array(entries, (counts.shape[0], len(terms)))
+    kept.eliminate_zeros()
+    return kept
