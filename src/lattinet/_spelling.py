@@ -40,6 +40,12 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING
 
 
+def is_absent(value: object) -> bool:
+    """Whether a value is None, NaN or one of pandas' gaps."""
+    # pandas' NA is not equal, nor unequal, to itself.
+    return value is None or str(value == value) in ("False", "<NA>")
+
+
 def trim(cell: str) -> str:
     """Take the padding off a cell."""
     return cell.strip(PADDING)
@@ -52,6 +58,8 @@ def fold(name: str) -> str:
 
 def locate(names: Sequence[str], wanted: Sequence[str]) -> list[int | None]:
     """Find each wanted name. An exact match comes first, and a looser one only if it is alone."""
+    if names == wanted:
+        return list(range(len(names)))
     exact = {name: index for index, name in enumerate(names)}
     if all(name in exact for name in wanted):
         return [exact[name] for name in wanted]

@@ -306,3 +306,60 @@ def test_one_row_is_read_by_each_columns_own_mark():
 def test_another_unit_is_refused():
     with pytest.raises(InputError, match="'700 g' is in g, and the model was fitted in kg"):
         encoded(fitted(mass=["1.5 kg", "2 kg"]), mass=["700 g"])
+
+
+@pytest.fixture(scope="module")
+def varied():
+    """Every type of column, with gaps, and with categories that the encoder has not seen."""
+    rng, n_rows = np.random.default_rng(0), 300
+    times = pd.Timestamp("2020") + pd.to_timedelta(rng.integers(0, 10**17, n_rows))
+    words = rng.choice(np.array(["red", " Red", "blue", "NA", "1.0", None], object), n_rows)
+    counts = pd.Series(rng.integers(0, 4, n_rows))
+    table = pd.DataFrame(
+        {
+            "float32": rng.normal(size=n_rows).astype(np.float32),
+            "long": rng.integers(0, 2**62, n_rows),
+            "masked": counts.astype("Int64").where(counts > 0),
+            "flag": counts > 1,
+            "money": counts.map("${},500".format),
+            "text": pd.Series(words, dtype="string"),
+            "objects": pd.Series(words, dtype=object),
+            "declared": pd.Categorical(words),
+            "codes": counts.astype("category"),
+            "time": times.floor("us").where(counts > 0),
+            "zoned": times.floor("s").tz_localize("UTC").tz_convert("Asia/Tokyo"),
+            "written": times.strftime("%d/%m/%Y %I:%M %p"),
+            "duration": times.floor("s") - times.floor("D"),
+        }
+    )
+    with pytest.warns(UserWarning, match="read"):
+        return table, Encoder.fit(table[(table.text != "blue").fillna(True)], "Model")[0]
+
+
+@pytest.mark.parametrize(
+    "convert", [pd.DataFrame.copy, pl.from_pandas, pa.table, lambda rows: rows.to_dict("records")]
+)
+def test_a_row_is_encoded_alike_alone_and_among_many(varied, convert):
+    table, encoder = varied
+    together = encoder.encode(table)
+    assert_array_equal(encoder.encode(convert(table)).values, together.values)
+    for row in range(12):
+        alone = encoder.encode(convert(table.iloc[[row], ::-1]))
+        assert_array_equal(alone.values[0], together.values[row])
+        assert [each[0] for each in alone.texts.values()] == [
+            each[row] for each in together.texts.values()
+        ]
+
+
+def test_a_frame_is_read_without_the_private_shortcut_of_pandas(varied):
+    class Public(pd.DataFrame):
+        _get_column_array = None
+
+    table, encoder = varied
+    for rows in table, table[:3]:
+        assert_array_equal(encoder.encode(Public(rows)).values, encoder.encode(rows).values)
+
+
+def test_a_whole_number_that_no_float_holds_is_refused():
+    with pytest.raises(InputError, match="past the limit"):
+        fitted(size=[1, 2]).encode({"size": 10**400})

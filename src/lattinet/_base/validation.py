@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from lattinet._kernels.extremes import extremes
+from lattinet._spelling import is_absent
 from lattinet.errors import CellError, InputError
 
 # Sums and differences of such values stay finite.
@@ -104,7 +105,7 @@ def read_matrix(
     dtype: type | None = np.float64,
 ) -> np.ndarray:
     """Give an array, list or data frame of numbers as an array, whatever its values."""
-    if is_plain_frame(data):
+    if type(data) is not np.ndarray and is_plain_frame(data):
         data = data.to_numpy()
     # scikit-learn's checks cost far more than one probe's recall, so plain matrices skip them.
     if type(data) is np.ndarray and data.dtype.kind in "fiub" and data.ndim == 2 and data.size:
@@ -225,7 +226,7 @@ def is_plain_frame(frame: Rows) -> bool:
     """Whether this is a pandas frame of NumPy numbers, which converts in one step."""
     if not nw.dependencies.is_pandas_dataframe(frame):
         return False
-    kinds = set(frame.dtypes.tolist())
+    kinds = set(frame.dtypes.to_numpy().tolist())
     plain = all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds)
     return plain and frame.columns.is_unique
 
@@ -277,8 +278,3 @@ def _refuse_cells(data: Rows, name: str, columns: list[str] | None, takes_comple
         if problem:
             index = rest[0] if rest else None
             raise CellError(row, columns[index or 0] if columns else index, problem, name) from None
-
-
-def is_absent(label: object) -> bool:
-    # pandas' NA is not equal, nor unequal, to itself.
-    return label is None or str(label == label) in ("False", "<NA>")

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from types import NoneType
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 
 from lattinet._spelling import clean_label, fold, is_missing, trim
 from lattinet.columns import cells, times
+from lattinet.columns.cells import Cells, Vector, spell
 
 UNSEEN = -1
 # A value seen once can teach nothing, and is often a name or an address that a model file must not
@@ -21,6 +23,7 @@ _FEWEST_ROWS = 2
 _PERSONAL_SHARE, _FEWEST_IF_PERSONAL = 0.25, 3
 # A column is an identifier if this share of its rows differ. A score of rows may well all differ.
 _IDENTIFYING_SHARE, _MOST_CHANCE_VALUES = 0.9, 20
+_SPELLED_TYPES = {str, int, float, bool, NoneType}
 _DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)\.\d+")
 
 
@@ -50,22 +53,30 @@ class Texts:
 
     def spread(self, values: Sequence[float] | np.ndarray) -> np.ndarray:
         """Give each row its spelling's value, or NaN."""
-        return np.append(np.asarray(values, np.float64), np.nan)[self.indices]
+        return np.concatenate([values, [np.nan]])[self.indices]
 
 
-def as_texts(column: cells.Cells) -> Texts:
+def as_texts(column: Cells) -> Texts:
     """Spell any column out, for a model that holds it as categories."""
+    if isinstance(column, tuple) and (kinds := set(map(type, column))) <= _SPELLED_TYPES:
+        found: dict[str, int] = {}
+        places = [
+            -1 if cell is None or cell != cell else found.setdefault(spell(cell), len(found))
+            for cell in column
+        ]
+        return Texts(np.array(places), list(found), were_numbers=kinds.isdisjoint((str, bool)))
     if isinstance(column, np.ndarray):
         distinct, indices = np.unique(column, return_inverse=True)
         distinct = distinct[distinct == distinct].tolist()  # NaN sorts last.
         indices[indices >= len(distinct)] = -1
         return Texts(indices, list(map(spell, distinct)), were_numbers=column.dtype != bool)
+    column = cells.as_arrow(column)
     declared = pa.types.is_dictionary(column.type)
     if pa.types.is_null(column.type):
         column = column.cast(pa.string())
     coded = column if declared else pc.dictionary_encode(column)
     distinct, kind = coded.dictionary, coded.dictionary.type
-    indices = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+    indices = cells.indices(coded)
     if pa.types.is_temporal(kind) and not pa.types.is_duration(kind):
         form = times.TIME_OF_DAY if pa.types.is_time(kind) else times.ISO
         values = [times.show(each, form) for each in times.read_times(distinct, form, "UTC")]
@@ -79,11 +90,22 @@ def as_texts(column: cells.Cells) -> Texts:
     return Texts(indices, spellings, declared, cells.has_numbers(distinct) and kind != pa.bool_())
 
 
-def spell(cell: object) -> str:
-    """One value as text, in which a whole number has no decimals."""
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) <= 1e300:
-        return str(int(cell))
-    return "" if cell is None else str(cell)
+class TextsByColumn(Mapping[int, Texts]):
+    """Columns by their index, each spelled out when it is first asked for."""
+
+    def __init__(self, columns: Mapping[int, Cells | Texts]) -> None:
+        self.columns = dict(columns)
+
+    def __getitem__(self, index: int) -> Texts:
+        if not isinstance(column := self.columns[index], Texts):
+            column = self.columns[index] = as_texts(column)
+        return column
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.columns)
+
+    def __len__(self) -> int:
+        return len(self.columns)
 
 
 def identifies_rows(n_values: int, n_rows: int) -> bool:
@@ -122,8 +144,14 @@ class Lookup:
         self.levels = levels
         self.exact = {level: code for code, level in enumerate(levels)}
 
-    def codes(self, texts: Texts) -> np.ndarray:
+    def codes(self, column: Cells | Texts) -> Vector:
         """Give each row's code: NaN if it is missing, and `UNSEEN` if it is new."""
+        if isinstance(column, tuple):
+            try:
+                return [self.exact[cell] for cell in column]
+            except (KeyError, TypeError):
+                pass
+        texts = column if isinstance(column, Texts) else as_texts(column)
         return texts.spread([self._code(text, texts.were_numbers) for text in texts.spellings])
 
     def _code(self, spelling: str, was_number: bool) -> float:

@@ -2,21 +2,27 @@
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
+from types import NoneType
 from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lattinet._spelling import MISSING, PADDING, trim
+from lattinet._spelling import MISSING, PADDING, is_absent, trim
 
 BOOLEANS = ("false", "true")
 # From here on, a float64 no longer holds every whole number.
 LONG = 2.0**53
 TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
-# A column's cells. NumPy's numbers stay as they are, which spares a data frame a conversion.
-Cells: TypeAlias = np.ndarray | pa.Array
+# A column's cells. NumPy's numbers and a tuple of Python's values stay as they are until something
+# needs them in Arrow, since for a few rows the conversion costs more than all the rest.
+Cells: TypeAlias = np.ndarray | tuple | pa.Array
+# Numbers for every row. In a tuple, None is a gap.
+Vector: TypeAlias = np.ndarray | Sequence[float | None]
+NUMBER_TYPES = frozenset({float, int, bool, NoneType, np.float64, np.float32, np.int64, np.int32})
 
 
 def _spelled_with(mark: str, grouping: str) -> str:
@@ -46,6 +52,8 @@ _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketr
     "\u2212\u2019\xa0\u2009\u202f\u3000\uffe5", "-'    ¥"
 )
 _NUMBER = re.compile(NUMBER)
+_GAPS = pc.SetLookupOptions(pa.array(MISSING))
+_FEW_CELLS = 200
 _RUNS = 10  # A sorted file shows only one kind of row in any one run.
 _LONGEST_NUMBER = 100  # Spares the pattern a long text.
 
@@ -63,17 +71,24 @@ def is_numeric(kind: pa.DataType) -> bool:
     return kind != pa.string() and any(test(kind) for test in kinds)
 
 
-def has_numbers(column: Cells) -> bool:
+def has_numbers(column: pa.Array) -> bool:
     """Whether `floats` takes a column as it is."""
-    if isinstance(column, np.ndarray):
-        return True
     return is_numeric(column.type) or pa.types.is_duration(column.type)
 
 
-def floats(column: Cells) -> np.ndarray:
-    """Numbers, or their plain text, as float64 with NaN for null. Durations are in seconds."""
+def as_numbers(column: Cells) -> Vector | None:
+    """A column's values if they are numbers already, and None if they must be read as text."""
+    if isinstance(column, tuple) and NUMBER_TYPES.issuperset(map(type, column)):
+        return column
     if isinstance(column, np.ndarray):
-        return column.astype(np.float64, copy=False)
+        return column
+    return floats(column) if has_numbers(column := decoded(column)) else None
+
+
+def floats(column: pa.Array) -> np.ndarray:
+    """Numbers, or their plain text, as float64 with NaN for null. Durations are in seconds."""
+    if pa.types.is_integer(column.type):  # NumPy's cast has far less overhead than Arrow's.
+        return column.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
     if pa.types.is_duration(column.type):
         return floats(column.view(pa.int64())) / TICKS_PER_SECOND[column.type.unit]
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
@@ -86,20 +101,51 @@ def trimmed(text: pa.Array) -> pa.Array:
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
     """Mark the cells that `pattern` matches whole."""
+    if (found := _match_in_python(text, pattern)) is not None:
+        return np.array([each is not None for each in found], bool)
     return mask(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+
+
+def extract(text: pa.Array, pattern: str) -> dict[str, pa.Array]:
+    """The named groups of a `pattern` that is anchored at both ends, or null where it fails."""
+    if (found := _match_in_python(text, pattern)) is not None:
+        return {
+            name: pa.array([each and (each[name] or "") for each in found], pa.string())
+            for name in re.compile(pattern, re.ASCII).groupindex
+        }
+    groups = pc.extract_regex(text, pattern)
+    return dict(zip(groups.type.names, groups.flatten(), strict=True))
+
+
+def _match_in_python(text: pa.Array, pattern: str) -> list[re.Match | None] | None:
+    """Match a few short cells, for which Arrow would spend its time compiling the pattern."""
+    if len(text) > _FEW_CELLS or r"\p" in pattern:  # Python has no Unicode classes.
+        return None
+    values, match = text.to_pylist(), re.compile(pattern, re.ASCII).fullmatch
+    if max(map(len, filter(None, values)), default=0) >= _LONGEST_NUMBER:  # It may backtrack.
+        return None
+    return [None if value is None else match(value) for value in values]
 
 
 def mask(flags: pa.Array) -> np.ndarray:
     """Arrow's booleans as NumPy's, with null as False."""
-    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+    return (flags.fill_null(False) if flags.null_count else flags).to_numpy(zero_copy_only=False)
+
+
+def indices(coded: pa.DictionaryArray) -> np.ndarray:
+    """Each row's place in the dictionary, or -1 for null."""
+    places = coded.indices
+    if places.null_count:
+        places = places.cast(pa.int64()).fill_null(-1)
+    return places.to_numpy().astype(np.intp, copy=False)
 
 
 def narrowed(text: pa.Array) -> pa.Array:
     """Trim, and turn full-width characters and typographic signs into plain ones."""
     text = trimmed(text)
-    wide = pc.invert(pc.string_is_ascii(text)).fill_null(False)
-    if not wide.true_count:
+    if not (is_ascii := pc.string_is_ascii(text)).false_count:
         return text
+    wide = ~mask(is_ascii) & mask(text.is_valid())
     odd = text.filter(wide)
     present = set(odd.buffers()[2].to_pybytes().decode(errors="ignore"))
     for code in _TO_ASCII.keys() & map(ord, present):
@@ -110,7 +156,8 @@ def narrowed(text: pa.Array) -> pa.Array:
 def tidy_numbers(text: pa.Array) -> pa.Array:
     """Narrow the text, lower its case, and make missing values null."""
     text = pc.ascii_lower(narrowed(text))
-    return pc.if_else(pc.is_in(text, pa.array(MISSING)), None, text)
+    is_gap = pc.is_in(text, options=_GAPS)
+    return pc.if_else(is_gap, None, text) if is_gap.true_count else text
 
 
 def without_markers(column: pa.Array, markers: Sequence[str]) -> pa.Array:
@@ -128,13 +175,42 @@ def without_markers(column: pa.Array, markers: Sequence[str]) -> pa.Array:
 
 
 def as_arrow(values: Cells) -> pa.Array:
-    """NaN becomes null, and complex numbers become text."""
+    """Any column in Arrow. NaN becomes null, and complex numbers become text."""
     if not isinstance(values, np.ndarray):
-        return values
+        return _from_values(values) if isinstance(values, tuple) else values
     if values.dtype.kind == "c":
         return pa.array([None if cell != cell else str(cell) for cell in values.tolist()], "str")
     # NumPy finds that there is no NaN several times as fast as Arrow does.
     return pa.array(values, from_pandas=values.dtype.kind != "f" or bool(np.isnan(values).any()))
+
+
+def _from_values(values: Sequence[object]) -> pa.Array:
+    """A column of Python's values. One that has several types becomes text."""
+    values = [None if is_absent(value) else value for value in values]
+    with suppress(pa.ArrowException, OverflowError):
+        if not pa.types.is_nested((column := pa.array(values)).type):
+            return from_arrow(column)
+    return pa.array([None if value is None else spell(value) for value in values], pa.string())
+
+
+def from_arrow(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Narrow Arrow's many types to text, numbers and times, or a dictionary of one of those."""
+    column = whole(column)
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return pa.DictionaryArray.from_arrays(column.indices, from_arrow(column.dictionary))
+    if pa.types.is_decimal(kind):  # Through text, which rounds to the nearest float.
+        return column.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_float16(kind):
+        return column.cast(pa.float32())
+    return column if pa.types.is_temporal(kind) or is_numeric(kind) else as_text(column)
+
+
+def spell(cell: object) -> str:
+    """One value as text, in which a whole number has no decimals."""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) <= 1e300:
+        return str(int(cell))
+    return "" if cell is None else str(cell)
 
 
 def as_text(column: pa.Array) -> pa.Array:

@@ -1,9 +1,8 @@
 """The column encoder: from a user's table to one matrix of numbers, the same way every time."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Self, cast
 
 import numpy as np
@@ -12,13 +11,17 @@ from lattinet._base.validation import LARGEST, Rows, check_table, mismatched_wid
 from lattinet._spelling import Notation
 from lattinet._text import listing
 from lattinet.columns import times
-from lattinet.columns.categories import UNSEEN, Lookup, Texts, as_texts, learn_levels
+from lattinet.columns.categories import UNSEEN, Lookup, Texts, TextsByColumn, learn_levels
+from lattinet.columns.cells import Vector
 from lattinet.columns.frames import Frame, open_frame
 from lattinet.columns.parsing import Parsed
-from lattinet.columns.schema import Feature, Kind
+from lattinet.columns.schema import Feature, Kind, Schema
+from lattinet.errors import InputError
 
 # A warning needs a few rows, in a column whose history had under half this share of new values.
 _MOSTLY_NEW, _FEWEST_NEW = 0.5, 5
+_SAMPLE_ROWS = 2000
+_BLOCK_ENTRIES = 2**16
 _MANY_VALUES = 20  # A column with no levels and more values than this is worth a warning.
 
 
@@ -33,7 +36,7 @@ class Encoded:
     """
 
     values: np.ndarray
-    texts: dict[int, Texts] = field(default_factory=dict)
+    texts: Mapping[int, Texts] = field(default_factory=dict)
     words: dict[int, np.ndarray] = field(default_factory=dict)
     absent: tuple[int, ...] = ()
 
@@ -54,9 +57,14 @@ class Encoder:
     ) -> None:
         self.features, self.named, self.owner = tuple(features), named, owner
         self.notation = notation or Notation()
-        self.columns = tuple(each for each in features if each.kind not in times.CYCLES)
+        self.columns = Schema(each for each in features if each.kind not in times.CYCLES)
         self.sources = np.array([feature.source for feature in features])
         self._is_plain = all(each.is_plain for each in features) and not self.notation.missing
+        self._calendar = self.features[len(self.columns) :]
+        self._free_text = [at for at, each in enumerate(features) if each.kind == "text"]
+        self._lookups = {
+            at: Lookup(each.levels) for at, each in enumerate(features) if each.kind == "category"
+        }
 
     @classmethod
     def fit(
@@ -77,7 +85,7 @@ class Encoder:
         parsed, notation = X, Notation()
         if not isinstance(X, Parsed):
             parsed, notation = open_frame(X).infer(supervised, words, text, lenient)
-        texts = {index: as_texts(column) for index, column in parsed.texts.items()}
+        texts = TextsByColumn(parsed.texts)
         columns = [
             _with_levels(each, texts[each.source]) if each.kind == "category" else each
             for each in parsed.schema
@@ -87,18 +95,19 @@ class Encoder:
         columns = _with_ranges(columns, encoded.values)
         calendar = _calendar(columns, encoded.values)
         encoder = cls([*columns, *calendar], named=parsed.named, owner=owner, notation=notation)
-        return encoder, replace(encoded, values=_with_calendar(encoded.values, calendar))
+        return encoder, encoder._coded(parsed, texts) if calendar else encoded
 
     def encode(self, X: Rows, *, lenient: bool = False) -> Encoded:
         """Match columns by name where there are names, and else by position."""
         parsed = X if isinstance(X, Parsed) else self._parse(open_frame(X), lenient)
-        if lenient:
-            parsed = parsed.within(LARGEST)
-        encoded = self._coded(parsed, {at: as_texts(each) for at, each in parsed.texts.items()})
-        if not lenient:
+        try:
+            parsed = parsed.within(LARGEST) if lenient else parsed
+            encoded = self._coded(parsed, TextsByColumn(parsed.texts))
+        except OverflowError:  # Python's whole numbers have no limit.
+            raise InputError("X has a number past the limit of 1e300. Correct it.") from None
+        if not lenient and len(encoded.values) >= _FEWEST_NEW:
             self.warn_of_new_categories(encoded)
-        calendar = self.features[len(self.columns) :]
-        return replace(encoded, values=_with_calendar(encoded.values, calendar))
+        return encoded
 
     def places(self, X: Rows, *, lenient: bool = False) -> list[int | None] | None:
         """Where each fitted column lies in `X`, or None if they go by position."""
@@ -107,7 +116,7 @@ class Encoder:
         if isinstance(X, Parsed):
             X.require_all(lenient)
             return None
-        return open_frame(X).places([column.name for column in self.columns], lenient)
+        return open_frame(X).places(self.columns.names, lenient)
 
     def unused(self, encoded: Encoded) -> Iterator[tuple[str, str]]:
         """The columns that have too many values to keep any, each with a remedy if there is one."""
@@ -122,47 +131,62 @@ class Encoder:
                 yield column.name, " If these are measurements, give them as floats." * serials
 
     def warn_of_new_categories(self, encoded: Encoded) -> None:
-        for index, texts in encoded.texts.items():
-            feature, codes = self.columns[index], encoded.values[:, index]
-            if feature.kind != "category" or 2 * feature.rare_share >= _MOSTLY_NEW:
+        """Warn of each column in which most values are new, though few were in the fit."""
+        values = encoded.values[:: len(encoded.values) // _SAMPLE_ROWS + 1]
+        often_new = (values == UNSEEN).sum(axis=0) > _MOSTLY_NEW * (values == values).sum(axis=0)
+        for index in np.flatnonzero(often_new).tolist():
+            feature = self.features[index]
+            if index not in self._lookups or 2 * feature.rare_share >= _MOSTLY_NEW:
                 continue
-            new = np.flatnonzero(codes == UNSEEN)
-            if len(new) >= _FEWEST_NEW and len(new) > _MOSTLY_NEW * np.isfinite(codes).sum():
+            new = np.flatnonzero(encoded.values[:, index] == UNSEEN)
+            if len(new) >= _FEWEST_NEW and index in encoded.texts:
                 warnings.warn(
                     f"Most values of column {feature.name!r} are new to the model, such as "
-                    f"{texts[new[0]]!r:.40}. See that it is written as it was for the fit.",
+                    f"{encoded.texts[index][new[0]]!r:.40}. See that it is written as it was for "
+                    "the fit.",
                     stacklevel=2,
                 )
 
     def _parse(self, frame: Frame, lenient: bool) -> Parsed:
-        width, names = len(self.columns), [column.name for column in self.columns]
-        places = frame.places(names, lenient) if self.named else None
+        width = len(self.columns)
+        places = frame.places(self.columns.names, lenient) if self.named else None
         if places is None and frame.width != width:
             raise mismatched_width(frame.width, width, self.owner)
-        in_order = places is None or (places == list(range(frame.width)) and frame.width == width)
+        in_order = places is None or frame.names == self.columns.names
         if self._is_plain and in_order and (values := frame.matrix()) is not None:
-            return Parsed(self.columns, self.named, values)
+            return Parsed(self.columns, self.named, values.T)
         return frame.parse(self.columns, places or range(width), self.notation, lenient)
 
-    def _coded(self, parsed: Parsed, texts: dict[int, Texts]) -> Encoded:
-        """Put the codes of the categories among the numbers, and check them all."""
-        values = parsed.values
-        if spelled := [at for at in texts if self.columns[at].is_spelled]:
-            values = np.array(values, order="F")
-        for index in spelled:
-            if self.columns[index].kind == "text":
-                texts[index] = texts[index].without_gaps()
-                values[:, index] = np.where(texts[index].indices < 0, np.nan, 0)
-            else:
-                values[:, index] = self._lookups[index].codes(texts[index])
-        names = [column.name for column in self.columns] if self.named else None
+    def _coded(self, parsed: Parsed, texts: TextsByColumn) -> Encoded:
+        """Put the codes of the categories and the calendar among the numbers, and check them."""
+        numbers, spelled = parsed.numbers, texts.columns
+        if self.columns.spelled or self._calendar or not isinstance(numbers, np.ndarray):
+            numbers = list(numbers)
+            for index, lookup in self._lookups.items():
+                if (column := spelled.get(index)) is not None:
+                    numbers[index] = lookup.codes(column if type(column) is tuple else texts[index])
+            for index in filter(spelled.__contains__, self._free_text):
+                spelled[index] = texts[index].without_gaps()
+                numbers[index] = np.where(texts[index].indices < 0, np.nan, 0)
+            for each in self._calendar:
+                numbers.append(times.CYCLES[each.kind].of(np.asarray(numbers[each.source])))
+        values = numbers.T if isinstance(numbers, np.ndarray) else _side_by_side(numbers)
+        names = self.columns.names if self.named else None
         table = check_table(values, missing=True, exact=False, columns=names)
         words = {index: np.flatnonzero(faults) for index, faults in parsed.faults.items()}
         return Encoded(table.values, texts, words, parsed.absent)
 
-    @cached_property
-    def _lookups(self) -> list[Lookup]:
-        return [Lookup(column.levels) for column in self.columns]
+
+def _side_by_side(columns: Sequence[Vector]) -> np.ndarray:
+    """Give rows by columns in C order. Each block of rows is turned while it is in the cache."""
+    n_rows, step = len(columns[0]), max(_BLOCK_ENTRIES // len(columns), 256)
+    if n_rows <= step:
+        return np.ascontiguousarray(np.array(columns, np.float64).T)
+    values = np.empty((n_rows, len(columns)))
+    for start in range(0, n_rows, step):
+        block = [column[start : start + step] for column in columns]
+        values[start : start + step] = np.array(block, np.float64).T
+    return values
 
 
 def _with_levels(feature: Feature, texts: Texts) -> Feature:
@@ -205,8 +229,3 @@ def _calendar(features: Sequence[Feature], values: np.ndarray) -> list[Feature]:
                 low, high = float(np.nanmin(cells)), float(np.nanmax(cells))
                 calendar.append(Feature(name, time.source, cast(Kind, kind), low=low, high=high))
     return [feature for feature in calendar if feature.low < feature.high]
-
-
-def _with_calendar(values: np.ndarray, calendar: Sequence[Feature]) -> np.ndarray:
-    cycles = [times.CYCLES[each.kind].of(values[:, each.source]) for each in calendar]
-    return np.column_stack([values, *cycles]) if cycles else values

@@ -107,7 +107,7 @@ def _are_plain(texts: Sequence[Column]) -> np.ndarray:
     owners = np.repeat(np.arange(len(texts)), [len(sample) for sample in samples])
     coded = text.dictionary_encode()  # Categories and counts repeat, so match each value once.
     known = matches(coded.dictionary, cells.NUMBER) & ~matches(coded.dictionary, _NO_QUANTITY)
-    numbers = np.append(known, False)[coded.indices.fill_null(-1).to_numpy()]
+    numbers = np.append(known, False)[cells.indices(coded)]
     n_present, n_numbers = (
         np.bincount(owners[marked], minlength=len(texts))
         for marked in (mask(text.is_valid()), numbers)

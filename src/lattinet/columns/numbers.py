@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from lattinet._spelling import Notation
 from lattinet.columns import cells
-from lattinet.columns.cells import LONG, Cells, floats, mask, matches
+from lattinet.columns.cells import LONG, floats, mask, matches
 from lattinet.columns.units import Quantities, Unit, find_unit
 
 _FIRST_ROWS = 100  # Enough to see whether a column has fractions.
@@ -29,7 +29,7 @@ class Fault(IntEnum):
 
 
 class Numbers(NamedTuple):
-    """`values` is rows by columns, with NaN for gaps. `faults` is by faulty column and row."""
+    """`values` is columns by rows, with NaN for gaps. `faults` is by faulty column and row."""
 
     values: np.ndarray
     faults: dict[int, np.ndarray]
@@ -76,32 +76,14 @@ class NumberReader:
         return Notation(units=units, marks=marks)
 
     def read(
-        self, names: Sequence[str], columns: Sequence[Cells], typed: np.ndarray | None = None
+        self, names: list[str], written: list[pa.Array], typed: np.ndarray | None = None
     ) -> Numbers:
-        """Convert these columns. `typed` marks, columns by rows, text that was a true number."""
-        textual = [at for at, column in enumerate(columns) if not cells.has_numbers(column)]
-        shape = len(textual), len(columns[0])
-        values, found = self._read_text(
-            [names[at] for at in textual],
-            [cells.as_text(columns[at]) for at in textual],
-            np.zeros(shape, bool) if typed is None else typed[textual],
-        )
-        faults = {textual[at]: each for at, each in found.items()}
-        if len(textual) < len(columns):
-            read = dict(zip(textual, values, strict=True))
-            values = np.array(
-                [read[at] if at in read else floats(c) for at, c in enumerate(columns)]
-            )
-        if not self.is_complex and ((values >= LONG).any() or (values <= -LONG).any()):
-            for at, column in enumerate(columns):
-                if len(rows := _rounded(cells.as_arrow(column), values[at])):
-                    faults.setdefault(at, np.zeros(shape[1], np.int8))[rows] = Fault.ROUNDED
-        return Numbers(values.T, faults)
+        """Convert these columns of text. `typed` marks the cells that were true numbers.
 
-    def _read_text(self, names: list[str], written: list[pa.Array], typed: np.ndarray) -> Numbers:
-        """Give columns by rows. They go end to end, so a wide table costs what a long one does."""
-        if not names:
-            return Numbers(np.empty(typed.shape), {})
+        The columns go end to end, so that a wide table costs what a long one does.
+        """
+        if typed is None:
+            typed = np.zeros((len(written), len(written[0])), bool)
         texts = list(written)
         units = {at: unit for at, name in enumerate(names) if (unit := self.units.get(name))}
         with_unit = {}
@@ -119,7 +101,7 @@ class NumberReader:
                     unit = unit if unit.key == expected.key else expected
                 self.units |= {names[at]: unit} if unit or not empty[at] else {}
             if any(self.units.get(names[at]) for at in new):
-                return self._read_text(names, written, typed)
+                return self.read(names, written, typed)
         values = values.copy() if units else values  # Arrow's own cannot be written to.
         for at, unit in units.items():
             # Only for money, and for zero, is it plain what a bare number means.
@@ -241,7 +223,7 @@ def parse_numbers(spellings: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     if not spellings:
         return np.zeros(0), np.zeros(0, bool)
     values, faults = NumberReader(Notation()).read([""], [pa.array(spellings, pa.string())])
-    return values[:, 0], faults.get(0, np.zeros(len(values))) > 0
+    return values[0], faults.get(0, np.zeros(len(spellings))) > 0
 
 
 def _are_counts(text: pa.Array) -> bool:
@@ -290,7 +272,7 @@ def _hundredths(values: np.ndarray) -> np.ndarray:
     return np.where(plain, floats(moved), values / 100)
 
 
-def _rounded(column: pa.Array, values: np.ndarray) -> np.ndarray:
+def rounded_rows(column: pa.Array, values: np.ndarray) -> np.ndarray:
     """The rows of whole numbers that their floats do not equal."""
     rows = np.flatnonzero(abs(values) >= LONG)
     if not len(rows) or pa.types.is_floating(column.type):

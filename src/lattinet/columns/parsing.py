@@ -2,39 +2,47 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lattinet.columns import cells, times
-from lattinet.columns.cells import Cells
-from lattinet.columns.numbers import Fault, NumberReader
-from lattinet.columns.schema import Feature
+from lattinet.columns.cells import Cells, Vector
+from lattinet.columns.numbers import Fault, NumberReader, rounded_rows
+from lattinet.columns.schema import Feature, Schema
 from lattinet.errors import InputError
 
 
 @dataclass(frozen=True)
 class Parsed:
-    """Rows as read under a `schema`. `values` is rows by columns, and the rest is by column index.
+    """Rows as read under a `schema`. All is by column index, and `numbers` may be one array.
 
-    `texts` has the cells of each column of categories or text, whose `values` are NaN. `faults`
+    `texts` has the cells of each column of categories or text, whose `numbers` are NaN. `faults`
     has each row's `Fault` where a cell gave no number or time, and `texts` then has only those.
     """
 
     schema: Sequence[Feature]
     named: bool
-    values: np.ndarray
+    numbers: np.ndarray | Sequence[Vector]
     texts: dict[int, Cells] = field(default_factory=dict)
     faults: dict[int, np.ndarray] = field(default_factory=dict)
     absent: tuple[int, ...] = ()
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.numbers[0])
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return self.values.shape
+    def shape(self) -> tuple[int, int]:
+        return len(self), len(self.numbers)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """The `numbers`, rows by columns."""
+        is_array = isinstance(self.numbers, np.ndarray)
+        return np.asarray(self.numbers, None if is_array else np.float64).T
 
     def count_gaps(self) -> int:
         """The number of cells that are missing, in the columns that are present."""
@@ -57,66 +65,65 @@ class Parsed:
             spelled = cells.as_text(cells.as_arrow(self.values[:, index]))
             texts[index] = pc.if_else(wild[:, index], spelled, texts.get(index))
             faults[index] = np.where(wild[:, index], Fault.WORD, faults.get(index, Fault.NONE))
-        return replace(self, values=np.where(wild, np.nan, self.values), texts=texts, faults=faults)
+        numbers = np.where(wild, np.nan, self.values).T
+        return replace(self, numbers=numbers, texts=texts, faults=faults)
 
 
 def parse(
-    schema: Sequence[Feature],
+    schema: Schema,
     named: bool,
     columns: Mapping[int, Cells],
     reader: NumberReader,
     typed: Mapping[int, np.ndarray] | None = None,
 ) -> Parsed:
     """Read the `columns` that are present. `typed` marks the text that was a true number."""
-    n_rows = len(next(iter(columns.values())))
-    texts = {at: column for at, column in columns.items() if schema[at].is_spelled}
-    others = {
-        at: column if isinstance(column, np.ndarray) else cells.decoded(column)
-        for at, column in columns.items()
-        if at not in texts
-    }
-    plain = [at for at in others if schema[at].is_plain]
+    numbers: Any = [np.full(len(next(iter(columns.values()))), np.nan)] * len(schema)
+    texts = {at: columns[at] for at in schema.spelled if at in columns}
+    written: dict[int, pa.Array] = {}
     faults: dict[int, np.ndarray] = {}
-    if plain:
-        marked = None if typed is None else np.array([typed[at] for at in plain])
-        numbers = reader.read(
-            [schema[at].name for at in plain], [others[at] for at in plain], marked
-        )
-        faults = {plain[at]: found for at, found in numbers.faults.items()}
-    if len(plain) == len(schema):
-        values = numbers.values
-    else:
-        values = np.full((n_rows, len(schema)), np.nan, order="F")
-        values[:, plain] = numbers.values if plain else np.nan
-    for at in others.keys() - set(plain):
-        column = cells.as_arrow(others[at])
-        values[:, at] = times.read_times(column, str(schema[at].form), schema[at].zone)
-        if (unread := np.isnan(values[:, at])).sum() > column.null_count:
+    for at in filter(columns.__contains__, schema.plain):
+        if (ready := cells.as_numbers(columns[at])) is None:
+            written[at] = cells.as_text(cells.decoded(columns[at]))
+        else:
+            numbers[at] = ready
+    if places := list(written):
+        marked = None if typed is None else np.array([typed[at] for at in places])
+        read = reader.read([schema.names[at] for at in places], list(written.values()), marked)
+        faults = {places[at]: found for at, found in read.faults.items()}
+        for at, values in zip(places, read.values, strict=True):
+            numbers[at] = values
+        if len(places) == len(schema) or reader.is_complex:
+            numbers = read.values if len(places) == len(schema) else np.array(numbers)
+    for at in filter(columns.__contains__, schema.timed):
+        column = written[at] = cells.decoded(columns[at])
+        numbers[at] = times.read_times(column, str(schema[at].form), schema[at].zone)
+        if np.count_nonzero(unread := np.isnan(numbers[at])) > column.null_count:
             unread &= cells.mask(cells.tidy_numbers(cells.as_text(column)).is_valid())
             faults |= {at: unread * np.int8(Fault.WORD)} if unread.any() else {}
     for at, found in faults.items():
-        texts[at] = pc.if_else(found > 0, cells.as_text(cells.as_arrow(others[at])), None)
-    absent = tuple(at for at in range(len(schema)) if at not in columns)
-    return Parsed(schema, named, values, texts, dict(sorted(faults.items())), absent)
+        texts[at] = pc.if_else(found > 0, cells.as_text(written[at]), None)
+    absent = () if len(columns) == len(schema) else sorted({*range(len(schema))} - {*columns})
+    return Parsed(schema, named, numbers, texts, dict(sorted(faults.items())), tuple(absent))
 
 
-def for_table_model(parsed: Parsed, columns: Mapping[int, Cells], is_fit: bool) -> Parsed:
-    """Let long whole numbers be rounded, as nanoseconds are, unless a fit would then join two."""
-    texts, faults = dict(parsed.texts), dict(parsed.faults)
-    for at, found in parsed.faults.items():
-        rounded = found == Fault.ROUNDED
-        if not rounded.any():
+def find_rounded(
+    parsed: Parsed, columns: Mapping[int, Cells], *, only_joined: bool
+) -> dict[int, np.ndarray]:
+    """The faults of the whole numbers that their floats do not equal.
+
+    A table model lets them be rounded, as nanoseconds are, and asks for `only_joined`: the columns
+    in which two different numbers became one.
+    """
+    values, faults = parsed.values, dict[int, np.ndarray]()
+    if values.dtype.kind == "c" or not (is_long := abs(values) >= cells.LONG).any():
+        return faults
+    for at in np.flatnonzero(is_long.any(axis=0)).tolist():
+        column, is_read = cells.decoded(columns[at]), ~np.isnan(values[:, at])
+        if only_joined and len(column.filter(is_read).unique()) == len({*values[is_read, at]}):
             continue
-        numbers = cells.as_arrow(columns[at]).filter(~np.isnan(parsed.values[:, at]))
-        values = cells.as_arrow(parsed.values[:, at]).drop_null()
-        if not is_fit or len(numbers.unique()) == len(values.unique()):
-            faults[at], texts[at] = (
-                np.where(rounded, 0, found),
-                pc.if_else(rounded, None, texts[at]),
-            )
-            if not faults[at].any():
-                del faults[at], texts[at]
-    return replace(parsed, texts=texts, faults=faults)
+        if parsed.schema[at].is_plain and len(rows := rounded_rows(column, values[:, at])):
+            faults[at] = Fault.ROUNDED * np.isin(np.arange(len(values)), rows)
+    return faults
 
 
 def concatenate(parts: Sequence[Parsed]) -> Parsed:
@@ -131,5 +138,5 @@ def concatenate(parts: Sequence[Parsed]) -> Parsed:
         at: np.concatenate([part.faults.get(at, np.zeros(len(part), np.int8)) for part in parts])
         for at in sorted({at for part in parts for at in part.faults})
     }
-    values = np.concatenate([part.values for part in parts])
-    return replace(parts[0], values=values, texts=texts, faults=faults)
+    numbers = np.concatenate([part.values for part in parts]).T
+    return replace(parts[0], numbers=numbers, texts=texts, faults=faults)

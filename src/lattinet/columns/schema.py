@@ -1,7 +1,7 @@
 """How each column of a table is read. It is inferred once, and saved with the model."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -69,6 +69,16 @@ class Feature:
             return times.show(value, str(self.form))
         names = {"month": times.MONTHS, "weekday": times.WEEKDAYS}.get(self.kind)
         return names[round(min(max(value, 0), len(names) - 1))] if names else number(value, digits)
+
+
+class Schema(tuple[Feature, ...]):
+    """A table's columns, with the indices of those that are read in each way."""
+
+    def __init__(self, features: Iterable[Feature]) -> None:
+        self.names = [each.name for each in self]
+        self.plain = [at for at, each in enumerate(self) if each.is_plain]
+        self.spelled = [at for at, each in enumerate(self) if each.is_spelled]
+        self.timed = [at for at, each in enumerate(self) if each.form is not None]
 
 
 def infer_feature(name: str, source: int, kind: ColumnKind, column: Column) -> Feature:

@@ -8,6 +8,7 @@ import datetime
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -51,14 +52,19 @@ class Cycle(NamedTuple):
 
 
 def _month(seconds: np.ndarray) -> np.ndarray:
-    months = np.nan_to_num(seconds).astype(np.int64).astype("M8[s]").astype("M8[M]")
-    return np.where(np.isnan(seconds), np.nan, months.astype(np.int64) % 12)
+    months = np.floor(seconds / DAY).astype("M8[D]").astype("M8[M]").view(np.int64)
+    return months % 12 + 0 * seconds  # A gap stays NaN.
+
+
+def _place(count: np.ndarray, period: int) -> np.ndarray:
+    """The whole part of `count`, modulo `period`. NumPy's own remainder is slow on floats."""
+    return np.floor(count) - period * np.floor(count / period)
 
 
 CYCLES = {
     "month": Cycle(365 * DAY, _month),
-    "weekday": Cycle(13 * DAY, lambda seconds: (np.floor(seconds / DAY) + 3) % 7),  # From Monday.
-    "hour": Cycle(2 * DAY, lambda seconds: np.floor(seconds / HOUR) % 24),
+    "weekday": Cycle(13 * DAY, lambda seconds: _place(seconds / DAY + 3, 7)),  # From Monday.
+    "hour": Cycle(2 * DAY, lambda seconds: _place(seconds / HOUR, 24)),
 }
 
 
@@ -117,16 +123,15 @@ def read_times(column: pa.Array, form: str, zone: str | None) -> np.ndarray:
     ):
         with suppress(pa.ArrowInvalid):  # Ten times as quick, and as strict.
             return _seconds(column.cast(pa.timestamp("us")))
-    text = cells.tidy_numbers(column)
-    if not order_of(form):
-        seconds, offsets = _undated(text)
-        return _on_clock(seconds, offsets, zone)
+    coded = column.dictionary_encode()  # Times often repeat.
+    text = cells.tidy_numbers(coded.dictionary)
+    if not (order := order_of(form)):
+        return _spread(_on_clock(*_undated(text), zone), coded)
     written, clocks, offsets = _dated(text)
-    order = order_of(form)
     days = [
         dates.days(date, dates.order_in(date, order)) for date in written.dictionary.to_pylist()
     ]
-    return _on_clock(DAY * _spread(days, written) + clocks, offsets, zone)
+    return _spread(_on_clock(DAY * _spread(days, written) + clocks, offsets, zone), coded)
 
 
 def spell_times(seconds: Sequence[float], like: str, form: str, zone: str | None) -> list[str]:
@@ -156,6 +161,7 @@ def as_type(seconds: np.ndarray, kind: pa.DataType, zone: str | None) -> pa.Arra
     return pc.assume_timezone(shown, zone or kind.tz, **choices).cast(kind)
 
 
+@cache
 def order_of(form: str) -> str:
     """Give "dmy" for "%d/%b/%Y", and nothing for a form with no date."""
     order = "".join(re.findall(r"%([dmbyY])", form)).replace("b", "m")
@@ -184,22 +190,22 @@ def _dated(text: pa.Array) -> tuple[pa.DictionaryArray, np.ndarray, np.ndarray]:
     for pattern, usual in _OTHER_CLOCKS.items():
         if any(re.search(pattern, cell) and re.search(r"\d{4}", cell) for cell in first):
             text = pc.replace_substring_regex(text, pattern, usual)
-    found = pc.extract_regex(text, _DATED)
-    before, after = (pc.struct_field(found, name) for name in ("before", "after"))
+    found = cells.extract(text, _DATED)
+    before, after = found["before"], found["after"]
     written = pc.coalesce(pc.binary_join_element_wise(before, after, " "), text)
     seconds, offsets = _clock(found)
-    return written.dictionary_encode(), np.nan_to_num(seconds), offsets
+    return written.dictionary_encode(), np.fmax(seconds, 0), offsets
 
 
 def _undated(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    found = pc.extract_regex(text, _UNDATED)
+    found = cells.extract(text, _UNDATED)
     seconds, offsets = _clock(found)
     seconds[offsets < 0] = np.nan  # 10:00-11:00 is a span of time.
     days = _field(found, "days", lambda days: DAY * float(days or 0))
     return days + seconds * _field(found, "sign", lambda sign: -1 if sign else 1), offsets
 
 
-def _clock(found: pa.StructArray) -> tuple[np.ndarray, np.ndarray]:
+def _clock(found: dict[str, pa.Array]) -> tuple[np.ndarray, np.ndarray]:
     hours, minutes, seconds = (
         _field(found, name, lambda digits: float(digits.replace(",", ".") or 0))
         for name in ("hour", "minute", "second")
@@ -215,14 +221,14 @@ def _offset(zone: str) -> float:
     return int(f"{found[1]}1") * (HOUR * int(found[2]) + 60 * int(found[3] or 0))
 
 
-def _field(found: pa.StructArray, name: str, read: Callable[[str], float]) -> np.ndarray:
+def _field(found: dict[str, pa.Array], name: str, read: Callable[[str], float]) -> np.ndarray:
     """Read one part of every cell. A part takes few values, so each is read once."""
-    coded = pc.struct_field(found, name).dictionary_encode()
+    coded = found[name].dictionary_encode()
     return _spread(list(map(read, coded.dictionary.to_pylist())), coded)
 
 
 def _spread(values: Sequence[float] | np.ndarray, coded: pa.DictionaryArray) -> np.ndarray:
-    return np.append(values, np.nan)[coded.indices.fill_null(-1).to_numpy()]
+    return np.concatenate([values, [np.nan]])[cells.indices(coded)]
 
 
 def _on_clock(shown: np.ndarray, offsets: np.ndarray, zone: str | None) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lattinet.columns.cells import CURRENCY, mask, narrowed
+from lattinet.columns.cells import CURRENCY, extract, indices, mask, narrowed
 
 # A unit starts with a letter or a sign, and has no space in it, which keeps addresses out.
 _QUANTITY = (
@@ -73,12 +73,11 @@ class Quantities:
 
     def __init__(self, text: pa.Array) -> None:
         self.text = narrowed(text)
-        found = pc.extract_regex(self.text, _QUANTITY)
-        self.parts = dict(zip(found.type.names, found.flatten(), strict=True))
+        self.parts = extract(self.text, _QUANTITY)
         pairs = pc.binary_join_element_wise(self.parts["before"], self.parts["after"], "\n")
         coded = pairs.dictionary_encode()
         self.units = [Unit(*pair.split("\n")) for pair in coded.dictionary.to_pylist()]
-        self.codes = coded.indices.fill_null(-1).to_numpy()
+        self.codes = indices(coded)
 
     def counts(self) -> Counter[Unit]:
         """The number of cells with each unit."""

@@ -10,8 +10,8 @@ import numpy as np
 from lattinet.columns.cells import as_integers
 from lattinet.columns.faults import fatal
 from lattinet.columns.numbers import NumberReader
-from lattinet.columns.parsing import Parsed, for_table_model, parse
-from lattinet.columns.schema import Feature
+from lattinet.columns.parsing import Parsed, find_rounded, parse
+from lattinet.columns.schema import Feature, Schema
 from lattinet.errors import InputError
 from lattinet.io.batch import Batch
 from lattinet.io.needs import Needs
@@ -39,10 +39,8 @@ class Converter:
         self.targets = [] if selection.labelled else selection.targets
         further = self.targets + ([] if selection.weight is None else [selection.weight])
         self.places = selection.inputs | dict(enumerate(further, self.width))
-        self.schema = [
-            *selection.schema,
-            *(Feature(source.names[i], at, "number") for at, i in enumerate(further, self.width)),
-        ]
+        added = (Feature(source.names[i], at, "number") for at, i in enumerate(further, self.width))
+        self.schema = Schema([*selection.schema, *added])
 
     def convert(self, chunk: Chunk, later: Iterator[Chunk]) -> tuple[Batch, Parsed]:
         """Give the batch, and its inputs as they were parsed.
@@ -56,7 +54,7 @@ class Converter:
         X, Y, weights = np.split(
             parsed.values, [self.width, self.width + len(self.targets)], axis=1
         )
-        parsed = replace(parsed, schema=selection.schema, values=X)
+        parsed = replace(parsed, schema=selection.schema, numbers=X.T)
         runs, groups = selection.sequence, selection.group
         batch = Batch(
             X=parsed if self.needs.takes_text else X,
@@ -76,14 +74,15 @@ class Converter:
         if isinstance(chunk.cells, np.ndarray) and not needs.takes_text:
             indices = list(places.values())
             whole = indices == list(range(len(chunk.names)))
-            return Parsed(self.schema, named, chunk.cells if whole else chunk.cells[:, indices]), {}
+            values = chunk.cells if whole else chunk.cells[:, indices]
+            return Parsed(self.schema, named, values.T), {}
         columns = {at: chunk.column(index) for at, index in places.items()}
         typed = None if chunk.typed is None else {at: chunk.typed[:, i] for at, i in places.items()}
         parsed = parse(self.schema, named, columns, self.numbers, typed)
         further = {at: found for at, found in parsed.faults.items() if at >= self.width}
-        if needs.takes_text:
-            parsed = for_table_model(parsed, columns, is_fit=needs.width is None)
         faults = fatal(parsed.faults, needs.lenient or bool(needs.words))
+        if needs.width is None or not needs.takes_text:
+            faults = find_rounded(parsed, columns, only_joined=needs.takes_text) | faults
         if needs.takes_all:  # `read_table` gives whole numbers as integers, where they fit.
             faults = {at: found for at, found in faults.items() if as_integers(columns[at]) is None}
         return parsed, faults | further

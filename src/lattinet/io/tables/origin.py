@@ -2,19 +2,25 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lattinet.columns import cells
-from lattinet.columns.numbers import NumberReader, Numbers
+from lattinet.columns.numbers import NumberReader
 from lattinet.columns.parsing import Parsed
 from lattinet.columns.schema import Feature
 from lattinet.columns.writing import boolean_spellings
 from lattinet.io.tables.chunk import Chunk, Source, default_names
 
 _SAMPLE = 100
+
+
+class _Read(NamedTuple):
+    values: np.ndarray
+    faults: dict[int, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -50,12 +56,12 @@ class Origin:
         return [index for index, feature in self.features.items() if feature.is_plain]
 
     @cached_property
-    def numbers(self) -> Numbers:
+    def numbers(self) -> _Read:
         """What the `numeric` columns gave. The faults are by the chunk's columns."""
         values, schema = self.parsed.values, self.parsed.schema
         if len(self.numeric) < len(schema):
             values = values[:, [at for at in self.places if schema[at].is_plain]]
-        return Numbers(values, {self.places[at]: each for at, each in self.parsed.faults.items()})
+        return _Read(values, {self.places[at]: each for at, each in self.parsed.faults.items()})
 
     @cached_property
     def positions(self) -> dict[int, int]:
