@@ -326,7 +326,7 @@ def varied():
             "objects": pd.Series(words, dtype=object),
             "declared": pd.Categorical(words),
             "codes": counts.astype("category"),
-            "time": times.floor("us").where(counts > 0),
+            "time": times.as_unit("us").where(counts > 0),
             "zoned": times.floor("s").tz_localize("UTC").tz_convert("Asia/Tokyo"),
             "written": times.strftime("%d/%m/%Y %I:%M %p"),
             "duration": times.floor("s") - times.floor("D"),
