@@ -1,5 +1,6 @@
 """Sphinx's settings. `make docs` builds the site from the repository's root, into build/docs."""
 
+import gc
 import re
 import shutil
 from importlib import import_module
@@ -7,9 +8,12 @@ from pathlib import Path
 
 import lattinet
 
+gc.set_threshold(200_000)  # Each page copies a large tree of contents.
+
 project, release = "lattinet", lattinet.__version__
 root_doc = "README"
 include_patterns = ["*.md", "docs/*.md", "docs/api/*.rst"]
+exclude_patterns = [".*", "build"]
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
 html_theme, html_title = "furo", f"lattinet {release}"
 html_show_copyright = html_copy_source = False

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -8,6 +9,10 @@ from hypothesis import HealthCheck, settings
 os.environ.setdefault("MPLBACKEND", "Agg")
 # Triton reads this on import. With TRITON_INTERPRET=0, the tests in tests/gpu run on a real card.
 os.environ.setdefault("TRITON_INTERPRET", "1")
+# Idle threads sleep at once, since spinning would take a core from the other test process.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+gc.set_threshold(100_000)
 
 # No deadline, because the first example pays for compiling.
 settings.register_profile(
@@ -18,6 +23,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from searching the imported libraries again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -15,8 +15,6 @@ from lattinet import AutoassociativeMemory, HeteroassociativeMemory
 from lattinet.distributed import fit, map_rows
 from lattinet.errors import InputError
 
-pytestmark = pytest.mark.xdist_group("dask")
-
 WORKER_BYTES = 900e6
 UNEVEN = (0, 1, 130, 0, 0, 0, 0, 0, 7, 162, 0)
 ROWS = np.random.default_rng(0).uniform(2, 50, (300, 6))
