@@ -18,22 +18,26 @@ STORED = {
     "HopfieldNetwork": 4,
     "KernelMemory": 16,
 }
-# These start from fewer rows. Most train for many rounds. The resonance networks compare each row
-# with every category, and on these noisy rows the categories multiply.
+CELLS = 'LatticeClassifier(parts=("cells",))'
+SUGENO = "TakagiSugenoRegressor(n_rules=8)"  # Choosing the size would repeat this fit five times.
+PARAMETERS = {CELLS: {"parts": ("cells",)}, SUGENO: {"n_rules": 8}}
+# The slower models start from fewer rows. ARTMAP compares each row with every category, and on
+# these noisy rows its categories multiply.
 FEWER_ROWS = {
-    "ART1": 5_000,
-    "FuzzyART": 5_000,
-    "FuzzyARTMAP": 4_000,
+    CELLS: 5_000,
+    SUGENO: 2_000,
+    "Counterpropagation": 5_000,
+    "FuzzyARTMAP": 3_000,
     "FuzzyMultilayerPerceptron": 2_000,
     "LatticeClassifier": 2_000,
     "LatticeImputer": 500,
     "LatticeRegressor": 2_000,
     "LinguisticPerceptron": 2_000,
-    "TakagiSugenoRegressor": 2_000,
+    "RobustMemory": 4_000,
 }
-CELLS = 'LatticeClassifier(parts=("cells",))'
 MODELS = [name for name in lattinet.__all__ if hasattr(getattr(lattinet, name), "fit")]
 MODELS.insert(MODELS.index("LatticeClassifier") + 1, CELLS)
+MODELS[MODELS.index("TakagiSugenoRegressor")] = SUGENO
 
 
 def job(name, n_rows):
@@ -43,7 +47,7 @@ def job(name, n_rows):
     y = X[:, :3] if name in ("HeteroassociativeMemory", "Instar", "Outstar") else classes
     if name == "RecurrentFuzzyPerceptron":
         y = X[:, 0] >= 0.5
-    if name.endswith("Regressor"):
+    if "Regressor" in name:
         y = X[:, 0] * X[:, 1] + X[:, 2]
     if name == "LatticeImputer":
         X[rng.random(X.shape) < 0.05] = np.nan
@@ -53,8 +57,8 @@ def job(name, n_rows):
         X[:16, :16] = np.eye(16)
     if name == "HopfieldNetwork":
         X = 2 * X - 1
-    is_cells, stored = name == CELLS, slice(STORED.get(name))
-    model = lattinet.LatticeClassifier(parts=("cells",)) if is_cells else getattr(lattinet, name)()
+    model = getattr(lattinet, name.partition("(")[0])(**PARAMETERS.get(name, {}))
+    stored = slice(STORED.get(name))
     apply = next(each for each in ("recall", "predict", "transform") if hasattr(model, each))
     return lambda: getattr(model.fit(X[stored], y[stored]), apply)(X)
 
