@@ -78,7 +78,7 @@ class Intervals:
         floor = float(_LEAST_SPREAD * usual)
         ratios = errors / rmse / np.nan_to_num(expected[:, 0], nan=usual).clip(floor) ** 2
         moves = (fitted - held_out[some]) / scales[some]
-        ratios *= 1 - _excess(errors[some] / largest, moves / largest)
+        ratios *= 1 - excess(errors[some], moves)
         # Uneven weights tell as much as this many equal ones.
         size = min(round(weights.sum() ** 2 / (weights @ weights)), MOST_RATIOS)
         levels = (np.arange(size) + 0.5) / size
@@ -139,7 +139,7 @@ def _capped(task: Task) -> np.ndarray:
     return weights / weights.max()
 
 
-def _excess(errors: np.ndarray, moves: np.ndarray) -> float:
+def excess(errors: np.ndarray, moves: np.ndarray) -> float:
     """The fraction by which held-out errors overstate those of the whole model.
 
     A held-out answer comes from one fold's model. The whole `moves` from it, partly toward the
@@ -147,8 +147,9 @@ def _excess(errors: np.ndarray, moves: np.ndarray) -> float:
     That adds half its relative variance to an error's size, and having fewer rows adds about as
     much again. Without this, 90% intervals covered 92% on real tables.
     """
-    if not (total := (errors**2).sum()):
+    if not (largest := np.abs(errors).max()):
         return 0.0
-    scatter = moves - errors * (errors * moves).sum() / total
+    errors, moves = errors / largest, moves / largest
+    scatter = moves - errors * (errors * moves).sum() / (errors**2).sum()
     most = _MOST_EXCESS * min(len(errors) / _EXCESS_ROWS, 1) ** 2
     return min((np.abs(scatter).sum() / np.abs(errors).sum()) ** 2, most)

@@ -14,12 +14,12 @@ from lattinet.columns import Encoded
 from lattinet.columns.targets import read_numbers, tame
 from lattinet.errors import InputError
 from lattinet.tables._explanations import Estimate
-from lattinet.tables.learners.losses import Loss, LossName, named_loss
+from lattinet.tables.learners.losses import Loss, LossName, Pinball, named_loss
 from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.units import Units
 from lattinet.tables.predict._base import Predictor
 from lattinet.tables.predict._choosing import choose_loss
-from lattinet.tables.predict._intervals import MOST_RATIOS, Intervals
+from lattinet.tables.predict._intervals import MOST_RATIOS, Intervals, excess
 from lattinet.tables.predict._monotone import Monotonic
 from lattinet.tables.predict._reasons import account_for, notable, strongest, word_number
 from lattinet.tables.predict._upgrades import regressor_from_2
@@ -197,26 +197,35 @@ class LatticeRegressor(RegressorMixin, Predictor):
         task = self._task(encoded, tame(targets, weights), weights, groups, self._loss)
         self.baseline_ = Units.of(task).offsets.item()
         held_out, backtest = self._learn_task(task)
-        shift = self._imbalance(task) if task.loss.is_logarithmic else 0.0
-        self._shift_scores(shift)
+        self._shift_scores(shift := self._calibration(task, held_out))
         least = -np.inf if task.loss.is_logarithmic or task.targets.min() < 0 else 0
         held_out = (held_out + shift).clip(least)
         backtest = backtest and backtest._replace(scores=(backtest.scores + shift).clip(least))
         self._validations = validate(task, held_out, backtest)
         # With no other rows to learn from, the baseline is the answer.
         answers = task.loss.answers(np.nan_to_num(held_out[:, 0], nan=self.baseline_))
-        first = self._with_text(task.values, task.texts, slice(MOST_RATIOS))
-        fitted = task.loss.answers(self._scores(first)[:, 0].clip(least))
+        fitted = task.loss.answers(self._fitted_scores(task, MOST_RATIOS).clip(least))
         self._intervals = self._fit_intervals(task, answers, fitted, backtest)
 
-    def _imbalance(self, task: Task) -> float:
-        """The log of the factor that makes the fitted rows' answers add up to their targets.
+    def _fitted_scores(self, task: Task, most: int | None = None) -> np.ndarray:
+        return self._scores(self._with_text(task.values, task.texts, slice(most)))[:, 0]
 
-        A mean of logarithms falls short of the mean, and only Poisson's loss seeks the total.
-        """
-        scores = self._scores(self._with_text(task.values, task.texts))[:, 0]
+    def _calibration(self, task: Task, held_out: np.ndarray) -> float:
+        """What to add to the scores, so that a total or a quantile comes out true."""
         weights = task.unit_weights()
-        return -float(np.log(np.average(np.exp(scores - self.baseline_), weights=weights)))
+        if task.loss.is_logarithmic:  # A mean of logarithms falls short of the mean.
+            ratios = np.exp(self._fitted_scores(task) - self.baseline_)
+            return -float(np.log(np.average(ratios, weights=weights)))
+        if self.loss_ != "quantile" or np.isnan(held_out).any():
+            return 0.0
+        fitted, scores = self._fitted_scores(task, MOST_RATIOS), held_out[:, 0]
+        scales = self._error_scales(task.values, scores)
+        errors, moves = (task.targets - scores) / scales, fitted - scores[: len(fitted)]
+        # The whole model errs less than the folds' do, so its quantile lies nearer the median.
+        median = Pinball(0.5).best_shift(np.zeros((1, 1)), errors, weights)
+        over = excess((errors - median)[: len(fitted)], moves / scales[: len(fitted)])
+        shift = task.loss.best_shift(np.zeros((1, 1)), errors, weights)
+        return shift + over * (median - shift)
 
     def _fit_intervals(
         self, task: Task, held_out: np.ndarray, fitted: np.ndarray, backtest: Backtest | None

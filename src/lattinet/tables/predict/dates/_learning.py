@@ -117,7 +117,7 @@ def _with_newcomers(trend: Trend, history: History) -> Trend:
     one_each = replace(
         task, values=values, targets=levels, groups=each, folds=folds, weights=None, loss=Loss()
     )
-    rules, held_out = Rules.fit(one_each, QUICK)
+    rules, held_out = Rules.fit(one_each.without(task.monotone), QUICK)
     _, _, (error,) = Moments.of(held_out - levels[:, None])
     return replace(trend, newcomers=rules, newcomer_error=float(error))
 
