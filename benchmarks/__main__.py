@@ -13,6 +13,7 @@ TOPICS = (
     "classification",
     "prediction",
     "feeds",
+    "amounts",
     "texts",
     "explanations",
     "anomalies",

@@ -115,11 +115,19 @@ class Intervals:
         # Past the last one that was seen, go on as a normal distribution would.
         stretch = max(1, ndtri(tail) / ndtri(1 / max(len(ranks) + 1, 3)))
         noise = roots**2 * (stretch * np.array([min(low, 0), max(high, 0)]))
-        variances = (
-            self.jump * (horizons > 0) + self.growth * horizons.clip(max=1e9) ** _DRIFT_POWER
-        )
-        drift = stdtrit(_DRIFT_FREEDOM, tail) * np.sqrt(variances)[:, None]
-        return self.rmse * np.hypot(noise, drift) * [-1, 1]
+        return self.rmse * np.hypot(noise, self.drift(horizons, tail)[:, None]) * [-1, 1]
+
+    def drift(self, horizons: np.ndarray, quantile: float) -> np.ndarray:
+        """That quantile of the level's error at each horizon, in units of `rmse`."""
+        growth = self.growth * horizons.clip(max=1e9) ** _DRIFT_POWER
+        return stdtrit(_DRIFT_FREEDOM, quantile) * np.sqrt(self.jump * (horizons > 0) + growth)
+
+    def allowance(self, horizons: np.ndarray, quantile: float) -> np.ndarray:
+        """How much further from the median a quantile lies at each horizon, since levels drift."""
+        # Errors about a quantile hold its distance from the median too, and so does their `rmse`.
+        noise = ndtri(quantile) / np.hypot(1, ndtri(quantile))
+        drift = self.drift(horizons, quantile)
+        return self.rmse * (np.copysign(np.hypot(noise, drift), noise) - noise)
 
     def check(self, features: Sequence[Feature]) -> None:
         sizes = self.rmse, self.jump, self.growth

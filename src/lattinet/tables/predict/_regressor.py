@@ -24,7 +24,7 @@ from lattinet.tables.predict._monotone import Monotonic
 from lattinet.tables.predict._reasons import account_for, notable, strongest, word_number
 from lattinet.tables.predict._upgrades import regressor_from_2
 from lattinet.tables.predict._validation import validate
-from lattinet.tables.predict.dates import Backtest
+from lattinet.tables.predict.dates import AHEAD, Backtest, raised
 
 _NAMED = 4  # The most columns that a reason names.
 
@@ -206,6 +206,11 @@ class LatticeRegressor(RegressorMixin, Predictor):
         answers = task.loss.answers(np.nan_to_num(held_out[:, 0], nan=self.baseline_))
         fitted = task.loss.answers(self._fitted_scores(task, MOST_RATIOS).clip(least))
         self._intervals = self._fit_intervals(task, answers, fitted, backtest)
+        if self._timeline and self.loss_ == "quantile":
+            allowances = self._intervals.allowance(AHEAD, self.quantile)
+            self._timeline = raised(
+                self._timeline, allowances, answers / self._error_scales(task.values, answers)
+            )
 
     def _fitted_scores(self, task: Task, most: int | None = None) -> np.ndarray:
         return self._scores(self._with_text(task.values, task.texts, slice(most)))[:, 0]

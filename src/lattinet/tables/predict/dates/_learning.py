@@ -66,6 +66,15 @@ def learn_timeline(
     return lasting, Timeline(calendar, trend, local, carry), held_out, backtest
 
 
+def raised(timeline: Timeline, amounts: np.ndarray, scores: np.ndarray) -> Timeline:
+    """Add to the forecast level at each horizon `AHEAD`. A ratio is to the parts' mean `scores`."""
+    trend, levels = timeline.trend, timeline.trend.levels.copy()
+    if trend.shift is not None:
+        amounts = np.arcsinh(amounts / (np.abs(scores).mean() + trend.shift))
+    levels[-len(AHEAD) :, 0] += amounts
+    return replace(timeline, trend=replace(trend, levels=levels))
+
+
 def _learn_numbers(history: History, learn: Learner) -> _Stages:
     """The trend comes first, and the parts learn what it leaves."""
     task, calendar, fit = history.task, history.calendar, _number_trend(history)
