@@ -82,7 +82,7 @@ def test_the_gradient_is_the_losss(normalized, n_rows, order):
 
 def test_the_gradient_of_the_penalty():
     system = System(*np.random.default_rng(0).uniform(0.1, 1, (3, 2, 3)), True)
-    penalty = partial(_solvers._penalty, kurtoses=np.array([1, 3, 40]))
+    penalty = partial(_solvers._penalty, kurtoses=np.array([1.0, 3, 40]))
     assert_is_gradient(lambda each: penalty(each)[0], system, *penalty(system), 1e-6)
 
 

@@ -12,22 +12,15 @@ from tests.oracles import fuzzy as oracle
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
-@st.composite
-def problems(draw):
+def problem(seed):
     """Small sets, with ties at 0.5. Half are labelled by a perceptron, and so are separable."""
-    width, lengths = (
-        draw(st.integers(1, 4)),
-        draw(st.lists(st.integers(1, 4), min_size=1, max_size=3)),
-    )
-
-    def several(values, size):
-        return st.lists(values, min_size=size, max_size=size)
-
-    X = draw(several(several(st.sampled_from([0, 0.2, 0.4, 0.5, 0.7, 1]), width), sum(lengths)))
-    lengths = lengths if draw(st.booleans()) else None
-    if draw(st.booleans()):
-        return X, draw(several(st.integers(0, 1), len(X))), lengths
-    *weights, feedback = draw(several(st.integers(0, 1), width + 1))
+    rng = np.random.default_rng(seed)
+    width, lengths = rng.integers(1, 5), rng.integers(1, 5, rng.integers(1, 4)).tolist()
+    X = rng.choice([0, 0.2, 0.4, 0.5, 0.7, 1], (sum(lengths), width)).tolist()
+    lengths = lengths if rng.random() < 0.5 else None
+    if rng.random() < 0.5:
+        return X, rng.integers(2, size=len(X)).tolist(), lengths
+    *weights, feedback = rng.integers(2, size=width + 1).tolist()
     return X, oracle.predict(weights, feedback, X, lengths), lengths
 
 
@@ -50,7 +43,7 @@ def test_the_gradient_rule_converges_on_1000_sets_that_meet_theorem_2():
 
 
 @settings(max_examples=1000)
-@given(problems())
+@given(st.integers(0, 2**32).map(problem))
 def test_diagnosis_and_solvers_agree_with_brute_force(problem):
     X, y, lengths = problem
     found, separable = diagnose(X, y, lengths), oracle.separable(X, y, lengths)

@@ -39,7 +39,7 @@ class _Resonance(Incremental):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Give each row's category, or -1 where none resonates. Nothing is learned."""
-        return self._match(self._code(X, reset=False), self._rule())
+        return self._categories.match(self._code(X, reset=False), self._rule(), self.n_jobs)
 
     @property
     def n_categories_(self) -> int:
@@ -47,12 +47,11 @@ class _Resonance(Incremental):
         return len(self.hits_)
 
     def _rule(self) -> ResonanceRule:
-        return ResonanceRule(self.vigilance, self.alpha, self.beta)
+        return ResonanceRule(float(self.vigilance), float(self.alpha), float(self.beta))
 
-    def _match(self, rows: np.ndarray, rule: ResonanceRule) -> np.ndarray:
-        if self._cache.get("rule") != rule:
-            self._cache.update(categories=self._categories(rule), rule=rule)
-        return self._cache["categories"].match(rows, self.n_jobs)
+    @derived
+    def _categories(self) -> Categories:
+        return Categories(self._templates())
 
     def _category_name(self, category: int) -> str:
         return str(category)
@@ -74,8 +73,7 @@ class _Resonance(Incremental):
         rows = self._code(X, reset=reset, learning=True)
         if reset:
             self.hits_, self.n_epochs_ = np.zeros(0, np.int64), 0
-        categories = self._categories(self._rule())
-        self.labels_ = self._train(categories, rows, NO_TARGETS, one_pass)
+        self.labels_ = self._train(Categories(self._templates()), rows, NO_TARGETS, one_pass)
 
     def _train(
         self, categories: Categories, rows: np.ndarray, targets: np.ndarray, one_pass: bool
@@ -86,7 +84,7 @@ class _Resonance(Incremental):
         self.converged_ = False
         with progress("Finding categories", None) as advance:
             while not self.converged_ and self.n_epochs_ < last_epoch:
-                self.converged_ = not categories.learn(rows, targets, labels, advance)
+                self.converged_ = not categories.learn(rows, targets, self._rule(), labels, advance)
                 self.n_epochs_ += 1
         self._keep(categories.templates)
         hits = np.bincount(labels, minlength=categories.count)
@@ -98,7 +96,7 @@ class _Resonance(Incremental):
         """Check rows, and put them in the loop's form. With `reset`, start with no templates."""
         raise NotImplementedError
 
-    def _categories(self, rule: ResonanceRule) -> Categories:
+    def _templates(self) -> np.ndarray:
         raise NotImplementedError
 
     def _keep(self, templates: np.ndarray) -> None:
@@ -184,9 +182,8 @@ class ART1(ClusterMixin, _Resonance):
             self.weights_ = np.zeros((0, bits.shape[1]), np.uint8)
         return rows
 
-    def _categories(self, rule: ResonanceRule) -> Categories:
-        words = _pack(self.weights_)
-        return Categories(words, np.bitwise_count(words).sum(axis=1, dtype=float), rule)
+    def _templates(self) -> np.ndarray:
+        return _pack(self.weights_)
 
     def _keep(self, templates: np.ndarray) -> None:
         self.weights_ = np.unpackbits(templates.view(np.uint8), axis=1, count=self.n_features_in_)
@@ -260,11 +257,8 @@ class BoxResonance(_Resonance):
             table.refuse(np.isinf(rows), "is too far outside the range first learned. Fit again.")
         return rows
 
-    def _categories(self, rule: ResonanceRule) -> Categories:
-        boxes, width = self.scaled_boxes_, self.n_features_in_
-        # Summed in order, as the loop does, so that a size is the same after saving.
-        sizes = width - (boxes[..., 1] - boxes[..., 0]).cumsum(axis=1)[:, -1]
-        return Categories(boxes.reshape(-1, 2 * width), sizes, rule)
+    def _templates(self) -> np.ndarray:
+        return self.scaled_boxes_.reshape(-1, 2 * self.n_features_in_)
 
     def _keep(self, templates: np.ndarray) -> None:
         self.scaled_boxes_ = templates.reshape(len(templates), -1, 2)

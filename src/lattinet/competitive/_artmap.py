@@ -10,6 +10,7 @@ from lattinet._base import Array, Count, Jobs, Labels, Range, derived, read_labe
 from lattinet._base.validation import Rows
 from lattinet._text import listing
 from lattinet.competitive._art import BoxResonance, Vigilance
+from lattinet.competitive._resonance import Categories
 from lattinet.errors import InputError
 
 
@@ -98,8 +99,8 @@ class FuzzyARTMAP(ClassifierMixin, BoxResonance):
         """Give the label of the category that each row chooses first, whatever the vigilance."""
         # Past all the boxes, a value is equally much farther from each, and says no more.
         rows = self._code(X, reset=False).clip(*self._hull)
-        categories = self._match(rows, self._rule()._replace(vigilance=-np.inf))
-        return self.classes_[self.category_classes_[categories]]
+        found = self._categories.match(rows, self._rule()._replace(vigilance=-np.inf), self.n_jobs)
+        return self.classes_[self.category_classes_[found]]
 
     @derived
     def _hull(self) -> tuple[np.ndarray, np.ndarray]:
@@ -122,9 +123,8 @@ class FuzzyARTMAP(ClassifierMixin, BoxResonance):
             self._name_targets(y)
         before = self.classes_
         self.classes_ = _union(before, given, given if classes is None else np.ravel(classes))
-        categories = self._categories(self._rule())
         known = np.searchsorted(self.classes_, before)[self.category_classes_]
-        categories.classes[: len(known)] = known
+        categories = Categories(self._templates(), known)
         targets = np.searchsorted(self.classes_, given)[codes]
         self._train(categories, rows, targets, one_pass)
         self.category_classes_ = categories.classes[: categories.count].copy()

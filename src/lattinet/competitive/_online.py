@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from lattinet._kernels.compile import compiled
+from lattinet._kernels.compile import compiled, inner
 from lattinet._kernels.lanes import WIDTH, Lanes, at_most, doubles, if_less, least, maximum, sqrt
 from lattinet._kernels.threads import spans
 from lattinet._kernels.units import empty_tiles, from_tiles, load, prefetch, store, to_tiles
@@ -124,7 +124,7 @@ def _learn(
                     _measure_ball(tiles, tile, balls)
 
 
-@compiled(_nrt=False, forceinline=True)
+@inner(forceinline=True)
 def _winner(
     row: np.ndarray, gaps: bool | None, tiles: np.ndarray, balls: np.ndarray, use_balls: bool
 ) -> int:
@@ -150,7 +150,7 @@ def _winner(
     return winner
 
 
-@compiled(_nrt=False, forceinline=True)
+@inner(forceinline=True)
 def _keep_least(lowest: float, place: int, values: Lanes, tile: int) -> tuple[float, int]:
     """Update a running minimum and its place, with no branch: one would be unpredictable."""
     low = least(values)
@@ -158,7 +158,7 @@ def _keep_least(lowest: float, place: int, values: Lanes, tile: int) -> tuple[fl
     return min(low, lowest), place + ((here - place) & -np.int64(low < lowest))
 
 
-@compiled(_nrt=False, forceinline=True)
+@inner(forceinline=True)
 def _squared_distances(row: np.ndarray, gaps: bool | None, tiles: np.ndarray, tile: int) -> Lanes:
     squares = doubles(0.0)
     for column in range(len(row)):
@@ -168,7 +168,7 @@ def _squared_distances(row: np.ndarray, gaps: bool | None, tiles: np.ndarray, ti
     return squares
 
 
-@compiled(_nrt=False, forceinline=True)
+@inner(forceinline=True)
 def _normalise(tiles: np.ndarray, tile: int, rates: Lanes, row: np.ndarray) -> None:
     """Put the units that moved back on the sphere. One that landed at its centre takes the row."""
     squares = doubles(0.0)
@@ -180,7 +180,7 @@ def _normalise(tiles: np.ndarray, tile: int, rates: Lanes, row: np.ndarray) -> N
         store(tiles, tile, column, if_less(squares, 1e-30, row[column], scaled))
 
 
-@compiled(_nrt=False)
+@inner
 def _centre_balls(tiles: np.ndarray, balls: np.ndarray) -> None:
     for tile in range(len(tiles)):
         size = 0
@@ -194,7 +194,7 @@ def _centre_balls(tiles: np.ndarray, balls: np.ndarray) -> None:
         _measure_ball(tiles, tile, balls)
 
 
-@compiled(_nrt=False, forceinline=True)
+@inner(forceinline=True)
 def _measure_ball(tiles: np.ndarray, tile: int, balls: np.ndarray) -> None:
     ball = balls[tile // WIDTH, :, tile % WIDTH]
     squares = _squared_distances(ball[: tiles.shape[1]], None, tiles, tile)

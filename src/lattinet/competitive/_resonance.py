@@ -44,18 +44,19 @@ class ResonanceRule(NamedTuple):
 
 
 class Categories:
-    """Templates laid out for the loop, with room to grow.
-
-    `sizes` is each template's |t|, and `classes` its class if the rows have any.
-    """
+    """Templates laid out for the loop, with room to grow. `sizes` is each template's |t|."""
 
     count: int
     tiles: np.ndarray
     sizes: np.ndarray
 
-    def __init__(self, templates: np.ndarray, sizes: np.ndarray, rule: ResonanceRule) -> None:
-        self.rule = ResonanceRule(rule.vigilance * _LENIENCE, float(rule.alpha), float(rule.beta))
-        self.classes = np.zeros(0, np.int64)
+    def __init__(self, templates: np.ndarray, classes: np.ndarray = NO_TARGETS) -> None:
+        if templates.dtype == np.uint64:
+            sizes = np.bitwise_count(templates).sum(axis=1, dtype=float)
+        else:  # Summed in order, as the loop does, so that a size is the same after saving.
+            sides = templates[:, 1::2] - templates[:, ::2]
+            sizes = sides.shape[1] - sides.cumsum(axis=1)[:, -1]
+        self.classes = classes
         self._lay_out(templates, sizes, 4 * WIDTH)
 
     @property
@@ -66,6 +67,7 @@ class Categories:
         self,
         rows: np.ndarray,
         targets: np.ndarray,
+        rule: ResonanceRule,
         labels: np.ndarray,
         advance: Callable[[float], None],
     ) -> bool:
@@ -80,27 +82,27 @@ class Categories:
                 ensure_room("The templates", 2 * self.count, self.tiles.shape[1], remedy)
                 self._lay_out(self.templates, self.sizes.ravel(), 2 * self.count)
             part = slice(done, done + self._rows_a_call())
-            n_rows, self.count, moved = self._sweep(rows[part], targets[part], True, labels[part])
+            n_rows, self.count, moved = _resonate(
+                rows[part], targets[part], *self._layout, rule, True, labels[part]
+            )
             done, changed = done + n_rows, changed or moved
             advance(n_rows)
         return changed
 
-    def match(self, rows: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    def match(self, rows: np.ndarray, rule: ResonanceRule, n_jobs: int | None) -> np.ndarray:
         """Give each row's category, or -1."""
         labels = np.empty(len(rows), np.int64)
 
         def work(part: slice) -> None:
-            self._sweep(rows[part], NO_TARGETS, False, labels[part])
+            _resonate(rows[part], NO_TARGETS, *self._layout, rule, False, labels[part])
 
         steps = len(rows) * self.tiles.size / WIDTH
         run(work, batches(len(rows), steps, n_jobs, self._rows_a_call()), n_jobs)
         return labels
 
-    def _sweep(
-        self, rows: np.ndarray, targets: np.ndarray, learn: bool, labels: np.ndarray
-    ) -> tuple[int, int, bool]:
-        layout = self.tiles, self.sizes, self.classes, self.count
-        return _resonate(rows, targets, *layout, self.rule, learn, labels)
+    @property
+    def _layout(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+        return self.tiles, self.sizes, self.classes, self.count
 
     def _lay_out(self, templates: np.ndarray, sizes: np.ndarray, room: int) -> None:
         self.count = len(templates)
@@ -125,7 +127,7 @@ def _resonate(
     labels: np.ndarray,
 ) -> tuple[int, int, bool]:
     """Give the rows done, which are fewer if room ran out, the new count, and any change."""
-    vigilance, alpha, beta = rule.vigilance, rule.alpha, rule.beta
+    vigilance, alpha, beta = rule.vigilance * _LENIENCE, rule.alpha, rule.beta
     changed = False
     for index in range(len(rows)):
         row = rows[index]
@@ -151,7 +153,7 @@ def _resonate(
     return len(rows), count, changed
 
 
-@compiled(inline="always")
+@inner(forceinline=True)
 def _search(
     row: np.ndarray, tiles: np.ndarray, sizes: np.ndarray, count: int, needed: float, alpha: float
 ) -> tuple[int, float]:

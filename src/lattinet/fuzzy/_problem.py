@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from lattinet._base import Table, read_labels
 from lattinet._base.validation import Rows
-from lattinet._kernels.compile import compiled
+from lattinet._kernels.compile import compiled, inner
 from lattinet._progress import progress
 from lattinet._text import count
 from lattinet.errors import InputError
@@ -78,7 +78,7 @@ class Problem:
         return self.classes.tolist()[self.positive if positive else 1 - self.positive]
 
 
-@compiled(forceinline=True)
+@inner(forceinline=True)
 def fires(high: np.ndarray, row: int, counted: np.ndarray) -> bool:
     """Whether any of the `counted` columns is high in a row."""
     found = False

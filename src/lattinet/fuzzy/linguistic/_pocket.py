@@ -19,7 +19,7 @@ _ENFORCING_AN_EPOCH, _ENFORCING_AT_LAST = 2e6, 2e9
 _FEWEST_EPOCHS = 30
 # After the paper's step, of a box's level, come steps a little longer than would just make it hold.
 # Full steps would have to grow the weights for ever so long to fit between rules that nearly meet.
-_JUDGING, _STEPPING, _ENFORCING = range(3)
+_JUDGING, _STEPPING, _ENFORCING = np.arange(3)  # Numba would compile a loop for each plain int.
 _OVERSHOOT, _LEAST_RATE = 1.5, 1e-4
 # `pushed` is the sum of the updates' rates. `broken` and `wrong` are the pocket's faults.
 _TALLY = np.dtype([(name, float) for name in ("epochs", "pushed", "work", "broken", "wrong")])
@@ -141,7 +141,7 @@ def _work_a_tile(learner: _Learner) -> int:
 
 
 @compiled(_nrt=False)
-def _present_boxes(weights: np.ndarray, learner: _Learner, mode: int) -> float:
+def _present_boxes(weights: np.ndarray, learner: _Learner, mode: np.integer) -> float:
     """Flag the boxes in which a rival class may draw level, and give the sum of their levels."""
     boxes, broken, search, tally = learner.boxes, learner.broken, learner.search, learner.tally
     n_classes, width, levels = len(weights), len(search.hessian), 0.0
@@ -165,7 +165,7 @@ def _present_boxes(weights: np.ndarray, learner: _Learner, mode: int) -> float:
 
 @inner
 def _step_along(
-    products: np.ndarray, weights: np.ndarray, own: int, rival: int, rate: float, mode: int
+    products: np.ndarray, weights: np.ndarray, own: int, rival: int, rate: float, mode: np.integer
 ) -> float:
     """Learn the point of a box that the search found, and give the rate used."""
     n_classes, width = len(weights), len(products)

@@ -198,7 +198,7 @@ class FuzzyMultilayerPerceptron(ClassifierMixin, TableModel):
             np.vstack([inputs, self._sets.in_words(inputs[again])]),
             np.append(codes, codes[again]),
             graded=self.targets == "graded",
-            n_hidden=self.n_hidden,
+            hidden_layer_sizes=self.n_hidden,
             alpha=self.alpha,
             max_iter=self.max_iter or min(max(100, isqrt(9 * len(codes))), 500),
             random_state=rng,

@@ -92,30 +92,17 @@ def _graded_logits(memberships: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 
 def train(
-    memberships: np.ndarray,
-    codes: np.ndarray,
-    *,
-    n_hidden: int,
-    graded: bool,
-    alpha: float,
-    max_iter: int,
-    random_state: int | np.random.RandomState | None,
+    memberships: np.ndarray, codes: np.ndarray, *, graded: bool, **options: object
 ) -> tuple[Network, int]:
-    """Give the network that learns these classes, and the iterations that it took."""
+    """Give the network that learns these classes, and its iterations. `options` are the MLP's."""
     from sklearn.neural_network import MLPClassifier, MLPRegressor  # Only a fit waits for these.
 
     targets = _graded_logits(memberships, codes).astype(np.float32) if graded else codes
     weights = np.maximum(_LEAST_CLASS / np.bincount(codes), 1, dtype=np.float32)[codes]
     means = memberships.mean(axis=0)
-    learner = (MLPRegressor if graded else MLPClassifier)(
-        hidden_layer_sizes=n_hidden,
-        activation="tanh",
-        solver="lbfgs",
-        alpha=alpha,
-        max_iter=max_iter,
-        tol=0,  # The gradient is a mean, so it is small long before a rare class is learned.
-        random_state=random_state,
-    )
+    # The gradient is a mean, so it passes any tolerance long before a rare class is learned.
+    kind = MLPRegressor if graded else MLPClassifier
+    learner = kind(activation="tanh", solver="lbfgs", tol=0, **options)
     inputs = np.subtract(memberships, means, dtype=np.float32)
     inputs *= _GAIN
     with one_thread(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

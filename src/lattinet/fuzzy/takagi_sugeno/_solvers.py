@@ -205,7 +205,7 @@ def _minimize(
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         nonlocal loss
-        system = _projected(start.from_flat(flat), error, noise)
+        system = _projected(start.from_flat(flat.copy()), error, noise)
         (loss, by_loss), (penalty, by_penalty) = error(system), _penalty(system, error.kurtoses)
         return loss / noise + penalty / len(targets), by_loss / noise + by_penalty / len(targets)
 

@@ -6,12 +6,12 @@ pairwise tolerance would do that too, but the weights would then depend on the o
 
 import numpy as np
 
-from lattinet._kernels.compile import compiled
+from lattinet._kernels.compile import compiled, inner
 
 _GRID_POINTS_A_UNIT = 1e9
 
 
-@compiled(inline="always")
+@inner(forceinline=True)
 def _below(a: complex, b: complex) -> bool:
     """False if either is NaN. The last clause makes the order total."""
     left, right = np.rint(a.real * _GRID_POINTS_A_UNIT), np.rint(b.real * _GRID_POINTS_A_UNIT)

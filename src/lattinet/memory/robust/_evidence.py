@@ -42,7 +42,7 @@ def runner_up(scores: Lanes) -> float:
     return highest(in_lane(leader(scores), -np.inf, scores))
 
 
-@inner(inline="always")
+@inner(forceinline=True)
 def chance_score(n_patterns: int, n_cells: int) -> float:
     """The score that the best of many patterns and kinds of damage gets by chance."""
     # The 2 is about the log of the number of kinds. The last term allows for correlated cells.
@@ -116,7 +116,7 @@ def against_blend(
     return 0.5 * (fit_term + np.log(occam)) - _BLEND_PENALTY * total(present) / WIDTH
 
 
-@inner(inline="always")
+@inner(forceinline=True)
 def _remove_tone(
     cells: np.ndarray,
     pattern: np.ndarray,
@@ -144,7 +144,7 @@ def _remove_tone(
         level = next_level / energy
 
 
-@inner(inline="always")
+@inner(forceinline=True)
 def _normal_equations(
     residuals: np.ndarray, weights: np.ndarray, steps: np.ndarray, gram: np.ndarray
 ) -> tuple[float, float]:
@@ -168,7 +168,7 @@ def _normal_equations(
     return alone, left
 
 
-@inner(inline="always")
+@inner(forceinline=True)
 def _ridge_regression(gram: np.ndarray, left: float, ridge: float) -> tuple[float, float]:
     """Eliminate. Gives what is left of the sum of squares, and det(I + gram / ridge)."""
     diagonal = singles(0)

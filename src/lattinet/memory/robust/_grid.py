@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lattinet._kernels.compile import compiled
+from lattinet._kernels.compile import inner
 from lattinet._kernels.lanes import load, store
 
 # A lag is taken for the image's width when cells that far apart differ this much less than at
@@ -41,7 +41,7 @@ def neighbours(shape: tuple[int, int, int]) -> np.ndarray:
     return np.stack(sides, axis=-1).reshape(-1, 4)
 
 
-@compiled(_nrt=False)
+@inner
 def blur(images: np.ndarray, neighbours: np.ndarray, out: np.ndarray) -> None:
     """Blur sixteen images by about one pixel into `out[0]`, and by about two into `out[1]`.
 

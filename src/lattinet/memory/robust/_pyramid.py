@@ -60,8 +60,8 @@ def detail_of(image: np.ndarray, bands: Sequence[Band], levels: np.ndarray) -> n
     weights = (image == image).astype(np.float32)
     for low, high, weight in bands:
         weights[(image >= low) & (image <= high) & (weights > weight)] = weight
-    sums = reduce(np.add, np.moveaxis(np.fmax(image, 0) * weights, 2, 0))
-    weights = reduce(np.add, np.moveaxis(weights, 2, 0))
+    sums = reduce(np.add, (np.fmax(image, 0) * weights).transpose(2, 0, 1))
+    weights = reduce(np.add, weights.transpose(2, 0, 1))
     detail = np.zeros(levels["length"].sum(), np.float32)
     for level in levels[::-1]:
         size = level["height"], level["width"]

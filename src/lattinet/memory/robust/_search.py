@@ -180,7 +180,7 @@ def _search(
         result.evidence = evidence(cells, values, scores, present, blend, n_patterns)
 
 
-@inner(inline="always")
+@inner(forceinline=True)
 def _fill_shortlist(
     cells: np.ndarray, screened: int, book: Codebook, work: _Workspace, chosen: np.ndarray
 ) -> None:
