@@ -69,14 +69,10 @@ class Semiring(Operation):
         """What each sum loses so that `one` changes nothing. Such a sum also stops at `zero`."""
         return self.one if self.combine == "plus" else 0
 
-    def finish(self, values: np.ndarray, indices: np.ndarray | None) -> None:
-        """Apply `shift` in place, to arrays or tensors. It keeps the order, so it can come last."""
-        if self.shift:
-            values -= self.shift
-            tied = self.beats(self.zero, values) | (values == self.zero)
-            values[tied] = self.zero
-            if indices is not None:
-                indices[tied] = 0
+    @property
+    def unshifted(self) -> str:
+        """The name of the semiring that is this one without its `shift`."""
+        return f"{self.reduce}_{self.combine}"
 
 
 SEMIRINGS = {
@@ -109,6 +105,7 @@ OPERATIONS: dict[str, Operation] = {
     },
     # A step of 0 * inf drops out of max_times. Here it is 0, which is slower.
     "max_times_absorbing": Operation("max", "absorbing_times"),
+    "plus_times": Operation("plus", "times"),  # For gradients. Its last bits vary by processor.
     "manhattan": Operation("plus", "gap"),
     "chebyshev": Operation("max", "gap"),
     "sqeuclidean": Operation("plus", "squared_gap"),

@@ -10,7 +10,7 @@ import torch
 
 from lattinet import linalg, nn
 from lattinet.algebra import SEMIRINGS
-from lattinet.nn import _operator, _shifts
+from lattinet.nn import _image_operator, _operator, _shifts
 from tests.linalg.drawing import draw
 
 product = pytest.importorskip("lattinet._kernels.gpu.product", reason="Triton is for Linux only")
@@ -19,7 +19,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:Warnin
 
 
 @pytest.fixture(autouse=True)
-def every_tensor_goes_to_the_kernels():
+def every_tensor_goes_to_the_kernels(monkeypatch):
+    for module in _operator, _image_operator:
+        monkeypatch.setattr(module, "are_plain", lambda *_: False)
     with torch.library._scoped_library("lattinet", "IMPL") as library:
         library.impl("matmul", _operator._on_gpu, "CPU", allow_override=True)
         yield
@@ -93,6 +95,7 @@ def test_a_layer_gives_the_cpus_values_and_gradients(card, kind):
         expected = y, *torch.autograd.grad(y.square().sum(), (x, layer.weight))
     with torch.library._scoped_library("lattinet", "IMPL") as library:
         library.impl("dilate", lambda *given: _shifts.dilate(*given[:4]), "CPU")
+        library.impl("gradients", _operator._gradients_in_torch, "CPU")
         library.impl("dilation_gradients", _shifts.dilation_gradients, "CPU")
         x = x.detach().to(card).requires_grad_()
         y = layer.to(card)(x)

@@ -9,16 +9,18 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from lattinet._kernels import plans, threads
 from lattinet._kernels.extremes import extremes
 from lattinet._kernels.nearest import nearest
 from lattinet._kernels.product import Packed, product
-from lattinet._kernels.tiles import TILE_DEPTH
 from lattinet._kernels.vector import VECTOR_BYTES
 from lattinet.algebra import SEMIRINGS
 from lattinet.errors import InputError
 from lattinet.linalg import matmul
 from tests.linalg.drawing import draw
 from tests.oracles import semirings as oracle
+
+METHODS = ("tiles", "dots", "stream")
 
 
 def layouts(matrix):
@@ -36,7 +38,28 @@ def test_the_oracle_knows_every_semiring():
     }
 
 
-# Each pair compiles a dozen loops. A semiring and a type vary the loops apart from each other.
+@pytest.fixture
+def prefer(monkeypatch):
+    """Make the planner take one loop wherever it can, for the product or for its transpose."""
+    choices, turn = plans._choices, plans._swap
+
+    def choose(method, swapped=False):
+        def ranked(layout, *options):
+            for choice in choices(layout, *options):
+                misses = 2 * (choice.method != method) + ((layout in turned) != swapped)
+                yield choice._replace(cycles=1e9 * misses)
+
+        turned = []
+        monkeypatch.setattr(plans, "_swap", lambda x: turned.append(turn(x)) or turned[-1])
+        monkeypatch.setattr(plans, "_choices", ranked)
+        monkeypatch.setattr(plans, "_TRIVIAL_CYCLES", 0)
+        plans.plan.cache_clear()
+
+    yield choose
+    plans.plan.cache_clear()
+
+
+# A semiring and a type vary the loops apart from each other.
 @pytest.mark.parametrize(
     ("semiring", "dtype"),
     [
@@ -45,23 +68,64 @@ def test_the_oracle_knows_every_semiring():
         ("max_times", "int64"),
     ],
 )
-def test_equals_the_oracle_around_every_tile_edge(semiring, dtype):
+def test_equals_the_oracle_around_every_tile_edge(prefer, semiring, dtype):
     rng = np.random.default_rng(0)
     lanes = VECTOR_BYTES // max(2, np.dtype(dtype).itemsize)
-    shapes = [(m, 5, n) for m in (1, 7) for n in around(lanes, 2 * lanes, 4 * lanes)]
+    shapes = [(m, 5, n) for m in (1, 3, 7) for n in around(lanes, 2 * lanes, 3 * lanes, 4 * lanes)]
     shapes += [(m, 3, n) for m in around(3, 6, 8, 12) for n in (3, 4 * lanes + 1)]
-    shapes += [
-        (m, k, n) for k in around(2 * lanes, TILE_DEPTH) for m, n in ((5, 1), (1, 9), (4, 9))
-    ]
-    shapes += [(1, 1, 1), (2 * lanes + 1, 4, 2)]
+    steps = around(lanes, 2 * lanes, plans.TILE_DEPTH)
+    shapes += [(m, k, n) for k in steps for m, n in ((5, 1), (1, 9), (4, 9))]
+    shapes += [(1, 1, 1), (2 * lanes + 1, 4, 2), (6, 2, 3 * lanes)]
+    cases = []
     for m, k, n in shapes:
         a, b = draw(rng, (m, k), semiring, dtype), draw(rng, (k, n), semiring, dtype)
-        values, indices = oracle.matmul(a.tolist(), b.tolist(), semiring)
-        for left in layouts(a):
-            for right in layouts(b):
-                assert matmul(left, right, semiring).tolist() == values, (m, k, n)
-                found = matmul(left, right, semiring, return_indices=True)
-                assert [x.tolist() for x in found] == [values, indices], (m, k, n)
+        expected = list(oracle.matmul(a.tolist(), b.tolist(), semiring))
+        cases += [(left, right, expected) for left in layouts(a) for right in layouts(b)]
+    for method in METHODS:
+        prefer(method)
+        for a, b, expected in cases:
+            assert matmul(a, b, semiring).tolist() == expected[0], (method, a.shape, b.shape)
+            found = matmul(a, b, semiring, return_indices=True)
+            assert [x.tolist() for x in found] == expected, (method, a.shape, b.shape)
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+@pytest.mark.parametrize("method", METHODS)
+def test_every_loop_on_random_shapes_strides_and_threads(prefer, monkeypatch, method, swapped):
+    prefer(method, swapped)
+    monkeypatch.setattr("lattinet._kernels.product.SMALL_WORK", 0)
+    monkeypatch.setattr(threads, "_LEAST_WORK", 1)
+    rng, stacks = np.random.default_rng(5), [((), ()), ((), ()), ((7,), (7,)), ((2, 1), (3,))]
+    for _ in range(60):
+        m, k, n = rng.permutation(
+            [rng.integers(1, most) for most in (9, 20, rng.choice([80, 2500]))]
+        )
+        left, right = stacks[rng.integers(4)]
+        a, b = (
+            layouts(rng.integers(0, 30, shape).astype(float))[rng.choice([0, 0, 1, 1, 2, 3])]
+            for shape in ((*left, m, k), (*right, k, n))
+        )
+        steps, n_jobs = a[..., None] + b[..., None, :, :], rng.choice([1, 3])
+        values, indices = matmul(a, b, return_indices=True, n_jobs=n_jobs)
+        assert values.flags.c_contiguous
+        assert np.array_equal(values, steps.max(axis=-2))
+        assert np.array_equal(indices, steps.argmax(axis=-2))
+        assert np.array_equal(matmul(a, b, n_jobs=n_jobs), values)
+        for semiring, bad in ("max_plus", np.nan), ("min_times", -1), ("max_lukasiewicz", 1.5):
+            operands = [x * 0 for x in (a, b)]
+            spoiled = operands[rng.integers(2)]
+            spoiled[tuple(rng.choice([0, x // 2, x - 1]) for x in spoiled.shape)] = bad
+            with pytest.raises(InputError, match=r"NaN has no place|is outside"):
+                matmul(*operands, semiring, n_jobs=n_jobs)
+
+
+@pytest.mark.parametrize("shape", [(1, 700, 3), (7, 513, 70), (300, 300, 2)])
+def test_a_sum_takes_its_steps_in_order(shape):
+    (m, k, n), rng = shape, np.random.default_rng(6)
+    a, b = rng.normal(size=(m, k)), rng.normal(size=(k, n))
+    expected = abs(a[:, :, None] - b).cumsum(axis=1)[:, -1]
+    for right in *layouts(b), Packed(b):
+        assert np.array_equal(product(a, right, "manhattan"), expected)
 
 
 @pytest.mark.parametrize(

@@ -97,13 +97,13 @@ def test_nan_spreads_as_in_torch():
 
 def test_operands_are_not_copied_and_no_steps_are_saved(monkeypatch):
     a, b = leaves((500, 6), (500, 7))
-    addresses, saved, multiply = [], [], operator.stacked_product
+    addresses, saved, multiply = [], [], operator.checked_product
 
     def spy(left, right, *options):
         addresses.extend((left.ctypes.data, right.ctypes.data))
         return multiply(left, right, *options)
 
-    monkeypatch.setattr(operator, "stacked_product", spy)
+    monkeypatch.setattr(operator, "checked_product", spy)
     with torch.autograd.graph.saved_tensors_hooks(
         lambda x: saved.append(x.shape) or x, lambda x: x
     ):

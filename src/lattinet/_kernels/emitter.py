@@ -8,7 +8,8 @@ import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from functools import wraps
+from functools import reduce, wraps
+from operator import and_
 from typing import Annotated, Any, get_args
 
 import numpy as np
@@ -17,13 +18,33 @@ from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
 from numba.core.typing import Signature
-from numba.extending import intrinsic
+from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 from numba.np.numpy_support import as_dtype
 from numpy.typing import DTypeLike
 
 from lattinet._kernels.values import INT32, Value, call_llvm, llvm_type
 from lattinet._kernels.vector import VECTOR_BYTES
 
+_WORD = cgutils.intp_t
+
+
+class _AddressType(types.Type):
+    """In a signature: a NumPy array of any shape, which arrives as the address of its data."""
+
+
+register_model(_AddressType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _WORD))
+
+
+@unbox(_AddressType)
+def _data_address(_: types.Type, array: ir.Value, context: Any) -> NativeValue:
+    # This is NumPy's PyArray_DATA: the first field after the header of every Python object.
+    words = context.builder.bitcast(array, _WORD.as_pointer())
+    field = context.builder.gep(words, [INT32(object.__basicsize__ * 8 // _WORD.width)])
+    return NativeValue(context.builder.load(field))
+
+
+ADDRESS = _AddressType("Address")
+Address = Annotated[Value, ADDRESS]
 Index = Annotated[Value, types.intp]
 Flag = Annotated[Value, types.boolean]
 Place = Value | int
@@ -59,6 +80,20 @@ class Array:
         """A contiguous array, as one run."""
         return replace(self, strides=(self.dtype.itemsize,), shape=())
 
+    @property
+    def address(self) -> Value:
+        return Value(self.builder, self.builder.ptrtoint(self.start, _WORD))
+
+    def otherwise(self, flag: Value, other: "Array") -> "Array":
+        """This array if `flag` holds, and otherwise the other, which has the same type."""
+        zero, pairs = self.address.like(0), zip(self.strides, other.strides, strict=True)
+        strides = tuple(flag.where(zero + own, theirs) for own, theirs in pairs)
+        start = self.builder.select(flag.raw, self.start, other.start)
+        return Array(self.builder, start, self.dtype, strides)
+
+    def transposed_if(self, flag: Value) -> "Array":
+        return self.T.otherwise(flag, self)
+
     def at(self, *position: Place) -> "Array":
         """The view that starts at `position`."""
         return replace(self, start=self._address(position, False), shape=())
@@ -92,10 +127,14 @@ class Array:
 
     def _address(self, position: Sequence[Place], contiguous: bool) -> ir.Value:
         strides = (*self.strides[:-1], self.dtype.itemsize) if contiguous else self.strides
-        offset = Value(self.builder, cgutils.intp_t(0))
+        offset = Value(self.builder, _WORD(0))
         for place, stride in zip(position, strides, strict=False):
             offset = offset + place * stride
         return self.builder.gep(self.start, [offset.raw])
+
+
+def swapped_if(flag: Value, first: Value, second: Value) -> tuple[Value, Value]:
+    return flag.where(second, first), flag.where(first, second)
 
 
 class Variable:
@@ -137,10 +176,38 @@ class Emitter:
         return Array(self.builder, start, dtype, strides)
 
     @contextmanager
-    def loop(self, start: Place, stop: Value, step: int = 1) -> Iterator[Value]:
-        bounds = (stop.like(0) + start).raw, stop.raw, stop.like(step).raw
+    def loop(self, start: Place, stop: Value, step: Place = 1) -> Iterator[Value]:
+        """A loop that LLVM leaves as written. Unrolling vector code only slows the compiler."""
+        bounds = (stop.like(0) + start).raw, stop.raw, (stop.like(0) + step).raw
         with cgutils.for_range_slice(self.builder, *bounds) as (index, _):
             yield Value(self.builder, index)
+            last_block = self.builder.block
+        module = self.builder.module
+        hints = ir.MDValue(module, [], str(len(module.metadata)))
+        hints.operands = hints, module.add_metadata(["llvm.loop.disable_nonforced"])
+        last_block.terminator.set_metadata("llvm.loop", hints)
+
+    @contextmanager
+    def blocks(self, start: Place, stop: Value, size: Place) -> Iterator[tuple[Value, Value]]:
+        """A loop over a range in blocks. It gives each one's start and length."""
+        with self.loop(start, stop, size) as first:
+            yield first, (stop - first).min(size)
+
+    def vectors(self, length: Value, lanes: int) -> Iterator[tuple[Value, Value | None]]:
+        """Give the start of each whole vector of a run, in a loop, and then a masked rest's."""
+        whole = length - length % lanes
+        with self.loop(0, whole, lanes) as start:
+            yield start, None
+        with self.when(whole < length):
+            yield whole, self.leading(length - whole, lanes)
+
+    def cases(
+        self, values: Sequence[Value], options: Sequence[tuple[int, ...]]
+    ) -> Iterator[tuple[int, ...]]:
+        """Give each option in turn, within a branch that runs if `values` equal it."""
+        for option in options:
+            with self.when(reduce(and_, map(Value.equals, values, option))):
+                yield option
 
     def cover(self, length: Value, lanes: int, visit: Callable[[Value], None]) -> None:
         """Visit the starts of vectors that cover `length` elements, at least one vector's worth.

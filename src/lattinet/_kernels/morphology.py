@@ -6,15 +6,16 @@ An erosion is the dilation of the negated image by the reflected element, so `si
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, reduce
 from operator import add
 
 import numpy as np
 from numba import from_dtype, types
 
-from lattinet._kernels.compile import compiled, inner
+from lattinet._kernels.compile import compiled
 from lattinet._kernels.emitter import Array, Emitter, Flag, Index, Variable, emitted
+from lattinet._kernels.product import SMALL_WORK
 from lattinet._kernels.threads import run, shares
 from lattinet._kernels.values import Value
 from lattinet._kernels.vector import VECTOR_BYTES
@@ -31,12 +32,8 @@ def dilate(
     Both are contiguous stacks of one float type. `spacing` is the distance between an element's
     entries, down and across.
     """
-    out, loop = np.empty_like(images), _forward(images.dtype)
-
-    def task(part: slice) -> bool:
-        return loop(images, elements, out, *spacing, sign, part.start, part.stop)
-
-    return None if any(_run_bands(task, images, elements[0].size + 8, n_jobs)) else out
+    out, has_nan, _ = _run_bands("values", images, images, elements, spacing, sign, n_jobs)
+    return None if has_nan else out
 
 
 def dilation_gradients(
@@ -49,178 +46,178 @@ def dilation_gradients(
     n_jobs: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The gradients of `dilate` by the images and the elements. `_weight` defines them."""
-    out, loop = np.empty_like(images), _backward(images.dtype, int(smooth))
-
-    def task(part: slice) -> np.ndarray:
-        totals = np.zeros(elements.shape)
-        loop(upstream, totals, images, elements, out, *spacing, sign, part.start, part.stop)
-        return totals
-
-    totals = _run_bands(task, images, 8 * elements[0].size, n_jobs)
-    return out, reduce(add, totals).astype(images.dtype)
+    job = "smooth" if smooth else "exact"
+    out, _, totals = _run_bands(job, upstream, images, elements, spacing, sign, n_jobs)
+    return out, totals.astype(images.dtype)
 
 
-def _run_bands(task: Callable, images: np.ndarray, vector_steps: int, n_jobs: int) -> list:
-    bands = len(images) * -(-images.shape[1] // _BAND_ROWS)
-    return run(task, shares(bands, images.nbytes // VECTOR_BYTES * vector_steps, n_jobs), n_jobs)
+def _run_bands(
+    job: str,
+    upstream: np.ndarray,
+    images: np.ndarray,
+    elements: np.ndarray,
+    spacing: list[int],
+    sign: int,
+    n_jobs: int,
+) -> tuple[np.ndarray, bool, np.ndarray]:
+    (count, height, width), (_, rows, columns), dtype = images.shape, elements.shape, images.dtype
+    out, loop, forward = np.empty(images.shape, dtype), _loop(job, dtype), job == "values"
+    reach, pitch = rows // 2 * spacing[0], width + columns // 2 * spacing[1]
+    # Each pixel gathers its gradient from the outputs within reach, which depend on pixels twice
+    # as far. So no two bands write to the same place.
+    start = ((1 if forward else 2) * reach + 1) * pitch
+    lanes, bands = VECTOR_BYTES // dtype.itemsize, count * -(-height // _BAND_ROWS)
+    size, entries = 2 * start + min(height, _BAND_ROWS) * pitch + _VECTORS * lanes, rows * columns
 
+    def task(part: slice) -> tuple[bool, np.ndarray]:
+        buffers, totals = np.zeros((2 if forward else 5, size), dtype), np.zeros(elements.shape)
+        buffers[0] = -np.inf
+        lists = (
+            np.empty(entries, np.intp),
+            np.empty(entries, dtype),
+            np.zeros((entries, lanes), dtype),
+        )
+        numbers = *spacing, sign, reach, pitch, start, part.start, part.stop
+        return loop(upstream, images, elements, out, totals, buffers, *lists, numbers), totals
 
-def _signature(dtype: np.dtype) -> tuple[types.Type, ...]:
-    return *[types.Array(from_dtype(dtype), 3, "C")] * 3, *[types.intp] * 5
-
-
-@cache
-def _forward(dtype: np.dtype) -> Callable[..., bool]:
-    block = _VECTORS * VECTOR_BYTES // dtype.itemsize
-
-    @compiled(variant=str(dtype), signature=_signature(dtype))
-    def forward(
-        images: np.ndarray,
-        elements: np.ndarray,
-        out: np.ndarray,
-        down: int,
-        across: int,
-        sign: int,
-        first: int,
-        last: int,
-    ) -> bool:
-        _, height, width = images.shape
-        reach, pitch = elements.shape[1] // 2 * down, width + elements.shape[2] // 2 * across
-        start = (reach + 1) * pitch
-        size = 2 * start + min(height, _BAND_ROWS) * pitch + block
-        pixels, best = np.full(size, -np.inf, images.dtype), np.empty(size, images.dtype)
-        offsets, heights = np.empty(elements[0].size, np.intp), elements[0].flatten()
-        bands, has_nan = -(-height // _BAND_ROWS), np.isnan(elements).any()
-        for band in range(first, last):
-            image, top = band // bands, band % bands * _BAND_ROWS
-            rows, element = min(_BAND_ROWS, height - top), elements[image % len(elements)]
-            count = _list_entries(element, sign * down * pitch, sign * across, offsets, heights)
-            has_nan |= _load(images[image], top, rows, reach, sign, -np.inf, pixels, start, pitch)
-            for place in range(start, start + rows * pitch, block):
-                _maximise(pixels, offsets, heights, count, place, best)
-            _copy(best, start, pitch, out[image], top * width, width, rows, width, sign)
-        return has_nan
-
-    return forward
+    work = images.nbytes // VECTOR_BYTES * (entries + 8 if forward else 8 * entries)
+    if work < SMALL_WORK:
+        return out, *task(slice(0, bands))
+    has_nan, totals = zip(*run(task, shares(bands, work, n_jobs), n_jobs), strict=True)
+    return out, any(has_nan), reduce(add, totals)
 
 
 @cache
-def _backward(dtype: np.dtype, smooth: int) -> Callable[..., None]:
-    lanes = VECTOR_BYTES // dtype.itemsize
-    block, signature = _VECTORS * lanes, _signature(dtype)
+def _loop(job: str, dtype: np.dtype) -> Callable[..., bool]:
+    forward, smooth, lanes = job == "values", int(job == "smooth"), VECTOR_BYTES // dtype.itemsize
+    line, table, stack = (types.Array(from_dtype(dtype), ndim, "C") for ndim in (1, 2, 3))
+    arrays = *[stack] * 4, types.f8[:, :, ::1], table, types.intp[::1], line, table
 
     @compiled(
-        variant=f"{dtype}_{smooth}", signature=(signature[0], types.f8[:, :, ::1], *signature)
+        variant=f"{job}_{dtype}", signature=(*arrays, types.UniTuple(types.intp, 8)), _nrt=False
     )
-    def backward(
+    def filter_bands(
         upstream: np.ndarray,
-        totals: np.ndarray,
         images: np.ndarray,
         elements: np.ndarray,
         out: np.ndarray,
-        down: int,
-        across: int,
-        sign: int,
-        first: int,
-        last: int,
-    ) -> None:
-        # Each pixel gathers from the outputs within reach, which depend on pixels twice as far.
-        # So no two bands write to the same place.
-        _, height, width = images.shape
-        reach, pitch = elements.shape[1] // 2 * down, width + elements.shape[2] // 2 * across
-        start = (2 * reach + 1) * pitch
-        size = 2 * start + min(height, _BAND_ROWS) * pitch + block
-        pixels, windows = np.full(size, -np.inf, images.dtype), np.zeros((3, size), images.dtype)
-        found = np.empty_like(pixels)
-        offsets, heights = np.empty(elements[0].size, np.intp), elements[0].flatten()
-        sums, bands = np.empty((len(offsets), lanes), images.dtype), -(-height // _BAND_ROWS)
+        totals: np.ndarray,
+        buffers: np.ndarray,
+        offsets: np.ndarray,
+        heights: np.ndarray,
+        sums: np.ndarray,
+        numbers: tuple[int, ...],
+    ) -> bool:
+        down, across, sign, reach, pitch, start, first, last = numbers
+        height, pixels, found, windows = images.shape[1], buffers[0], buffers[1], buffers[2:]
+        bands, has_nan = -(-height // _BAND_ROWS), False
         for band in range(first, last):
             image, top = band // bands, band % bands * _BAND_ROWS
             rows, channel = min(_BAND_ROWS, height - top), image % len(elements)
-            element = elements[channel]
+            element, end = elements[channel], start + rows * pitch
             count = _list_entries(element, sign * down * pitch, sign * across, offsets, heights)
-            _load(images[image], top, rows, 2 * reach, sign, -np.inf, pixels, start, pitch)
-            _load(upstream[image], top, rows, reach, 1, 0.0, windows[0], start, pitch)
-            above, below = min(reach, top), min(rows + reach, height - top)
-            for place in range(start - above * pitch, start + below * pitch, block):
-                _normalise(smooth, pixels, offsets, heights, count, place, windows)
-            sums[:], end = 0, start + rows * pitch
-            for place in range(start, end, block):
-                _gather(smooth, pixels, offsets, heights, count, place, end, windows, found, sums)
-            _copy(found, start, pitch, out[image], top * width, width, rows, width, 1)
-            entry = 0
-            for i, j in np.ndindex(element.shape):
-                if element[i, j] > -np.inf:
-                    totals[channel, i, j] += sign * sums[entry].sum()
-                    entry += 1
+            margin = reach if forward else 2 * reach
+            has_nan |= _load(images[image], top, rows, margin, sign, -np.inf, pixels, start, pitch)
+            if forward:
+                for entry in range(count):
+                    has_nan |= heights[entry] != heights[entry]
+                for place in range(start, end, _VECTORS * lanes):
+                    _maximise(pixels, offsets, heights, count, place, found)
+            else:
+                _load(upstream[image], top, rows, reach, 1, 0.0, windows[0], start, pitch)
+                above, below = min(reach, top), min(rows + reach, height - top)
+                for place in range(start - above * pitch, start + below * pitch, _VECTORS * lanes):
+                    _normalise(smooth, pixels, offsets, heights, count, place, windows)
+                for place in range(start, end, _VECTORS * lanes):
+                    _gather(
+                        smooth, pixels, offsets, heights, count, place, end, windows, found, sums
+                    )
+                _collect(sums, element, sign, totals[channel])
+            _store(found, start, pitch, sign if forward else 1, out[image], top, rows)
+        return has_nan
 
-    return backward
-
-
-@inner
-def _list_entries(
-    element: np.ndarray, down: int, across: int, offsets: np.ndarray, heights: np.ndarray
-) -> int:
-    """List each entry of the footprint: its offset from an output to its pixel, and its value."""
-    (rows, columns), count = element.shape, 0
-    for i in range(rows):
-        for j in range(columns):
-            if element[i, j] > -np.inf:
-                offsets[count] = (rows // 2 - i) * down + (columns // 2 - j) * across
-                heights[count], count = element[i, j], count + 1
-    return count
+    return filter_bands
 
 
-@inner
-def _load(
-    image: np.ndarray,
-    top: int,
-    rows: int,
-    reach: int,
-    sign: int,
-    outside: float,
-    buffer: np.ndarray,
-    start: int,
-    pitch: int,
-) -> bool:
-    """Copy a band to `start`, with `reach` more rows on each side. Gives True if it holds NaN."""
-    height, width = image.shape
-    above, below = min(reach, top), min(rows + reach, height - top)
-    buffer[start - reach * pitch : start - above * pitch] = outside
-    buffer[start + below * pitch : start + (rows + reach) * pitch] = outside
-    source, target = (top - above) * width, start - above * pitch
-    return _copy(image, source, width, buffer, target, pitch, above + below, width, sign)
+def _footprint(emit: Emitter, element: Array, count: Variable) -> Iterator[tuple[Value, Value]]:
+    """Emit a loop that gives the row and column of each entry but -inf, and counts them."""
+    with (
+        emit.loop(0, element.shape[0]) as i,
+        emit.loop(0, element.shape[1]) as j,
+        emit.when(~element.load(i, j).equals(-math.inf)),
+    ):
+        yield i, j
+        count.value += 1
 
 
 @emitted()
-def _copy(
+def _list_entries(
+    emit: Emitter, element: Array, down: Index, across: Index, offsets: Array, heights: Array
+) -> Index:
+    """List each entry of the footprint: its offset from an output to its pixel, and its value."""
+    (rows, columns), count = element.shape, Variable(emit.constant(0))
+    for i, j in _footprint(emit, element, count):
+        offsets.store((rows // 2 - i) * down + (columns // 2 - j) * across, count.value)
+        heights.store(element.load(i, j), count.value)
+    return count.value
+
+
+@emitted()
+def _collect(emit: Emitter, sums: Array, element: Array, sign: Index, totals: Array) -> None:
+    """Move each listed entry's gradient from `sums` to its place in `totals`."""
+    count = Variable(emit.constant(0))
+    for i, j in _footprint(emit, element, count):
+        parts = sums.vector(count.value)
+        total = parts.across(add).to(np.float64) * sign.to(np.float64)
+        totals.store(totals.load(i, j) + total, i, j)
+        sums.store(parts.like(0), count.value)
+
+
+@emitted()
+def _load(
     emit: Emitter,
-    source: Array,
-    source_start: Index,
-    source_pitch: Index,
-    target: Array,
-    target_start: Index,
-    target_pitch: Index,
+    image: Array,
+    top: Index,
     rows: Index,
-    width: Index,
+    reach: Index,
     sign: Index,
+    outside: Value,
+    buffer: Array,
+    start: Index,
+    pitch: Index,
 ) -> Flag:
-    """Copy rows between two contiguous arrays, times `sign`. Gives True if they hold NaN."""
-    lanes, has_nan = source.lanes, Variable(emit.constant(False, bool, source.lanes))
-    whole = width - width % lanes
+    """Copy a band to `start`, times `sign`, with `reach` more rows on each side.
 
-    def move(row: Value, column: Value, mask: Value | None = None) -> None:
-        values = source.flat.vector(source_start + row * source_pitch + column, mask=mask)
-        has_nan.value |= values.is_nan()
-        place = target_start + row * target_pitch + column
-        target.flat.store(values * sign.to(source.dtype), place, mask=mask)
-
-    with emit.loop(0, rows) as row:
-        with emit.loop(0, whole, lanes) as column:
-            move(row, column)
-        with emit.when(whole < width):
-            move(row, whole, emit.leading(width - whole, lanes))
+    Gives True if it holds NaN.
+    """
+    (height, width), lanes = image.shape, image.lanes
+    has_nan, padding = Variable(emit.constant(False, bool, lanes)), outside.to(image.dtype)
+    with emit.loop(top - reach, top + rows + reach) as row:
+        inside, line = (row >= 0) & (row < height), buffer.at(start + (row - top) * pitch)
+        source = image.at(inside.where(row, 0))
+        for column, mask in emit.vectors(width, lanes):
+            values = source.vector(0, column, mask=mask) * sign.to(image.dtype)
+            has_nan.value |= values.is_nan()
+            line.store(inside.where(values, padding), column, mask=mask)
     return has_nan.value.any()
+
+
+@emitted()
+def _store(
+    emit: Emitter,
+    buffer: Array,
+    start: Index,
+    pitch: Index,
+    sign: Index,
+    image: Array,
+    top: Index,
+    rows: Index,
+) -> None:
+    """Copy a band back from `start`, times `sign`."""
+    with emit.loop(0, rows) as row:
+        for column, mask in emit.vectors(image.shape[1], image.lanes):
+            values = buffer.vector(start + row * pitch + column, mask=mask) * sign.to(image.dtype)
+            image.store(values, top + row, column, mask=mask)
 
 
 def _fold_windows(

@@ -9,7 +9,7 @@ import numpy as np
 from lattinet._kernels.emitter import Array, Emitter, Variable
 from lattinet._kernels.values import Value
 from lattinet._kernels.vector import ADDS_ON_MULTIPLIERS
-from lattinet.algebra import Operation
+from lattinet.algebra import Operation, Semiring
 
 
 def _absorbing_times(a: Value, b: Value) -> Value:
@@ -43,7 +43,10 @@ def combine(operation: Operation, a: Value, b: Value) -> Value:
 
 def fold(operation: Operation, total: Variable, a: Value, b: Value) -> None:
     """One step: reduce the combination of two vectors into `total`."""
-    total.value = OPERATORS[operation.reduce](combine(operation, a, b), total.value)
+    if operation.reduce == "plus" and operation.combine == "times":
+        total.value = a.call("fmuladd", b, total.value)
+    else:
+        total.value = OPERATORS[operation.reduce](combine(operation, a, b), total.value)
 
 
 def _residual(operation: Operation, limit: Value, factor: Value) -> Value:
@@ -58,3 +61,32 @@ def _residual(operation: Operation, limit: Value, factor: Value) -> Value:
     floats, whole = (np.float32, np.int32) if x.suffix.endswith("f32") else (np.float64, np.int64)
     bits, shrinks = x.view(whole), x > 0 if upper else x < 0
     return past.where(shrinks.where(bits - 1, bits + 1).view(floats), x)
+
+
+class Accumulator:
+    """A vector of reductions in progress and, if `unset` is given, the step that won each lane."""
+
+    def __init__(
+        self, emit: Emitter, operation: Operation, array: Array, unset: Value | None
+    ) -> None:
+        self.operation, self.winner = operation, None
+        # A shifted sum stops at its zero, so only steps past that count. The shift comes off last.
+        self.shift = operation.shift if isinstance(operation, Semiring) else 0
+        start = identity(emit, operation, array)
+        self.total = Variable(start.like(self.shift) if self.shift else start)
+        # Winning steps are as wide as the values, so that one mask serves both.
+        self.counter = np.dtype(f"i{array.dtype.itemsize}")
+        if unset is not None:
+            self.winner = Variable(unset.to(self.counter).spread(array.lanes))
+
+    def fold(self, a: Value, b: Value, step: Value) -> None:
+        before = self.total.value
+        fold(self.operation, self.total, a, b)
+        if self.winner:
+            improved = self.operation.beats(self.total.value, before)
+            self.winner.value = improved.where(step.to(self.counter), self.winner.value)
+
+    def result(self, first_step: Value) -> list[Value]:
+        """The values and any indices, given the step that `fold` was told is number 0."""
+        values = self.total.value - self.shift if self.shift else self.total.value
+        return [values, self.winner.value.to(np.intp) + first_step] if self.winner else [values]

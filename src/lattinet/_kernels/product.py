@@ -1,30 +1,72 @@
-"""One product for every operation. It chooses the loop and the parallel axis by shape."""
+"""One product for every operation, of vectors, matrices or stacks, on any number of threads."""
 
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
-from lattinet._kernels.loops import dot_loop, search_loop
-from lattinet._kernels.threads import run, shares
-from lattinet._kernels.tiling import Packed, Tiling, tiling
-from lattinet._kernels.vector import VECTOR_BYTES
+from lattinet._kernels.layout import Layout, product_shape
+from lattinet._kernels.loops import scratch
+from lattinet._kernels.plans import Plan, panel_width, plan
+from lattinet._kernels.threads import run, spans, thread_count
+from lattinet._kernels.vector import aligned
 from lattinet.algebra import OPERATIONS
 
-__all__ = ["SMALL_WORK", "Packed", "Product", "product", "watched_product"]
-
 SMALL_WORK = 400_000  # A product with less work stays on one thread.
+_MOST_ENTRIES_TO_SPLIT = 65_536  # Threads that split the steps each keep a whole result in cache.
+_BAND = 128  # Columns packed at once: a multiple of every panel's width.
+
+Band = Callable[[slice], np.ndarray]
+Visit = Callable[[int, np.ndarray], None]
 
 
-class Product(NamedTuple):
-    values: np.ndarray
-    indices: np.ndarray | None  # The first step that attains each value, or 0 if all dropped out.
-    special: bool  # Whether an operand held NaN or, for max_times, an infinity.
+class Packed:
+    """A right operand laid out once in the order that tiles read it, for use in many products."""
+
+    def __init__(self, b: np.ndarray) -> None:
+        self._fill(b.shape, b.dtype, lambda columns: b[:, columns], None)
+
+    @classmethod
+    def from_bands(
+        cls,
+        shape: tuple[int, int],
+        dtype: np.dtype,
+        band: Band,
+        visit: Visit | None,
+    ) -> "Packed":
+        """Pack a matrix that is never held whole. `band` gives any run of its columns.
+
+        `visit` is shown each band's first column index and its values. The last band comes padded
+        with copies of the last column.
+        """
+        packed = cls.__new__(cls)
+        packed._fill(shape, dtype, band, visit)
+        return packed
+
+    def _fill(
+        self, shape: tuple[int, ...], dtype: np.dtype, band: Band, visit: Visit | None
+    ) -> None:
+        self.shape, self.dtype, (k, n) = shape, dtype, shape
+        width = panel_width(n, dtype.itemsize)
+        multiple = max(width, _BAND // 2) if visit else width
+        self.panels = aligned((-(-n // multiple) * multiple // width, k, width), dtype)
+        for columns in spans(n, _BAND):
+            values = band(columns).astype(dtype, copy=False)
+            if spare := -values.shape[1] % multiple:
+                values = np.hstack([values, values[:, -1:].repeat(spare, axis=1)])
+            panels = values.reshape(k, -1, width).swapaxes(0, 1)
+            self.panels[columns.start // width :][: len(panels)] = panels
+            if visit:
+                visit(columns.start, values)
+
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
+        # The layout may not hold on another processor.
+        return Packed, (np.hstack(list(self.panels))[:, : self.shape[1]],)
 
 
 def product(
     a: np.ndarray,
     b: np.ndarray | Packed,
-    operation: str,
+    name: str,
     n_jobs: int | None = None,
     *,
     into: np.ndarray | None = None,
@@ -34,124 +76,83 @@ def product(
     A step that gives NaN drops out of a max or a min. With `into`, whose rows must be contiguous,
     the product is folded into what that already holds. No bit depends on the number of threads.
     """
-    if a.shape[1] != b.shape[0] or a.dtype != b.dtype:
-        raise ValueError(f"Cannot multiply {a.dtype} {a.shape} by {b.dtype} {b.shape}.")
-    if isinstance(b, Packed):
-        return _tiles(a, a, b.shape[1], operation, n_jobs, into=into, packed=b.address).values
-    if into is None:
-        return watched_product(a, b, operation, n_jobs).values
-    return _tiles(a, b, b.shape[1], operation, n_jobs, into=into).values
+    dtype, shape = a.dtype, (len(a), b.shape[1])
+    if into is not None and (into.dtype, into.shape) != (dtype, shape):
+        raise ValueError(f"Cannot fold {dtype} {shape} into {into.dtype} {into.shape}.")
+    right, strides = (b.panels, None) if isinstance(b, Packed) else (b, b.strides)
+    into_row = None if into is None else into.strides[0] // dtype.itemsize
+    how = plan(name, dtype, a.shape, a.strides, b.dtype, b.shape, strides, False, 0, into_row)
+    out = np.empty(how.shape, dtype) if into is None else into
+    return _multiply(how, name, a, right, out, None, n_jobs)[0]
 
 
-def watched_product(
-    a: np.ndarray, b: np.ndarray, name: str, n_jobs: int | None = None, indexed: bool = False
-) -> Product:
-    """Like `product`, but also report special values and, if `indexed`, the winning steps.
-
-    The caller must see that the shapes and dtypes match.
-    """
-    (m, k), n = a.shape, b.shape[1]
-    lanes, operation = VECTOR_BYTES // a.itemsize, OPERATIONS[name]
-    if k >= 2 * lanes and operation.order_free:
-        if n <= max(2, lanes // 4) and _suits_dots(a, b):
-            return _dots(a, b, name, n_jobs, indexed)
-        if m <= lanes and not operation.residual and _suits_dots(b.T, a.T):
-            return _transposed(_dots(b.T, a.T, name, n_jobs, indexed))
-    # With few columns most lanes would be idle, so transpose the product if `a` is column-major.
-    if 2 * n <= lanes < m and not operation.residual and a.strides[0] == a.itemsize != a.strides[1]:
-        return _transposed(_tiles(b.T, a.T, m, name, n_jobs, indexed))
-    return _tiles(a, b, n, name, n_jobs, indexed)
-
-
-def _transposed(result: Product) -> Product:
-    indices = None if result.indices is None else np.ascontiguousarray(result.indices.T)
-    return Product(np.ascontiguousarray(result.values.T), indices, result.special)
-
-
-def _suits_dots(a: np.ndarray, b: np.ndarray) -> bool:
-    """Whether `a` runs along the reduction, and `b` does too or is cheap to lay out so."""
-    return a.strides[1] == a.itemsize and (b.strides[0] == b.itemsize or len(a) >= 16 * b.shape[1])
-
-
-def _dots(a: np.ndarray, b: np.ndarray, name: str, n_jobs: int | None, indexed: bool) -> Product:
-    out = np.empty((len(a), b.shape[1]), a.dtype)
-    indices = np.empty(out.shape, np.intp) if indexed else None
-    if b.strides[0] != b.itemsize:
-        b = np.asfortranarray(b)
-
-    def by_rows(part: slice) -> bool:
-        special = dot_loop(name, a.dtype)(a[part], b, out[part])
-        if indices is not None:
-            search_loop(name, a.dtype)(a[part], b, out[part], indices[part])
-        return special
-
-    work = a.nbytes // VECTOR_BYTES * (b.shape[1] + 2)
-    if work < SMALL_WORK:
-        return Product(out, indices, by_rows(slice(None)))
-    return Product(out, indices, any(run(by_rows, shares(len(a), work, n_jobs), n_jobs)))
-
-
-def _tiles(
+def checked_product(
     a: np.ndarray,
     b: np.ndarray,
-    n: int,
     name: str,
-    n_jobs: int | None,
+    n_jobs: int | None = None,
     indexed: bool = False,
-    into: np.ndarray | None = None,
-    packed: int = 0,
-) -> Product:
-    """With the address of a `packed` operand of `n` columns, `b` is not read."""
-    (m, k), dtype = a.shape, a.dtype
-    tiles = tiling(name, dtype, m, k, n, not packed and b.strides[1] == a.itemsize, indexed)
-    out = np.empty((m, n), dtype) if into is None else into
-    indices = np.empty((m, n), np.intp) if indexed else None
-    if tiles.work < SMALL_WORK:
-        return Product(out, indices, tiles.multiply(a, b, out, indices, into is None, packed))
-    if tiles.deep and not packed:
-        return _split_steps(tiles, a, b, out, into is None, n_jobs)
-    special = _split_result(tiles, a, b, out, indices, into is None, packed, n_jobs)
-    return Product(out, indices, special)
+    unset: int = 0,
+) -> tuple[np.ndarray, np.ndarray | None, bool]:
+    """Like `product`, with vectors and leading axes as in `numpy.matmul`.
+
+    Gives the values; if `indexed`, the first step that attains each, or `unset` where no step
+    beats the start of the reduction; and whether an operand holds one of the `SpecialValues`.
+    """
+    if a.ndim > 2 and b.ndim <= 2:  # One tall product, so that `b` is packed only once.
+        shape, rows = product_shape(a.shape, b.shape), a.reshape(-1, a.shape[-1])
+        values, indices, special = checked_product(rows, b, name, n_jobs, indexed, unset)
+        return values.reshape(shape), None if indices is None else indices.reshape(shape), special
+    dtype = a.dtype
+    how = plan(name, dtype, a.shape, a.strides, b.dtype, b.shape, b.strides, indexed, unset)
+    indices = np.empty(how.shape, np.intp) if indexed else None
+    return _multiply(how, name, a, b, np.empty(how.shape, dtype), indices, n_jobs)
 
 
-def _split_result(
-    tiles: Tiling,
+def _multiply(
+    how: Plan,
+    name: str,
     a: np.ndarray,
     b: np.ndarray,
     out: np.ndarray,
     indices: np.ndarray | None,
-    fresh: bool,
-    packed: int,
     n_jobs: int | None,
+) -> tuple[np.ndarray, np.ndarray | None, bool]:
+    if how.swapped:
+        a, b = b, a
+    if how.work < SMALL_WORK or thread_count(n_jobs) == 1:
+        special = how.loop(
+            a, b, out, out if indices is None else indices, how.numbers, scratch.space
+        )
+    else:
+        special = _on_threads(how, name, a, b, [out] if indices is None else [out, indices], n_jobs)
+    if how.transposed:
+        return out.mT.copy(), None if indices is None else indices.mT.copy(), special
+    return out, indices, special
+
+
+def _on_threads(
+    how: Plan, name: str, a: np.ndarray, b: np.ndarray, outs: list[np.ndarray], n_jobs: int | None
 ) -> bool:
-    def by_rows(part: slice) -> bool:
-        found = None if indices is None else indices[part]
-        return tiles.multiply(a[part], b, out[part], found, fresh, packed)
+    whole, operation, width = how.layout, OPERATIONS[name], panel_width(_BAND, a.itemsize)
+    m, k, n = whole.last_row, whole.last_step, whole.last_column
+    # A thread that takes some of the steps reads whole rows of `b`, and only its part of `a`.
+    deep = k > (64 * m if n > m else 4 * m) and m * n <= _MOST_ENTRIES_TO_SPLIT
+    if whole.last_matrix >= 2 * thread_count(n_jobs):
+        axis, grain = "matrix", 1
+    elif deep and operation.order_free and whole.fresh and not whole.packed:
+        axis, grain = "step", width
+    else:
+        axis, grain = ("row", 6) if 2 * m >= n else ("column", width)
 
-    def by_columns(part: slice) -> bool:
-        panels = packed and packed + part.start * a.shape[1] * a.itemsize
-        found = None if indices is None else indices[:, part]
-        return tiles.multiply(a, b[:, part], out[:, part], found, fresh, panels)
+    def multiply(part: Layout) -> tuple[list[np.ndarray], bool]:
+        own = [np.empty_like(out) for out in outs] if part.first_step else outs
+        return own, how.loop(a, b, own[0], own[-1], part.array(), scratch.space)
 
-    m, n = out.shape
-    if 2 * m >= n:
-        return any(run(by_rows, shares(m, tiles.work, n_jobs, tiles.rows), n_jobs))
-    return any(run(by_columns, shares(n, tiles.work, n_jobs, tiles.width), n_jobs))
-
-
-def _split_steps(
-    tiles: Tiling, a: np.ndarray, b: np.ndarray, out: np.ndarray, fresh: bool, n_jobs: int | None
-) -> Product:
-    def by_steps(part: slice) -> Product:
-        values = np.empty_like(out) if part.start else out
-        found = np.empty(out.shape, np.intp) if tiles.indexed else None
-        special = tiles.multiply(a[:, part], b[part], values, found, fresh or values is not out, 0)
-        return Product(values, None if found is None else found + part.start, special)
-
-    first, *later = partials = run(by_steps, shares(len(b), tiles.work, n_jobs), n_jobs)
-    for partial in later:
-        wins = OPERATIONS[tiles.name].beats(partial.values, out)
-        np.copyto(out, partial.values, where=wins)
-        if first.indices is not None and partial.indices is not None:
-            np.copyto(first.indices, partial.indices, where=wins)
-    return Product(out, first.indices, any(partial.special for partial in partials))
+    results = run(multiply, whole.parts(axis, how.work, n_jobs, grain), n_jobs)
+    for own, _ in results:
+        if own is not outs:
+            wins = operation.beats(own[0], outs[0])
+            for out, partial in zip(outs, own, strict=True):
+                np.copyto(out, partial, where=wins)
+    return any(special for _, special in results)

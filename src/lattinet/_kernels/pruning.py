@@ -88,9 +88,8 @@ class Pruned:
         bounds[a.shape[1] :] = OPERATIONS["max_plus"].identity(a.dtype)
         picks = np.empty(len(bounds) + 8, np.int32)
         loop = _loop(a.dtype, self.packed.panels.shape[2] * a.itemsize // VECTOR_BYTES)
-        taken = loop(
-            a, self.packed.address, self.tops, self.centres, np.array(blocks), out, bounds, picks
-        )
+        panels = self.packed.panels.ctypes.data
+        taken = loop(a, panels, self.tops, self.centres, np.array(blocks), out, bounds, picks)
         return taken / (a.size * len(blocks))
 
     def _bound(self, first: int, columns: np.ndarray) -> None:

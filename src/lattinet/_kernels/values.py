@@ -3,7 +3,7 @@
 No operation rounds differently on another processor, and none assumes that values are finite.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -106,9 +106,11 @@ class Value:
         return Value(self.builder, self.builder.shuffle_vector(first, first, zeros))
 
     def to(self, dtype: DTypeLike) -> "Value":
-        """Convert to a whole number of another width, or between whole numbers and floats."""
+        """Convert to a number of another width, or between whole numbers and floats."""
         target = llvm_type(dtype, self.lanes)
-        if self.is_float or np.dtype(dtype).kind == "f":
+        if self.is_float and np.dtype(dtype).kind == "f":
+            convert = self.builder.fpext if np.dtype(dtype) == np.float64 else self.builder.fptrunc
+        elif self.is_float or np.dtype(dtype).kind == "f":
             convert = self.builder.fptosi if self.is_float else self.builder.sitofp
         elif self.element.width > 8 * np.dtype(dtype).itemsize:
             convert = self.builder.trunc
@@ -150,12 +152,14 @@ class Value:
         """Reduce the lanes to one number, by halves, in an order that no processor changes."""
         vector = self
         while half := vector.lanes // 2:
-            vector = combine(vector._part(0, half), vector._part(half, half))
+            halves = (vector.shuffled(vector, range(x, x + half)) for x in (0, half))
+            vector = combine(*halves)
         return Value(self.builder, self.builder.extract_element(vector.raw, INT32(0)))
 
-    def _part(self, first: int, lanes: int) -> "Value":
-        places = ir.VectorType(INT32, lanes)(list(range(first, first + lanes)))
-        return Value(self.builder, self.builder.shuffle_vector(self.raw, self.raw, places))
+    def shuffled(self, other: "Value", lanes: Sequence[int]) -> "Value":
+        """Pick lanes of this vector and of `other`, whose lanes are numbered after this one's."""
+        places = ir.VectorType(INT32, len(lanes))(list(lanes))
+        return Value(self.builder, self.builder.shuffle_vector(self.raw, other.raw, places))
 
     # For flags
 
@@ -172,10 +176,6 @@ class Value:
 
     def any(self) -> "Value":
         return ~self.bits().equals(0)
-
-    def first(self) -> "Value":
-        """The first lane that is true, or 64."""
-        return Value(self.builder, self.builder.cttz(self.bits().raw, cgutils.false_bit))
 
 
 def matched(*operands: Operand) -> list[Value]:

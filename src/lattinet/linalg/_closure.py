@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lattinet._kernels.budget import ensure_room
-from lattinet._kernels.product import product, watched_product
+from lattinet._kernels.product import checked_product, product
 from lattinet._kernels.threads import spans
 from lattinet._text import count, number
 from lattinet.algebra import SEMIRINGS, Semiring, semiring_named
@@ -147,6 +147,7 @@ def _star(edges: np.ndarray, name: str, n_jobs: int | None) -> tuple[np.ndarray,
     semiring, paths = SEMIRINGS[name], np.array(edges, order="C")
     empty_path, loops = semiring.one - semiring.shift, paths.reshape(-1)[:: len(paths) + 1]
     loops[semiring.beats(empty_path, loops)] = empty_path
+    name = semiring.unshifted
     for block in spans(len(paths), _BLOCK):
         within = paths[block, block]
         for _ in range(len(within).bit_length()):  # Each squaring doubles the longest path.
@@ -190,7 +191,7 @@ def _cycle_from(source: int, edges: np.ndarray, name: str, n_jobs: int | None) -
     best, before = np.full(n, semiring.zero, edges.dtype), np.full(n, NO_NODE)
     best[source], cycle = semiring.one, [source]
     for _ in range(n):
-        offers, via, _ = watched_product(best[None], edges, name, n_jobs, indexed=True)
+        offers, via, _ = checked_product(best[None], edges, name, n_jobs, indexed=True)
         assert via is not None
         improved = semiring.beats(offers[0], best)
         best[improved], before[improved] = offers[0, improved], via[0, improved]

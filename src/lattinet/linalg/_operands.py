@@ -78,16 +78,6 @@ def check_values(operand: np.ndarray, name: str, semiring: str, domain: bool = T
     raise CellError(row, column, problem, f"{name}{leading or ''}")
 
 
-def product_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...] | None:
-    """The shape of the product of two matrices or stacks, or None if they do not fit."""
-    if len(a) < 2 or len(b) < 2 or a[-1] != b[-2]:
-        return None
-    try:
-        return *np.broadcast_shapes(a[:-2], b[:-2]), a[-2], b[-1]
-    except ValueError:
-        return None
-
-
 def product_types(a: np.ndarray, b: np.ndarray, semiring: Semiring) -> tuple[np.dtype, np.dtype]:
     """The type to multiply in, and the type to return."""
     common = np.result_type(a, b)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lattinet._kernels.compile import compiled
-from lattinet._kernels.product import watched_product
+from lattinet._kernels.product import checked_product
 from lattinet._kernels.threads import batches, run
 from lattinet.algebra import SEMIRINGS
 from lattinet.linalg._operands import costs
@@ -24,7 +24,7 @@ def predecessors(edges: np.ndarray, paths: np.ndarray, name: str, n_jobs: int | 
     edge_costs = costs(edges, semiring)
 
     def attach(rows: slice) -> None:
-        found = watched_product(paths[rows], edges, name, 1, indexed=True).indices
+        found = checked_product(paths[rows], edges, semiring.unshifted, 1, indexed=True)[1]
         assert found is not None
         before[rows], totals = found, costs(paths[rows], semiring)
         before[rows][totals == np.inf] = NO_NODE

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lattinet._kernels.budget import ensure_room
-from lattinet._kernels.stacks import stacked_product
+from lattinet._kernels.layout import Shape, product_shape
+from lattinet._kernels.product import checked_product
 from lattinet.algebra import Semiring, absorbing, semiring_named
 from lattinet.errors import InputError
 from lattinet.linalg._labels import align, has_labels, join, named, split
-from lattinet.linalg._operands import FLOATS, check_values, product_shape, product_types, read
+from lattinet.linalg._operands import FLOATS, check_values, product_types, read
 
 
 @overload
@@ -75,36 +76,25 @@ def matmul(
     >>> values.tolist(), indices.tolist()
     ([[4, 8], [3, 5]], [[1, 1], [0, 1]])
     """
-    rules = semiring_named(semiring)
-    if not (type(a) is type(b) is np.ndarray) and has_labels(a, b):
-        return _labelled_product(a, b, semiring, return_indices, n_jobs)
-    a, b = read(a, "a", semiring), read(b, "b", semiring)
-    left, right = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
-    shape, rows = _plan(a.shape, b.shape)
-    working = result = a.dtype
-    if working != b.dtype or working not in FLOATS:
-        working, result = product_types(left, right, rules)
-        left, right = left.astype(working, copy=False), right.astype(working, copy=False)
-    indexed = bool(return_indices)
-    ensure_room("The product", rows, shape[-1], "Work in blocks.", working.itemsize + 8 * indexed)
-    if rules.domain[0] > -math.inf and not rules.any_sign:
-        check_values(left, "a", semiring)
-        check_values(right, "b", semiring)
-    if left.size and right.size:
-        values, indices, special = stacked_product(left, right, semiring, n_jobs, indexed)
+    rules, indexed, result = semiring_named(semiring), bool(return_indices), None
+    if not (type(a) is type(b) is np.ndarray and a.dtype is b.dtype and a.dtype in FLOATS):
+        if has_labels(a, b):
+            return _labelled_product(a, b, semiring, indexed, n_jobs)
+        a, b = read(a, "a", semiring), read(b, "b", semiring)
+        working, result = product_types(a, b, rules)
+        a, b = a.astype(working, copy=False), b.astype(working, copy=False)
+    if _has_steps(a.shape, b.shape, a.itemsize + 8 * indexed):
+        values, indices, special = checked_product(a, b, semiring, n_jobs, indexed)
         if special:
-            check_values(left, "a", semiring, domain=False)
-            check_values(right, "b", semiring, domain=False)
-            values, indices, _ = stacked_product(left, right, absorbing(semiring), n_jobs, indexed)
-        rules.finish(values, indices)
+            check_values(np.atleast_2d(a), "a", semiring, not rules.any_sign)
+            check_values(b[:, None] if b.ndim == 1 else b, "b", semiring, not rules.any_sign)
+            values, indices, _ = checked_product(a, b, absorbing(semiring), n_jobs, indexed)
     else:
-        values, indices = _empty_product(shape, working, rules, indexed)
-    if working is not result:
+        values, indices = _empty_product(a, b, rules, indexed)
+    if result is not None:
         values = values.astype(result, copy=False)
-    if a.ndim == 1 or b.ndim == 1:
-        kept = shape[:-2] + shape[-2:-1] * (a.ndim > 1) + shape[-1:] * (b.ndim > 1)
-        values = values.reshape(kept)[()]
-        indices = None if indices is None else indices.reshape(kept)[()]
+    if not values.ndim:
+        values, indices = values[()], None if indices is None else indices[()]
     return values if indices is None else (values, indices)
 
 
@@ -121,21 +111,24 @@ def _labelled_product(
     return join(values, axes), join(named(indices, steps), axes)
 
 
-@lru_cache(256)  # Planning takes longer than a tiny product.
-def _plan(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[tuple[int, ...], int]:
-    """The product's shape, with vectors taken as matrices, and its rows over all the matrices."""
-    shape = product_shape((1, *a) if len(a) == 1 else a, (*b, 1) if len(b) == 1 else b)
-    if shape is None:
+@lru_cache(256)  # Checking takes longer than a tiny product.
+def _has_steps(a: Shape, b: Shape, itemsize: int) -> bool:
+    """Check that the shapes fit and the result has room, and say whether both have entries."""
+    if (shape := product_shape(a, b)) is None:
         raise InputError(
             f"Cannot multiply shapes {a} and {b}. Give as many columns in a as there are rows in "
             "b, and leading axes that broadcast."
         )
-    return shape, math.prod(shape[:-1])
+    ensure_room(
+        "The product", math.prod(shape[:-1]), math.prod(shape[-1:]), "Work in blocks.", itemsize
+    )
+    return 0 not in a + b
 
 
 def _empty_product(
-    shape: tuple[int, ...], dtype: np.dtype, semiring: Semiring, indexed: bool
+    a: np.ndarray, b: np.ndarray, semiring: Semiring, indexed: bool
 ) -> tuple[np.ndarray, np.ndarray | None]:
+    shape, dtype = product_shape(a.shape, b.shape) or (), a.dtype
     if 0 in shape:
         return np.zeros(shape, dtype), np.zeros(shape, np.intp) if indexed else None
     if indexed:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lattinet._kernels.budget import ensure_room
-from lattinet._kernels.stacks import stacked_product
+from lattinet._kernels.layout import product_shape
+from lattinet._kernels.product import checked_product
 from lattinet.algebra import semiring_named
 from lattinet.errors import InputError
 from lattinet.linalg._labels import align, has_labels, join, split
@@ -14,7 +15,6 @@ from lattinet.linalg._operands import (
     are_logical,
     as_floats,
     check_values,
-    product_shape,
     read,
     require_within,
 )
@@ -67,7 +67,9 @@ def solve(
     a, b = read(a, "a", semiring), read(b, "b", semiring)
     bounds = b[:, None] if b.ndim == 1 else b
     # The unknowns are found as rows, so that `a` is read in its own order.
-    if (shape := product_shape(bounds.mT.shape, a.shape) if b.ndim else None) is None:
+    if (
+        shape := product_shape(bounds.mT.shape, a.shape) if b.ndim and a.ndim > 1 else None
+    ) is None:
         raise InputError(
             f"Cannot solve with shapes {a.shape} and {b.shape}. Give a matrix a, as many rows in "
             "b as there are in a, and leading axes that broadcast."
@@ -82,7 +84,7 @@ def solve(
     elif whole and rules.combine == "plus" and not rules.shift:
         require_within(2**62 - 1, a, b)  # Any difference of two then fits in int64.
         operands = bounds.astype(np.int64).mT, -a.astype(np.int64)
-        x = stacked_product(*operands, f"{rules.opposite}_plus", n_jobs).values
+        x = checked_product(*operands, f"{rules.opposite}_plus", n_jobs)[0]
     else:
         a, bounds = as_floats(rules, a, bounds)
         if rules.shift:
@@ -90,7 +92,7 @@ def solve(
             bounds = np.where(
                 rules.beats(sums - rules.shift, bounds), np.nextafter(sums, rules.zero), sums
             )
-        x = stacked_product(bounds.mT, a, f"{semiring}_residual", n_jobs).values
+        x = checked_product(bounds.mT, a, f"{semiring}_residual", n_jobs)[0]
     if fuzzy and (rules.selects or _needs_nothing_above_one(a, x.mT, n_jobs)):
         x = x.clip(0, 1)
     if x.dtype.kind == "f":

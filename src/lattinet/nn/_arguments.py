@@ -5,6 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
+from torch.masked import MaskedTensor
 
 from lattinet.errors import InputError
 
@@ -12,31 +13,48 @@ Gradient = Literal["smooth", "exact"]
 Pair = int | tuple[int, int]
 
 
-def working_operands(**operands: Tensor) -> tuple[Tensor, Tensor, torch.dtype]:
+def working_operands(
+    a: Tensor, b: Tensor, first: str, second: str
+) -> tuple[Tensor, Tensor, torch.dtype]:
     """Check two tensors. Give both as float32 or both as float64, and the result's type."""
-    for name, operand in operands.items():
+    for name, operand in (first, a), (second, b):
         if not (isinstance(operand, Tensor) and operand.is_floating_point()):
             found = operand.dtype if isinstance(operand, Tensor) else type(operand).__name__
             raise InputError(
                 f"{name} is {found}. Give a tensor of floats: torch.as_tensor({name}).float()"
             )
-        if operand.layout != torch.strided or isinstance(operand, torch.masked.MaskedTensor):
+        if operand.layout != torch.strided or isinstance(operand, MaskedTensor):
             raise InputError(
                 f"{name} is sparse or masked. Make it dense, with the semiring's zero for no entry."
             )
         if unpack_dual(operand).tangent is not None:  # PyTorch would drop it in silence.
             raise InputError(f"{name} has a forward-mode tangent. Use reverse mode: backward().")
-    (first, a), (second, b) = operands.items()
-    if a.device != b.device or not (a.is_cpu or a.is_cuda or a.is_meta):
+    if not ((a.is_cpu and b.is_cpu) or (a.device == b.device and (a.is_cuda or a.is_meta))):
         raise InputError(
             f"{first} is on {a.device} and {second} on {b.device}. Move both to the CPU, or to one "
             "NVIDIA GPU."
         )
-    if a.dtype == b.dtype and a.dtype.itemsize >= 4:
-        return a, b, a.dtype
+    if (dtype := a.dtype) == b.dtype and dtype.itemsize >= 4:
+        return a, b, dtype
     result = torch.promote_types(a.dtype, b.dtype)
     working = torch.promote_types(result, torch.float32)
     return a.to(working), b.to(working), result
+
+
+def are_plain(a: Tensor, b: Tensor) -> bool:
+    """Whether these are ordinary CPU tensors, and nothing traces or transforms their use.
+
+    Then a compiled loop can be called directly. Going through an operator takes longer than a
+    small product does. The two private calls are the tests that PyTorch makes for itself.
+    """
+    return a.is_cpu and not (
+        torch.compiler.is_compiling()
+        or torch.jit.is_tracing()
+        or torch.overrides.has_torch_function_variadic(a, b)
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._dispatch_isTensorSubclassLike(a)
+        or torch._C._dispatch_isTensorSubclassLike(b)
+    )
 
 
 def is_smooth(gradient: Gradient) -> bool:

@@ -1,5 +1,7 @@
 """Grey dilation as a PyTorch operator, with its gradient. A `sign` of -1 makes it an erosion."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,14 +9,18 @@ from torch.autograd.function import FunctionCtx
 
 from lattinet._kernels import morphology
 from lattinet.nn import _shifts
-from lattinet.nn._arguments import samples
+from lattinet.nn._arguments import are_plain, samples
 
 _library = torch.library.Library("lattinet", "FRAGMENT")
 _ARGUMENTS = "Tensor x, Tensor element, int[] spacing, int sign, bool smooth"
 _library.define(f"dilate({_ARGUMENTS}) -> Tensor")
 _library.define(f"dilation_gradients(Tensor upstream, {_ARGUMENTS}) -> (Tensor, Tensor)")
-dilate = torch.ops.lattinet.dilate.default
+_operator = torch.ops.lattinet.dilate.default
 _gradients = torch.ops.lattinet.dilation_gradients.default
+
+
+def dilate(x: Tensor, element: Tensor, *options: object) -> Tensor:
+    return (_Direct.apply if are_plain(x, element) else _operator)(x, element, *options)
 
 
 def _dilate(x: Tensor, element: Tensor, spacing: list[int], sign: int, smooth: bool) -> Tensor:
@@ -42,15 +48,18 @@ def _stack(tensor: Tensor) -> np.ndarray:
     return array.reshape(-1, *array.shape[-2:])
 
 
-def _save(ctx: FunctionCtx, inputs: tuple, output: Tensor) -> None:
+def _save(ctx: FunctionCtx, inputs: tuple, output: Tensor | None = None) -> None:
     x, element, *ctx.options = inputs
     ctx.save_for_backward(x, element)
 
 
 def _backward(ctx: FunctionCtx, upstream: Tensor) -> tuple[Tensor | None, ...]:
-    # Only PyTorch's own operations can be differentiated again.
-    route = _shifts.dilation_gradients if torch.is_grad_enabled() else _gradients
-    return *route(upstream, *ctx.saved_tensors, *ctx.options), None, None, None
+    x, element = ctx.saved_tensors
+    if torch.is_grad_enabled():  # Only PyTorch's own operations can be differentiated again.
+        route = _shifts.dilation_gradients
+    else:
+        route = _dilation_gradients if are_plain(upstream, x) else _gradients
+    return *route(upstream, x, element, *ctx.options), None, None, None
 
 
 def _batched(
@@ -58,17 +67,26 @@ def _batched(
 ) -> tuple[Tensor, int]:
     """For `torch.vmap`: make its axis the first of the leading axes, or loop over elements."""
     if axes[1] is None:
-        return dilate(x.movedim(axes[0], 0), element, *options), 0
-    return torch.stack([dilate(*both, *options) for both in samples(axes, x, element)]), 0
+        return _operator(x.movedim(axes[0], 0), element, *options), 0
+    return torch.stack([_operator(*both, *options) for both in samples(axes, x, element)]), 0
+
+
+class _Direct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: FunctionCtx, *inputs: Any) -> Tensor:
+        _save(ctx, inputs)
+        return _dilate(*inputs)
+
+    backward = staticmethod(_backward)
 
 
 _library.impl("dilate", _dilate, "CompositeExplicitAutograd")
 _library.impl("dilation_gradients", _dilation_gradients, "CompositeExplicitAutograd")
-torch.library.register_fake(dilate, lambda x, *_: x.new_empty(x.shape), lib=_library)
+torch.library.register_fake(_operator, lambda x, *_: x.new_empty(x.shape), lib=_library)
 torch.library.register_fake(
     _gradients,
     lambda _, x, element, *options: (x.new_empty(x.shape), x.new_empty(element.shape)),
     lib=_library,
 )
-torch.library.register_autograd(dilate, _backward, setup_context=_save, lib=_library)
-torch.library.register_vmap(dilate, _batched, lib=_library)
+torch.library.register_autograd(_operator, _backward, setup_context=_save, lib=_library)
+torch.library.register_vmap(_operator, _batched, lib=_library)

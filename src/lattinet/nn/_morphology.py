@@ -85,7 +85,7 @@ def erosion(
 def _filter(
     x: Tensor, element: Tensor, stride: Pair, spacing: Pair, gradient: Gradient, sign: int
 ) -> Tensor:
-    x, element, result = working_operands(x=x, element=element)
+    x, element, result = working_operands(x, element, "x", "element")
     if element.ndim not in (2, 3) or not element.numel():
         raise InputError(
             f"element has shape {tuple(element.shape)}. Give (height, width), or (channels, "

@@ -4,17 +4,20 @@
 """
 
 import math
+from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import FunctionCtx
 
 from lattinet._kernels.gpu import require_triton
 from lattinet._kernels.gradients import gradients
-from lattinet._kernels.stacks import stacked_product
+from lattinet._kernels.product import checked_product
+from lattinet._kernels.smoothing import smooth_gradients
 from lattinet.algebra import SEMIRINGS, absorbing
-from lattinet.nn._arguments import samples
-from lattinet.nn._smooth import EXACT_PART, max_min_gradients, sum_gradients
+from lattinet.nn._arguments import are_plain, samples
+from lattinet.nn._smooth import max_min_gradients, sum_gradients
 
 _library = torch.library.Library("lattinet", "DEF")
 # Gives the values, and indices that are empty unless asked for. An index is -1 where the result is
@@ -23,13 +26,12 @@ _library = torch.library.Library("lattinet", "DEF")
 _library.define(
     "matmul(Tensor a, Tensor b, str semiring, bool indexed, bool smooth=False) -> (Tensor, Tensor)"
 )
-# Gives the gradients of the wanted operands, 0 for a and 1 for b.
+# Gives the gradients of the wanted operands, 0 for a and 1 for b. As an operator, it keeps
+# torch.compile from unrolling the loop of max-min's smooth gradient.
 _library.define(
-    "gradients(Tensor upstream, Tensor indices, Tensor a, Tensor b, str semiring, int[] wanted)"
-    " -> Tensor[]"
+    "gradients(Tensor upstream, Tensor indices, Tensor a, Tensor b, str semiring, bool smooth,"
+    " int[] wanted) -> Tensor[]"
 )
-# An operator of its own, so that torch.compile does not unroll its loop.
-_library.define("max_min_gradients(Tensor upstream, Tensor a, Tensor b) -> Tensor[]")
 product = torch.ops.lattinet.matmul.default
 
 
@@ -44,20 +46,33 @@ def _shape(a: Tensor, b: Tensor) -> tuple[int, ...]:
     return *torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]
 
 
+def direct_product(a: Tensor, b: Tensor, name: str, learns: bool, smooth: bool) -> Tensor:
+    """The values of `product`, for tensors that `are_plain`."""
+    return _Direct.apply(a, b, name, smooth) if learns else _on_cpu(a, b, name, False)[0]
+
+
+class _Direct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: FunctionCtx, a: Tensor, b: Tensor, name: str, smooth: bool) -> Tensor:
+        output = _on_cpu(a, b, name, True)
+        _save(ctx, (a, b, name, True, smooth), output)
+        return output[0]
+
+    backward = staticmethod(lambda ctx, upstream: _backward(ctx, upstream))
+
+
 def _on_cpu(
     a: Tensor, b: Tensor, name: str, indexed: bool, smooth: bool = False
 ) -> tuple[Tensor, Tensor]:
     left, right, threads = a.numpy(force=True), b.numpy(force=True), torch.get_num_threads()
     if not (left.size and right.size):
         return _allocate(a, b, name, indexed)
-    values, indices, special = stacked_product(left, right, name, threads, indexed)
-    if special:
-        values, indices, _ = stacked_product(left, right, absorbing(name), threads, indexed)
-    worst = values.min if SEMIRINGS[name].reduce == "max" else values.max
-    found = a.new_empty(0, dtype=torch.int64) if indices is None else torch.from_numpy(indices)
+    values, indices, special = checked_product(left, right, name, threads, indexed, _unset(name))
+    if special:  # Start again, as a GPU does.
+        values, indices, _ = checked_product(left, right, _bare(name), threads, indexed)
     result = torch.from_numpy(values)
-    # Most products have nothing to finish, and one quick pass over the values shows that.
-    if special or SEMIRINGS[name].shift or (indexed and worst() == SEMIRINGS[name].zero):
+    found = torch.from_numpy(np.empty(0, np.int64) if indices is None else indices)
+    if special:
         _finish(result, found if indexed else None, a, b, name)
     return result, found
 
@@ -77,19 +92,31 @@ def _on_gpu(
     else:
         left, right = (x.expand(*shape[:-2], -1, -1).flatten(end_dim=-3) for x in (a, b))
     values, indices = (
-        x if x is None else x.view(shape) for x in product(left, right, absorbing(name), indexed)
+        x if x is None else x.view(shape) for x in product(left, right, _bare(name), indexed)
     )
     _finish(values, indices, a, b, name)
     return values, a.new_empty(0, dtype=torch.int64) if indices is None else indices
 
 
+def _bare(name: str) -> str:
+    """The operation that takes any operands, and leaves the rest of the semiring to `_finish`."""
+    return absorbing(SEMIRINGS[name].unshifted)
+
+
+@cache
+def _unset(name: str) -> int:
+    """The index of a result that is the semiring's zero."""
+    return -1 if SEMIRINGS[name].shift or math.isinf(SEMIRINGS[name].zero) else 0
+
+
 def _finish(values: Tensor, indices: Tensor | None, a: Tensor, b: Tensor, name: str) -> None:
     semiring = SEMIRINGS[name]
-    semiring.finish(values, indices)
+    if semiring.shift:
+        values.sub_(semiring.shift).clamp_(min=semiring.zero)
     # The kernels drop NaN, which would hide a network's divergence.
     values.masked_fill_(a.isnan().any(-1, keepdim=True), math.nan)
     values.masked_fill_(b.isnan().any(-2, keepdim=True), math.nan)
-    if indices is not None and (semiring.shift or math.isinf(semiring.zero)):
+    if indices is not None and _unset(name):
         indices.masked_fill_(values == semiring.zero, -1)
 
 
@@ -118,51 +145,67 @@ def _save(
     ctx.set_materialize_grads(False)  # Or PyTorch would fill a gradient of zeros for the indices.
 
 
-def _backward(ctx: FunctionCtx, upstream: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
-    found = {} if upstream is None else _gradients(ctx, upstream)
-    return found.get(0), found.get(1), None, None, None
-
-
-def _gradients(ctx: FunctionCtx, upstream: Tensor) -> dict[int, Tensor]:
-    wanted, name = [side for side in (0, 1) if ctx.needs_input_grad[side]], ctx.semiring
+def _backward(ctx: FunctionCtx, upstream: Tensor | None, *_: None) -> tuple[Tensor | None, ...]:
+    needed = ctx.needs_input_grad
+    found: list[Tensor | None] = [None] * len(needed)
+    if upstream is None:
+        return tuple(found)
+    wanted = [0] * needed[0] + [1] * needed[1]
     indices, a, b = ctx.saved_tensors
-    # Only PyTorch's own operations can be differentiated again, and not our gradient operators.
-    again = torch.is_grad_enabled()
-    if ctx.smooth and name == "max_min":
-        route = max_min_gradients if again else torch.ops.lattinet.max_min_gradients.default
-        return dict(enumerate(route(upstream, a, b)))
     if indices is None:  # Under vmap, or when exported under no_grad, no gradient was foreseen.
-        indices = product(a.detach(), b.detach(), name, True)[1]
-    quick = upstream.is_cpu and upstream.numel() > 0 and not again
-    route = torch.ops.lattinet.gradients.default if quick else _gradients_in_torch
-    found = route(upstream, indices, a, b, name, wanted)
-    if ctx.smooth:
-        smooth = sum_gradients(upstream, a, b, SEMIRINGS[name].reduce, wanted)
-        found = [x.lerp(y, EXACT_PART) for x, y in zip(smooth, found, strict=True)]
-    return dict(zip(wanted, found, strict=True))
+        indices = product(a.detach(), b.detach(), ctx.semiring, True)[1]
+    if torch.is_grad_enabled():  # Only PyTorch's own operations can be differentiated again.
+        route = _gradients_in_torch
+    else:
+        route = _gradients if are_plain(upstream, a) else torch.ops.lattinet.gradients.default
+    totals = route(upstream, indices, a, b, ctx.semiring, ctx.smooth, wanted)
+    found[wanted[0] : wanted[-1] + 1] = totals
+    return tuple(found)
 
 
-def _gradients_on_cpu(
-    upstream: Tensor, indices: Tensor, a: Tensor, b: Tensor, name: str, wanted: list[int]
+def _gradients(
+    upstream: Tensor,
+    indices: Tensor,
+    a: Tensor,
+    b: Tensor,
+    name: str,
+    smooth: bool,
+    wanted: list[int],
 ) -> list[Tensor]:
-    totals = gradients(
-        upstream.numpy(force=True),
-        indices.numpy(),
-        operands=(a.numpy(force=True), b.numpy(force=True)),
-        combine=SEMIRINGS[name].combine,
-        wanted=wanted,
-        n_jobs=torch.get_num_threads(),
-    )
-    return [torch.from_numpy(total) for total in totals]
-
-
-def _allocate_gradients(
-    upstream: Tensor, indices: Tensor, a: Tensor, b: Tensor, name: str, wanted: list[int]
-) -> list[Tensor]:
-    return [a.new_empty((a, b)[side].shape) for side in wanted]
+    """`_gradients_in_torch`, by compiled loops where there are any."""
+    semiring, threads = SEMIRINGS[name], torch.get_num_threads()
+    if not (upstream.is_cpu and upstream.numel()) or (smooth and semiring.selects):
+        return _gradients_in_torch(upstream, indices, a, b, name, smooth, wanted)
+    amounts, totals = upstream.numpy(force=True), None
+    operands = a.numpy(force=True), b.numpy(force=True), wanted, threads
+    if smooth:
+        with np.errstate(all="ignore"):
+            amounts = amounts / 2
+            totals = smooth_gradients(amounts, *operands, 1 if semiring.reduce == "max" else -1)
+    totals = gradients(amounts, *operands, indices.numpy(), semiring.combine, totals)
+    return list(map(torch.from_numpy, totals))
 
 
 def _gradients_in_torch(
+    upstream: Tensor,
+    indices: Tensor,
+    a: Tensor,
+    b: Tensor,
+    name: str,
+    smooth: bool,
+    wanted: list[int],
+) -> list[Tensor]:
+    if smooth and SEMIRINGS[name].selects:
+        totals = max_min_gradients(upstream, a, b)
+        return [totals[side] for side in wanted]
+    totals = _exact_gradients(upstream, indices, a, b, name, wanted)
+    if smooth:  # Half of each, since either alone trains worse.
+        others = sum_gradients(upstream, a, b, SEMIRINGS[name].reduce, wanted)
+        return [(total + other) / 2 for total, other in zip(totals, others, strict=True)]
+    return totals
+
+
+def _exact_gradients(
     upstream: Tensor, indices: Tensor, a: Tensor, b: Tensor, name: str, wanted: list[int]
 ) -> list[Tensor]:
     upstream, steps = upstream.masked_fill(indices < 0, 0), indices.clamp(min=0)
@@ -202,14 +245,16 @@ def _slope(combine: str, own: Tensor, other: Tensor) -> Tensor:
 
 _library.impl("matmul", _on_cpu, "CPU")
 _library.impl("matmul", _on_gpu, "CUDA")
-_library.impl("gradients", _gradients_on_cpu, "CPU")
-_library.impl("max_min_gradients", max_min_gradients, "CompositeExplicitAutograd")
-torch.library.register_fake(
-    "lattinet::max_min_gradients",
-    lambda _, *pair: [x.new_empty(x.shape) for x in pair],
-    lib=_library,
+_library.impl(
+    "gradients",
+    lambda *given: [total.contiguous() for total in _gradients(*given)],
+    "CompositeExplicitAutograd",
 )
 torch.library.register_fake("lattinet::matmul", _allocate, lib=_library)
-torch.library.register_fake("lattinet::gradients", _allocate_gradients, lib=_library)
+torch.library.register_fake(
+    "lattinet::gradients",
+    lambda _, __, *given: [given[side].new_empty(given[side].shape) for side in given[-1]],
+    lib=_library,
+)
 torch.library.register_autograd("lattinet::matmul", _backward, setup_context=_save, lib=_library)
 torch.library.register_vmap("lattinet::matmul", _batched, lib=_library)

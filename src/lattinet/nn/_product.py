@@ -7,8 +7,8 @@ from torch import Tensor
 
 from lattinet.algebra import semiring_named
 from lattinet.errors import InputError
-from lattinet.nn._arguments import working_operands
-from lattinet.nn._operator import product
+from lattinet.nn._arguments import are_plain, working_operands
+from lattinet.nn._operator import direct_product, product
 
 
 @overload
@@ -60,26 +60,32 @@ def multiply(
     a: Tensor, b: Tensor, semiring: str, return_indices: bool, smooth: bool
 ) -> Tensor | tuple[Tensor, Tensor]:
     """`matmul`, or with `smooth` the same values with the layers' gradient."""
-    left, right, result = working_operands(a=a, b=b)
-    _check_shapes(a, b)
+    a, b, result = working_operands(a, b, "a", "b")
+    left, right, lost = a.shape, b.shape, []
+    if not (len(left) == len(right) == 2 and 0 < left[1] == right[0]):
+        _check_shapes(left, right)
+        lost = [axis for axis, shape in ((-2, left), (-1, right)) if len(shape) == 1]
+        a, b = a[None] if -2 in lost else a, b[:, None] if -1 in lost else b
     learns = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
-    left, right = left[None] if a.ndim == 1 else left, right[:, None] if b.ndim == 1 else right
-    values, indices = product(left, right, semiring, return_indices or learns, smooth)
-    if lost := [axis for axis, operand in ((-2, a), (-1, b)) if operand.ndim == 1]:
+    if return_indices or not are_plain(a, b):
+        values, indices = product(a, b, semiring, return_indices or learns, smooth)
+    else:
+        values = direct_product(a, b, semiring, learns, smooth)
+    if lost:
         values = values.squeeze(lost)
     if values.dtype != result:
         values = values.to(result)
     return (values, indices.clamp(min=0).view(values.shape)) if return_indices else values
 
 
-def _check_shapes(a: Tensor, b: Tensor) -> None:
-    leading = [(a.shape[-axis], b.shape[-axis]) for axis in range(3, min(a.ndim, b.ndim) + 1)]
+def _check_shapes(a: torch.Size, b: torch.Size) -> None:
+    leading = [(a[-axis], b[-axis]) for axis in range(3, min(len(a), len(b)) + 1)]
     if not (
-        min(a.ndim, b.ndim) > 0
-        and 0 < a.shape[-1] == b.shape[-min(b.ndim, 2)]
+        min(len(a), len(b)) > 0
+        and 0 < a[-1] == b[-min(len(b), 2)]
         and all(x == y or x == 1 or y == 1 for x, y in leading)
     ):
         raise InputError(
-            f"Cannot multiply shapes {tuple(a.shape)} and {tuple(b.shape)}. Give as many columns "
-            "in a as there are rows in b, at least one, and leading axes that broadcast."
+            f"Cannot multiply shapes {tuple(a)} and {tuple(b)}. Give as many columns in a as there "
+            "are rows in b, at least one, and leading axes that broadcast."
         )

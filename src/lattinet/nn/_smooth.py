@@ -10,11 +10,9 @@ import math
 import torch
 from torch import Tensor
 
+from lattinet._kernels.smoothing import LARGEST_EXPONENT
 from lattinet._kernels.threads import spans
 
-# The rest of a max-plus layer's gradient is the smooth maximum's. Either part alone trains worse.
-EXACT_PART = 0.5
-_LARGEST_EXPONENT = 20.0  # Keeps sums of products within float32, whatever the outliers.
 _MAX_MIN_TEMPERATURE = 0.2
 _CPU_STEPS, _GPU_STEPS = 2**17, 2**24  # Steps held at once.
 
@@ -32,7 +30,7 @@ def sum_gradients(
     x, w = x - x.nanmean(1, keepdim=True), w - w.nanmean(0)
     temperature = _spread(x, w) * (1 if reduce == "max" else -1)
     x, w = (
-        (z / temperature).clamp(-_LARGEST_EXPONENT, _LARGEST_EXPONENT).exp().nan_to_num()
+        (z / temperature).clamp(-LARGEST_EXPONENT, LARGEST_EXPONENT).exp().nan_to_num()
         for z in (x, w)
     )
     totals = x @ w
