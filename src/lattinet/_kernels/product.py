@@ -77,8 +77,8 @@ def product(
     the product is folded into what that already holds. No bit depends on the number of threads.
     """
     dtype, shape = a.dtype, (len(a), b.shape[1])
-    if into is not None and (into.dtype, into.shape) != (dtype, shape):
-        raise ValueError(f"Cannot fold {dtype} {shape} into {into.dtype} {into.shape}.")
+    if into is not None and (into.dtype, into.shape, into.flags.writeable) != (dtype, shape, True):
+        raise ValueError(f"into must be a writable {dtype} array of shape {shape}.")
     right, strides = (b.panels, None) if isinstance(b, Packed) else (b, b.strides)
     into_row = None if into is None else into.strides[0] // dtype.itemsize
     how = plan(name, dtype, a.shape, a.strides, b.dtype, b.shape, strides, False, 0, into_row)
