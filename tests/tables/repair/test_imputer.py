@@ -359,7 +359,7 @@ def test_a_marginal_is_a_distribution_near_the_frequencies(column):
     cells = HISTORY[column].to_numpy(float)
     marginal = Marginal.fit(cells)
     grid = marginal.rounded(np.arange(-20_000, 20_000) * marginal.step)
-    masses = marginal.interval(grid).mass
+    masses = marginal.masses(grid)[0]
     assert masses.sum() == pytest.approx(1, abs=1e-3)
     below = np.searchsorted(np.sort(cells), grid, "right") / len(cells)
     assert abs(masses.cumsum() - below).max() < 0.02
@@ -377,10 +377,12 @@ def test_likelihoods_given_a_row_add_up_and_a_slip_is_that_of_its_source(weight)
     residuals = replace(Residuals.fit(marginal, cells, predicted, folds), weight=weight)
     grid = np.arange(4000) / 10
     found = residuals.judge(marginal, grid, np.full(4000, 0.1), np.full(4000, -1))
-    assert found.given.sum() == pytest.approx(1, abs=0.03)
-    assert found.expected[0] == pytest.approx(np.exp(2.05), rel=0.05)
-    assert (found.factor[800], found.sides[800], found.sides[80], found.sides[8]) == (0.1, 1, 0, -1)
-    assert found.likeliest[800] == pytest.approx(0.2 * found.given[80])
+    given = np.exp(found.likelihood)
+    assert given.sum() == pytest.approx(1, abs=0.03)
+    assert found.sides[[8, 80, 800]].tolist() == [-1, 0, 1]
+    assert found.factors[[8, 80, 800]].tolist() == [10, 0, 0.1]
+    # 80 is nearly always a slip of 8, and a fifth of all damage is such a slip.
+    assert np.exp(found.evidence[800]) == pytest.approx(0.2 * given[80] / given[800], rel=0.1)
 
 
 def test_students_tail():

@@ -10,13 +10,21 @@ from numba.extending import get_cython_function_address, register_jitable
 
 from lattinet._kernels.compile import compiled, inner
 
-# The factors that undo a slip, and how often each is the way that a number goes wrong.
+# How a number goes wrong, and how often: a slip that one of these factors undoes, another row's
+# value, or an arbitrary one. The odds are our own, and only their order of magnitude matters.
 SLIPS = np.array([-1, 0.1, 10, 0.01, 100, 0.001, 1000])
 _SLIP_ODDS = np.array([0.2, 0.2, 0.2, 0.02, 0.02, 0.02, 0.02])
+_SWAPPED, _ARBITRARY = 0.27, 0.05
+_ARBITRARY_SPAN = 50  # The range, both signs together, of the logarithm of an arbitrary value.
+# A false repair is not worth risking for a cell that would hardly move. So the odds of damage fall
+# with the square of the move, below one standard deviation, down to this fraction of them.
+_SMALL_MOVES = 0.02
 # The bins of a normal score.
 EDGES = np.array([-2.3, -1.7, -1.2, -0.7, -0.25, 0.25, 0.7, 1.2, 1.7, 2.3])
+CERTAIN = 20.0  # Evidence that is past any threshold.
 TINY = 1e-300
 _NEGATIVE = 0.01  # How much of its tail crosses zero, in a column that has kept above it.
+_EXTREME = 50  # Past the outer knot, in what for normal values would be standard deviations.
 _CENTRAL = 1.5  # In normal scores.
 
 # SciPy's inverse normal distribution. Called by name, it can be part of a cached loop.
@@ -37,6 +45,7 @@ class Curve(NamedTuple):
     cumulative: np.ndarray
     step: float
     off_grid: float
+    mean: float
     spread: float
     low_slope: float
     high_slope: float
@@ -75,16 +84,17 @@ def normal_scores(curve: Curve, cells: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def intervals(curve: Curve, cells: np.ndarray) -> np.ndarray:
-    """Give the fields of an `Interval`, by cells."""
-    out = np.empty((4, len(cells)))
+def masses(curve: Curve, cells: np.ndarray) -> np.ndarray:
+    """Give each cell's probability, and its probability by `_other_faults`."""
+    out = np.empty((2, len(cells)))
     for row in range(len(cells)):
-        out[0, row], out[1, row], out[2, row], out[3, row] = _interval(curve, cells[row])
+        plain = _interval(curve, cells[row])[3]
+        out[0, row], out[1, row] = plain, _other_faults(curve, cells[row], plain)
     return out
 
 
 @compiled
-def likelihoods(
+def judge_cells(
     curve: Curve,
     errors: Errors,
     cells: np.ndarray,
@@ -92,39 +102,59 @@ def likelihoods(
     folds: np.ndarray,
     doubt: np.ndarray,
 ) -> np.ndarray:
-    """Give the fields of `Likelihoods`, by cells. `doubt` is the weight of the marginal alone."""
-    out = np.zeros((7, len(cells)))
+    """Give the fields of `CellScores`, by cells. `doubt` is the weight of the marginal alone."""
+    out = np.zeros((4, len(cells)))
+    lowest = curve.knots[0] - _EXTREME * curve.low_slope
+    highest = curve.knots[-1] + _EXTREME * curve.high_slope
+    varies = curve.knots[-1] - curve.knots[0] > 1.5 * curve.step
     for row in range(len(cells)):
         cell, guess, bin_ = cells[row], predicted[row], _bin(errors.edges, predicted[row])
         scale, lifts = errors.scales[bin_], errors.lifts[folds[row], bin_]
         low, high, weight, plain = interval = _interval(curve, cell)
         mass = _mass(interval, guess, scale, lifts, errors.weight, doubt[row])
-        out[0, row], out[1, row] = mass, plain
-        out[2, row] = _interpolate(_ndtr(guess), curve.cumulative, curve.knots)
-        out[3, row] = int(low > guess + 2 * scale) - int(high < guess - 2 * scale)
+        expected = _interpolate(_ndtr(guess), curve.cumulative, curve.knots)
+        move = min(abs(cell - expected) / curve.spread, 1.0)
+        odds = move * move + _SMALL_MOVES if doubt[row] < 1 else 1.0
+        damaged = likeliest = _other_faults(curve, cell, odds * plain)
         # Slips take most of the time, and cannot explain a cell that is likely as it stands.
-        if cell == 0 or (mass > plain and weight >= 1 and high >= -_CENTRAL and low <= _CENTRAL):
-            continue
-        for slip in range(len(SLIPS)):
+        is_likely = mass > plain and weight >= 1 and high >= -_CENTRAL and low <= _CENTRAL
+        for slip in range(0 if is_likely or cell == 0 else len(SLIPS)):
             factor = SLIPS[slip]
             if curve.nearest <= cell * factor <= curve.farthest:
                 interval = _interval(curve, cell * factor)
                 # Rounded values map one to one. A density is stretched by the factor.
-                chance = _SLIP_ODDS[slip] * (1 if curve.step else abs(factor))
+                chance = odds * _SLIP_ODDS[slip] * (1 if curve.step else abs(factor))
                 chance *= _mass(interval, guess, scale, lifts, errors.weight, doubt[row])
-                out[4, row] += chance
-                if chance > out[5, row]:
-                    out[5, row], out[6, row] = chance, factor
+                damaged += chance
+                if chance > likeliest:
+                    likeliest, out[3, row] = chance, factor
+        # A value farther out than even a heavy tail reaches is certainly damaged.
+        certain = CERTAIN * (varies and not lowest <= cell <= highest)
+        out[0, row] = math.log(mass)
+        out[1, row] = math.log(damaged + TINY) - out[0, row] + certain
+        # A side is the outer 6% of errors.
+        out[2, row] = int(low > guess + 2 * scale) - int(high < guess - 2 * scale)
     return out
 
 
 @inner(forceinline=True)
+def _other_faults(curve: Curve, cell: float, mass: float) -> float:
+    """The probability of a value if it is arbitrary, or is another row's that has this `mass`."""
+    width = rounding_width(cell, curve.step, curve.spread)
+    anywhere = width / (abs(cell - curve.mean) + curve.spread) / _ARBITRARY_SPAN
+    return _SWAPPED * mass + _ARBITRARY * anywhere
+
+
+@inner(forceinline=True)
 def _interval(curve: Curve, cell: float) -> tuple[float, float, float, float]:
+    """Give the normal scores at each end of what rounds to a value, a weight, and its probability.
+
+    The weight is less than 1 for a value with more decimals than the column has, or another sign.
+    """
     half, weight = rounding_width(cell, curve.step, curve.spread) / 2, 1.0
     if curve.step and not is_on_grid(cell, curve.step):
-        weight = (
-            curve.off_grid / 10
-        )  # A value with one more decimal is one of ten that round alike.
+        # A value with one more decimal is one of ten that round alike.
+        weight = curve.off_grid / 10
     if cell < 0 and curve.knots[0] >= -curve.step:
         weight *= _NEGATIVE
     (low, below), (high, up_to) = _score(curve, cell - half), _score(curve, cell + half)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -14,24 +14,11 @@ from lattinet.tables.repair import _densities as densities
 _DECIMAL_STEPS = 10.0 ** np.arange(3, -9, -1)
 _TIME_STEPS = np.array([86_400.0, 3600, 60, 1])
 _ON_GRID = 0.95  # A few wrong values must not change a column's decimals.
-_EXTREME = 50  # Past the outer knot, in what for normal values would be standard deviations.
 _KNOT_SCORES = np.arange(-3.6, 3.7, 0.2)  # Knots lie evenly in normal scores, so tails get many.
 _ROWS_A_KNOT = 8  # Between fewer rows, the density would be mostly noise.
 # A value with this fraction of the rows, and at least three, keeps a probability of its own.
 _ATOM_FRACTION = 0.003
 _FEW_VALUES = 12  # A column of no more values holds codes, and is filled only with those.
-
-
-class Interval(NamedTuple):
-    """The normal scores at each end of what rounds to a value, and its probability `mass`.
-
-    `weight` is less than 1 for a value with more decimals than the column has, or another sign.
-    """
-
-    low: np.ndarray
-    high: np.ndarray
-    weight: np.ndarray
-    mass: np.ndarray
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,18 +71,13 @@ class Marginal:
         """Undo `scores`, as far as the outer knots."""
         return np.interp(ndtr(scores), self.cumulative, self.knots)
 
-    def interval(self, cells: np.ndarray) -> Interval:
-        return Interval(*densities.intervals(self.curve, cells.copy()))
+    def masses(self, cells: np.ndarray) -> np.ndarray:
+        """Give each value's probability: if it is true, and if it is damaged but no slip."""
+        return densities.masses(self.curve, cells.copy())
 
     def is_near(self, cells: np.ndarray) -> np.ndarray:
         """Whether values lie within a standard deviation of the range, and keep its sign."""
         return (cells >= self.curve.nearest) & (cells <= self.curve.farthest)
-
-    def is_extreme(self, cells: np.ndarray) -> np.ndarray:
-        """Whether values lie farther out than even a heavy tail reaches."""
-        low = self.knots[0] - _EXTREME * self.curve.low_slope
-        high = self.knots[-1] + _EXTREME * self.curve.high_slope
-        return ((cells < low) | (cells > high)) & (self.knots[-1] - self.knots[0] > 1.5 * self.step)
 
     def tidy(self, cells: np.ndarray) -> np.ndarray:
         """Give the nearest values that have the column's range and decimals."""
@@ -122,7 +104,7 @@ class Marginal:
         slopes = np.maximum(abs(inner - self.knots[[0, -1]]), max(self.step, self.spread * 1e-3))
         low = self.low - self.spread if self.low < 0 else max(self.low - self.spread, 0)
         near = low - self.step / 2, self.high + self.spread
-        numbers = map(float, (self.step, self.off_grid, self.spread, *slopes, *near))
+        numbers = map(float, (self.step, self.off_grid, self.mean, self.spread, *slopes, *near))
         return densities.Curve(self.knots.copy(), self.cumulative.copy(), *numbers)
 
 

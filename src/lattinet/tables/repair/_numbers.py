@@ -9,49 +9,27 @@ from scipy.special import ndtr, ndtri
 
 from lattinet._base.state import Array
 from lattinet.tables.learners.part import N_FOLDS
-from lattinet.tables.repair._densities import EDGES, TINY, Errors, likelihoods, rounding_width
+from lattinet.tables.repair._densities import EDGES, Errors, judge_cells, rounding_width
 from lattinet.tables.repair._design import DesignRows
 from lattinet.tables.repair._learner import Learner, TrainingSet
 from lattinet.tables.repair._marginal import Marginal
 
-# How often a number goes wrong in other ways than a slip: by taking another row's value, or an
-# arbitrary one. The odds are our own, and only their order of magnitude matters.
-_SWAPPED, _ARBITRARY = 0.27, 0.05
-_ARBITRARY_SPAN = 50  # The range, both signs together, of the logarithm of an arbitrary value.
 _N_BINS = len(EDGES) + 1
 _PRIOR_ROWS = 10  # Each bin's counts and scale are shrunk as if it had this many more, all typical.
-CERTAIN = 20.0  # Evidence that is past any threshold.
-# A false repair is not worth risking for a cell that would hardly move. So the odds of damage fall
-# with the square of the move, below one standard deviation, down to this fraction of them.
-_SMALL_MOVES = 0.02
 _QUANTILES = ndtri((np.arange(12) + 0.5) / 12) * 1.15  # They match the quartiles of Student's t.
 
 
 class CellScores(NamedTuple):
     """For each cell: the log of its probability, and of the likelihood ratio that it is damaged.
 
-    `sides` is -1 or 1 where it is well below or above what its row suggests, and else 0.
+    `sides` is -1 or 1 where it is well below or above what its row suggests, and else 0. `factors`
+    undo its likeliest slip, and are 0 where another fault is likelier.
     """
 
     likelihood: np.ndarray
     evidence: np.ndarray
     sides: np.ndarray
-
-
-class Likelihoods(NamedTuple):
-    """For each cell: its probability `given` its row, its `plain` one, and the `expected` value.
-
-    `slipped` is the probability that another value was there and slipped. The `likeliest` slip
-    takes this much of that, and its `factor` undoes it. `sides` marks the outer 6% of errors.
-    """
-
-    given: np.ndarray
-    plain: np.ndarray
-    expected: np.ndarray
-    sides: np.ndarray
-    slipped: np.ndarray
-    likeliest: np.ndarray
-    factor: np.ndarray
+    factors: np.ndarray | float = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,19 +50,21 @@ class Residuals:
     def fit(
         cls, marginal: Marginal, cells: np.ndarray, predicted: np.ndarray, folds: np.ndarray
     ) -> Self:
-        scores, interval = marginal.scores(cells), marginal.interval(cells)
+        scores, half = (
+            marginal.scores(cells),
+            rounding_width(cells, marginal.step, marginal.spread) / 2,
+        )
+        middles = (marginal.scores(cells - half) + marginal.scores(cells + half)) / 2
         edges = np.quantile(predicted, ndtr(EDGES))
         bins, errors = np.searchsorted(edges, predicted), abs(scores - predicted)
         typical = np.quantile(errors, np.linspace(0, 1, _PRIOR_ROWS))
         medians = [np.median(np.append(errors[bins == each], typical)) for each in range(_N_BINS)]
         counts = np.zeros((N_FOLDS, _N_BINS, _N_BINS), np.int32)
-        np.add.at(
-            counts, (folds, bins, np.searchsorted(EDGES, (interval.low + interval.high) / 2)), 1
-        )
+        np.add.at(counts, (folds, bins, np.searchsorted(EDGES, middles)), 1)
         # Half of Student's t lies within 0.74 of its centre.
         model = cls(edges=edges, scales=np.maximum(medians, 1e-3) / 0.74, counts=counts, weight=0.5)
         smooth, tabled = (
-            replace(model, weight=weight).judge(marginal, cells, predicted, folds).given
+            np.exp(replace(model, weight=weight).judge(marginal, cells, predicted, folds)[0])
             for weight in (1, 0)
         )
         return replace(model, weight=mixture_weight(smooth, tabled))
@@ -96,10 +76,10 @@ class Residuals:
         predicted: np.ndarray,
         folds: np.ndarray,
         doubt: np.ndarray | float = 0,
-    ) -> Likelihoods:
+    ) -> CellScores:
         """`doubt` is the weight of the `marginal` alone, in a mixture with the prediction."""
         by_row = cells.copy(), predicted.copy(), folds.astype(np.intp), np.zeros(len(cells)) + doubt
-        return Likelihoods(*likelihoods(marginal.curve, self._errors, *by_row))
+        return CellScores(*judge_cells(marginal.curve, self._errors, *by_row))
 
     def spread(self, predicted: np.ndarray) -> np.ndarray:
         """Give rows by equally likely scores."""
@@ -116,7 +96,7 @@ class Residuals:
         return Errors(self.edges.copy(), self.scales.copy(), lifts, float(self.weight))
 
 
-def plain_likelihoods(marginal: Marginal, cells: np.ndarray) -> Likelihoods:
+def judge_alone(marginal: Marginal, cells: np.ndarray) -> CellScores:
     """Judge cells with nothing known of their rows."""
     counts, zeros = np.zeros((N_FOLDS, _N_BINS, _N_BINS), np.int32), np.zeros(len(cells))
     unused = Residuals(edges=EDGES, scales=np.ones(_N_BINS), counts=counts, weight=0)
@@ -158,25 +138,11 @@ class NumberModel:
 
     def assess(
         self, rows: DesignRows, cells: np.ndarray, doubt: np.ndarray, marginal: Marginal
-    ) -> tuple[CellScores, np.ndarray]:
-        """Give the scores, and the factor that undoes a slip, or 0 for another fault."""
+    ) -> CellScores:
         assert self.by_score is not None
         assert self.residuals is not None
         predicted = self.by_score.scores(rows)[:, 0]
-        found = self.residuals.judge(marginal, cells, predicted, rows.folds, doubt)
-        moves = np.minimum(abs(cells - found.expected) / marginal.spread, 1) ** 2 + _SMALL_MOVES
-        other, likelihood = other_faults(marginal, cells, moves * found.plain), np.log(found.given)
-        evidence = np.log(other + moves * found.slipped + TINY) - likelihood
-        evidence[marginal.is_extreme(cells)] += CERTAIN
-        factors = np.where(moves * found.likeliest > other, found.factor, 0)
-        return CellScores(likelihood, evidence, found.sides), factors
-
-
-def other_faults(marginal: Marginal, cells: np.ndarray, masses: np.ndarray | float) -> np.ndarray:
-    """The probability of these values, if they are arbitrary, or other rows' with these masses."""
-    width = rounding_width(cells, marginal.step, marginal.spread)
-    anywhere = width / (abs(cells - marginal.mean) + marginal.spread) / _ARBITRARY_SPAN
-    return _SWAPPED * masses + _ARBITRARY * anywhere
+        return self.residuals.judge(marginal, cells, predicted, rows.folds, doubt)
 
 
 def mixture_weight(first: np.ndarray, second: np.ndarray) -> float:

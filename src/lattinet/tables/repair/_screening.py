@@ -4,7 +4,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from lattinet.tables.repair._marginal import Marginal
-from lattinet.tables.repair._numbers import other_faults, plain_likelihoods
+from lattinet.tables.repair._numbers import judge_alone
 
 _GROSS = 1e3  # The odds of damage at which a column alone shows that a cell should not be learned.
 _TRIM = 0.05  # The most that such cells can be of either end of a column.
@@ -40,9 +40,7 @@ def hide_gross_errors(
 def _gross_errors(cells: np.ndarray) -> np.ndarray:
     marked = np.isin(abs(cells), _MARKERS)
     marginal = Marginal.fit(cells[~marked | (marked.mean() > 0.5)], trim=_TRIM)
-    found = plain_likelihoods(marginal, cells)
-    damaged = found.slipped + other_faults(marginal, cells, 0)
-    return (damaged > _GROSS * found.plain) | marginal.is_extreme(cells)
+    return judge_alone(marginal, cells).evidence > np.log(_GROSS)
 
 
 def _tails(numbers: np.ndarray) -> np.ndarray:

@@ -6,9 +6,9 @@ import numpy as np
 
 from lattinet.tables.repair._categories import CategoryModel
 from lattinet.tables.repair._corrections import SLIP, SUM, UNCHANGED, UNLIKELY, Proposals
-from lattinet.tables.repair._densities import TINY
+from lattinet.tables.repair._densities import CERTAIN, TINY
 from lattinet.tables.repair._design import DesignRows
-from lattinet.tables.repair._numbers import CERTAIN, NumberModel, other_faults
+from lattinet.tables.repair._numbers import CellScores, NumberModel
 from lattinet.tables.repair._sums import Sum
 from lattinet.tables.repair._table import Table
 
@@ -31,9 +31,9 @@ class Assessment(NamedTuple):
     rows: DesignRows
     likelihood: np.ndarray  # The log probability of the cell, given the rest of its row.
     evidence: np.ndarray  # The log likelihood ratio that this cell is damaged.
-    factors: np.ndarray  # What would undo its likeliest slip, or 0.
+    sides: np.ndarray  # As in `CellScores`, and so are `factors`.
+    factors: np.ndarray
     exact: np.ndarray  # What a broken sum says that it is, or NaN.
-    sides: np.ndarray  # As in a `CellScores`.
 
     def row_evidence(self) -> np.ndarray:
         """The log likelihood ratio that some one cell of each row is damaged.
@@ -48,15 +48,9 @@ class Assessment(NamedTuple):
 def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
     """Score every cell of encoded rows. Gaps and new categories are never suspected."""
     rows = table.design_rows(values, folds)
-    shape = len(values), len(table.models)
-    found = Assessment(
-        rows,
-        likelihood=np.zeros(shape, order="F"),
-        evidence=np.full(shape, np.log(TINY), order="F"),
-        factors=np.zeros(shape, order="F"),
-        exact=np.full(shape, np.nan),
-        sides=np.zeros(shape, np.int8, order="F"),
-    )
+    scores = np.zeros((len(CellScores._fields), len(table.models), len(values)))
+    found = Assessment._make([rows, *scores.swapaxes(1, 2), np.full(scores[0].T.shape, np.nan)])
+    found.evidence[:] = np.log(TINY)
     guesses = table.guesses(values)
     for index in np.flatnonzero(table.judged).tolist():
         model, marginal = table.models[index], table.design.marginals[index]
@@ -64,15 +58,12 @@ def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
         at = np.flatnonzero(cells == cells if marginal else (cells >= 0) & ~guessed)
         chosen = table.given(index, rows, at)
         if isinstance(model, NumberModel) and marginal:
-            doubt = _DOUBT * guessed[at]
-            scored, found.factors[:, index][at] = model.assess(chosen, cells[at], doubt, marginal)
+            scored = model.assess(chosen, cells[at], _DOUBT * guessed[at], marginal)
         else:
             assert isinstance(model, CategoryModel)
             scored = model.assess(chosen, cells[at])
-        for matrix, own in zip(
-            (found.likelihood, found.evidence, found.sides), scored, strict=True
-        ):
-            matrix[:, index][at] = own
+        for matrix, own in zip(scores, scored, strict=True):
+            matrix[index][at] = own
     found.sides[guesses.T] = 0
     for relation in table.sums:
         _assess_sum(table, relation, values, found)
@@ -154,10 +145,9 @@ def _assess_sum(table: Table, relation: Sum, values: np.ndarray, found: Assessme
     for member, column in enumerate(relation.columns):
         marginal = table.marginal(column)
         implied[:, member] = marginal.rounded(implied[:, member])
-        now, then = (marginal.interval(each[:, member]).mass for each in (cells, implied))
-        odds[:, member] = np.log(
-            other_faults(marginal, cells[:, member], now) + (factors[:, member] != 0) + TINY
-        )
+        now, damaged = marginal.masses(cells[:, member])
+        then = marginal.masses(implied[:, member])[0]
+        odds[:, member] = np.log(damaged + (factors[:, member] != 0) + TINY)
         # The total is what its parts make it, while a part must be likely in its own right.
         odds[:, member] += np.log((then + TINY) / (now + TINY)) if member else np.log(_TOTAL_ODDS)
     kept = np.flatnonzero(factors.any(axis=1) | relation.is_strict)
