@@ -18,7 +18,8 @@ from lattinet.io.files import check_output, replacing
 from lattinet.io.models import load
 from lattinet.io.options import ReadOptions, Roles
 from lattinet.io.tables.writer import Column, open_writer
-from lattinet.tables.guard.batches import BatchCheck, Guard, Judged
+from lattinet.tables.guard.batches import BatchCheck, Judged
+from lattinet.tables.guard.rows._model import LatticeDetector
 
 
 def check(
@@ -36,7 +37,7 @@ def check(
     if page is not None and page.suffix.lower() not in (".html", ".htm", ".json"):
         raise InputError(f"A report cannot be written as {page}. End its name in .html or .json.")
     model = load(path)
-    if not isinstance(model, Guard):
+    if not isinstance(model, LatticeDetector):
         raise traits.wrong_command(model, path, "check")
     whole, n_rows = BatchCheck(model, max_rate, ignore), 0
     data, reader = open_data(model, path, name, output, reading, roles, lenient=True)

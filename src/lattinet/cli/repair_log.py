@@ -1,8 +1,9 @@
 """The log of `lattinet repair`: writing it, and reading it back after the user has edited it."""
 
+import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,46 +27,50 @@ from lattinet.tables.repair._accepted import Edit, current, encode_cells
 from lattinet.tables.repair._corrections import shown
 
 _NEEDED = "line", "column", "old", "new"
+_TITLES = "file", *_NEEDED, "kind", "reason", "sure", "evidence", "proposed"
+_TYPES = dict.fromkeys(_TITLES, "str") | {"line": "int64", "sure": "bool", "evidence": "float64"}
+_SUSPECTS_AT_ONCE = 10_000
 
 
 class LogWriter:
-    """Writes the sure proposals as they come. The suspects wait, to be sorted."""
+    """Writes the sure proposals as they come. The suspects wait on disk, to be sorted."""
 
     def __init__(self, writer: TableWriter, names_files: bool) -> None:
         self.writer, self.names_files = writer, names_files
-        self.suspects: list[pa.Table] = []
+        self.suspects = writer.cleanup.enter_context(closing(sqlite3.connect("")))
+        self.suspects.execute(f"CREATE TABLE log ({', '.join(f'[{name}]' for name in _TYPES)})")
 
     def add(self, batch: Batch, columns: Sequence[Feature], corrections: list[Correction]) -> None:
         rows = np.array([each.row for each in corrections], np.int64)
         names = np.array([each.column for each in corrections], object)
-        old = np.empty(len(rows), object)
+        olds, (files, lines) = np.empty(len(rows), object), _lines(batch)
         for column in columns:
             if (own := names == column.name).any():
-                old[own] = batch.written(input_name(batch, column), rows[own])
-        new = [each.new for each in corrections]
-        files, lines = _lines(batch)
-        entries = {"file": pa.array(files[rows], pa.string())} if self.names_files else {}
-        entries |= {
-            "line": pa.array(lines[rows]),
-            "column": pa.array(names, pa.string()),
-            "old": pa.array(old, pa.string()),
-            "new": pa.array([v if isinstance(v, str) else shown(v) for v in new], pa.string()),
-            "kind": pa.array([each.kind for each in corrections], pa.string()),
-            "reason": pa.array([each.reason for each in corrections], pa.string()),
-            "sure": pa.array([each.sure for each in corrections], pa.bool_()),
-            "evidence": pa.array([None if c.sure else c.evidence for c in corrections], "float64"),
-            # In brackets, no spreadsheet takes it for a number or a date.
-            "proposed": pa.array([f"[{spell(each)}]" for each in new], pa.string()),
-        }
-        table, n_sure = pa.table(entries), sum(each.sure for each in corrections)
-        self._write(table[:n_sure])
-        self.suspects.append(table[n_sure:])
+                olds[own] = batch.written(input_name(batch, column), rows[own])
+        entries = list(map(_entry, files[rows], lines[rows].tolist(), olds, corrections))
+        n_sure = sum(each.sure for each in corrections)
+        self._write(entries[:n_sure])
+        marks = ", ".join("?" * len(_TYPES))
+        self.suspects.executemany(f"INSERT INTO log VALUES ({marks})", entries[n_sure:])
 
     def finish(self) -> None:
-        self._write(pa.concat_tables(self.suspects).sort_by([("evidence", "descending")]))
+        ordered = self.suspects.execute("SELECT * FROM log ORDER BY evidence DESC, rowid")
+        while entries := ordered.fetchmany(_SUSPECTS_AT_ONCE):
+            self._write(entries)
 
-    def _write(self, table: pa.Table) -> None:
-        self.writer.write([(name, table[name].combine_chunks()) for name in table.column_names])
+    def _write(self, entries: list[tuple]) -> None:
+        cells = zip(*entries, strict=True) if entries else [()] * len(_TYPES)
+        arrays = map(pa.Array.cast, map(pa.array, cells), _TYPES.values())
+        columns = list(zip(_TYPES, arrays, strict=True))
+        self.writer.write(columns if self.names_files else columns[1:])
+
+
+def _entry(file: str, line: int, old: str | None, found: Correction) -> tuple:
+    new = found.new if isinstance(found.new, str) else shown(found.new)
+    evidence = None if found.sure else found.evidence
+    proposed = f"[{spell(found.new)}]"  # In brackets, no spreadsheet takes it for a number or date.
+    reasons = found.kind, found.reason, found.sure, evidence
+    return file, line, found.column, old, new, *reasons, proposed
 
 
 class _Entry(NamedTuple):
@@ -107,8 +112,9 @@ class EditedLog:
         """Give the edits to this batch's rows, once their old values prove to be there."""
         files, lines = _lines(batch)
         found: dict[str, list[tuple[int, _Entry]]] = defaultdict(list)
-        for row in np.flatnonzero(np.isin(lines, list(self.entries))).tolist():
-            waiting = self.entries[int(lines[row])]
+        for row, line in enumerate(lines.tolist()):
+            if not (waiting := self.entries.get(line)):
+                continue
             for entry in [e for e in waiting if not by_file or clean_label(e.file) == files[row]]:
                 found[entry.column].append((row, entry))
                 waiting.remove(entry)

@@ -10,11 +10,14 @@ from lattinet._spelling import clean_label
 from lattinet.columns import cells, times
 
 _GENERAL_WIDTH = 10  # A spreadsheet rounds a number only to fit in about this many characters.
+_PLAIN = re.compile(r"-?[0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?")  # 1.234 may be a thousand.
 _FORMS = "%d-%m-%y", "%m-%d-%y", times.TIME_OF_DAY
 
 
 def numbers(text: str) -> dict[str, float]:
     """The number that this is with each decimal mark that it allows, less any currency."""
+    if _PLAIN.fullmatch(text):
+        return dict.fromkeys("." if "." in text else ".,", float(text))
     text = " ".join(clean_label(text).lower().split())
     if text in cells.BOOLEANS:
         return dict.fromkeys(".,", float(text == "true"))

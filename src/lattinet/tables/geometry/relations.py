@@ -3,6 +3,7 @@
 from typing import Annotated, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from lattinet._base.state import Array
 from lattinet._kernels.compile import compiled
@@ -27,7 +28,7 @@ class Relations(NamedTuple):
     def residuals(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give the closely related coordinates, and how many spreads each row is off on each."""
         places = np.flatnonzero(self.slopes.any(axis=1) & (self.spreads < _LOOSEST))
-        return places, abs(_errors(self, places, coordinates))
+        return places, abs(self._errors(places) @ coordinates)
 
     def worst(self, coordinates: np.ndarray) -> np.ndarray:
         """Give each row's largest residual."""
@@ -38,12 +39,18 @@ class Relations(NamedTuple):
 
         One bad value breaks every relation that it is in, and only correcting it restores them all.
         """
-        errors = _errors(self, np.arange(len(coordinates)), coordinates)
-        # How far each error moves when its own coordinate does, and when each predictor does.
-        own, theirs = 1 / self.spreads, -self.slopes / self.spreads[:, None]
-        pulls = _pulls(self.predictors, theirs, errors, own[:, None] * errors)
-        squares = own**2 + np.bincount(self.predictors.ravel(), theirs.ravel() ** 2, len(own))
-        return abs(pulls) / np.sqrt(squares)[:, None]
+        errors = self._errors(np.arange(len(coordinates)))
+        lengths = np.sqrt(np.bincount(errors.indices, errors.data**2))
+        return abs(errors.T @ (errors @ coordinates)) / lengths[:, None]
+
+    def _errors(self, places: np.ndarray) -> sparse.csr_array:
+        """The matrix that turns coordinates into these relations' errors, in spreads."""
+        terms = np.column_stack([places, self.predictors[places]])
+        weights = np.column_stack([np.ones(len(places), np.float32), -self.slopes[places]])
+        weights /= self.spreads[places, None]
+        starts = np.arange(0, terms.size + 1, terms.shape[1])
+        shape = len(places), len(self.spreads)
+        return sparse.csr_array((weights.ravel(), terms.ravel(), starts), shape)
 
 
 def unrelated(size: int) -> Relations:
@@ -133,33 +140,3 @@ def _matching_pursuit(
         if _LOOSEST**2 * covariance[target, target] < variance < covariance[target, target]:
             spread = max(spread, _LOOSEST)
         out.spreads[start + target] = spread + _SLACK
-
-
-@compiled
-def _errors(relations: Relations, places: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
-    n_rows = coordinates.shape[1]
-    residuals = np.zeros((len(places), n_rows), np.float32)
-    for index in range(len(places)):
-        place, total = places[index], residuals[index]
-        for term in range(relations.slopes.shape[1]):
-            slope = relations.slopes[place, term]
-            source = coordinates[relations.predictors[place, term]]
-            for row in range(n_rows if slope != 0 else 0):
-                total[row] += slope * source[row]
-        own, spread = coordinates[place], relations.spreads[place]
-        for row in range(n_rows):
-            total[row] = (own[row] - total[row]) / spread
-    return residuals
-
-
-@compiled
-def _pulls(
-    predictors: np.ndarray, weights: np.ndarray, errors: np.ndarray, out: np.ndarray
-) -> np.ndarray:
-    """Add each relation's errors, times its `weights`, to the rows of `out` of its predictors."""
-    for place in range(len(predictors)):
-        for term in range(predictors.shape[1]):
-            weight, target = weights[place, term], out[predictors[place, term]]
-            for row in range(errors.shape[1] if weight != 0 else 0):
-                target[row] += weight * errors[place, row]
-    return out

@@ -16,10 +16,12 @@ from lattinet._base.validation import Rows
 from lattinet._text import count, listing, number
 from lattinet.columns import Encoded, TableModel
 from lattinet.tables.repair._accepted import as_edits, check_edits
+from lattinet.tables.repair._categories import CategoryModel
 from lattinet.tables.repair._corrections import Changes, Correction, Proposals
 from lattinet.tables.repair._gaps import Gaps
 from lattinet.tables.repair._proposals import Proposer, empty_cells, row_evidence, warn_of_changes
 from lattinet.tables.repair._reasons import explain
+from lattinet.tables.repair._spellings import Speller
 from lattinet.tables.repair._table import Table
 from lattinet.tables.repair._threshold import Threshold
 from lattinet.tables.repair._upgrade import from_version_2
@@ -209,10 +211,19 @@ class LatticeImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):
     def _threshold(self) -> Threshold:
         return Threshold(self.calibration_)
 
+    @derived
+    def _spellers(self) -> dict[int, Speller]:
+        return {
+            at: Speller(self._encoder.columns[at], model.counts)
+            for at, model in enumerate(self._table.models)
+            if isinstance(model, CategoryModel) and self._table.judged[at]
+        }
+
     def _proposer(self) -> Proposer:
         check_parameters(self)
         least = self._threshold.at(self.false_repair_rate)
-        return Proposer(self._table, self._encoder.features, self._gaps, least, self.n_jobs)
+        features = self._encoder.features
+        return Proposer(self._table, features, self._gaps, self._spellers, least, self.n_jobs)
 
     def _written(self, X: Rows, changes: Iterable[Changes]) -> Rows:
         places = self._places(X)

@@ -11,7 +11,6 @@ from lattinet._kernels import threads
 from lattinet._spelling import trim
 from lattinet.columns import Encoded, Feature
 from lattinet.columns.categories import UNSEEN
-from lattinet.tables.repair._categories import CategoryModel
 from lattinet.tables.repair._corrections import (
     GAP,
     SLIP,
@@ -54,6 +53,7 @@ class Proposer:
     table: Table
     features: Sequence[Feature]
     gaps: Gaps | None
+    spellers: dict[int, Speller]
     least: float
     n_jobs: int | None
 
@@ -130,11 +130,8 @@ class Proposer:
 
     def _add_spellings(self, found: Proposals) -> None:
         for index, texts in found.encoded.texts.items():
-            model = self.table.models[index]
-            is_judged = self.table.judged[index] and index not in found.changed
-            if isinstance(model, CategoryModel) and is_judged and not texts.were_numbers:
-                speller = Speller(self.columns[index], model.counts)
-                meant, evidence = speller.propose(texts, found.values[:, index])
+            if index in self.spellers and index not in found.changed and not texts.were_numbers:
+                meant, evidence = self.spellers[index].propose(texts, found.values[:, index])
                 rows = np.flatnonzero(meant == meant)
                 found.values[rows, index] = meant[rows]
                 found.add((rows, index), SPELLING, evidence[rows])

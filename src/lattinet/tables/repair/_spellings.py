@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from functools import cached_property
+from itertools import permutations
 from os.path import commonprefix
 
 import numpy as np
@@ -24,22 +26,24 @@ class Speller:
     """Two texts are one slip apart if deleting at most one character from each makes them equal."""
 
     def __init__(self, feature: Feature, counts: np.ndarray) -> None:
-        self.levels, self.counts = feature.levels, counts
-        self.index: dict[str, set[int]] = defaultdict(set)
-        for code, level in enumerate(self.levels):
+        self.levels, self.counts, self.rare_share = feature.levels, counts, feature.rare_share
+        self.most = counts.max(initial=0)
+
+    @cached_property
+    def index(self) -> dict[str, set[int]]:
+        """The categories by their `_keys`, or nothing in a column where near misses are usual."""
+        index, counts = defaultdict[str, set[int]](set), self.counts
+        for code, level in enumerate(self.levels if self.rare_share <= _MOST_RARE else ()):
             for key in _keys(level):
-                self.index[key].add(code)
-        # Rows whose category has a neighbour that is about as common.
-        alike = [
-            counts[code]
-            for code, level in enumerate(self.levels)
-            if any(
-                1 / _COMMONER < counts[other] / max(counts[code], 1) < _COMMONER
-                for other in self._near(level) - {code}
-            )
-        ]
-        if feature.rare_share > _MOST_RARE or sum(alike) > _MOST_ALIKE * counts.sum():
-            self.index.clear()
+                index[key].add(code)
+        # The categories that have a neighbour which is about as common.
+        alike = {
+            code
+            for codes in index.values()
+            for code, other in permutations(codes, 2)
+            if 1 / _COMMONER < counts[other] / max(counts[code], 1) < _COMMONER
+        }
+        return index if counts[list(alike)].sum() <= _MOST_ALIKE * counts.sum() else {}
 
     def propose(self, texts: Texts, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give the code that each row should be spelled as, or NaN, and the evidence for that."""
@@ -70,16 +74,13 @@ class Speller:
     def _typo(self, spelling: str, code: int) -> tuple[int, float] | None:
         """The one far commoner category of which this is a typing slip, and the evidence."""
         own = max(self.counts[code] if code >= 0 else 1, 1)
+        keys = _keys(spelling) if self.index and _COMMONER * own <= self.most else ()
         near = [
             other
-            for other in self._near(spelling)
+            for other in {other for key in keys for other in self.index.get(key, ())}
             if self.counts[other] >= _COMMONER * own and _is_typo(spelling, self.levels[other])
         ]
         return (near[0], np.log(self.counts[near[0]] / own)) if len(near) == 1 else None
-
-    def _near(self, text: str) -> set[int]:
-        keys = _keys(text) if self.index else ()
-        return {code for key in keys for code in self.index.get(key, ())}
 
 
 def _variant(spelling: str, level: str, counts: dict[str, int], n_fitted: int) -> float:

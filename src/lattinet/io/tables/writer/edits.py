@@ -43,15 +43,19 @@ class Edits:
 
     @classmethod
     def of_changes(cls, origin: Origin, changes: Mapping[str, Change], first_row: int) -> Self:
-        """Those of a batch's changes that fall in this chunk, which starts at its `first_row`."""
-        found = {}
-        for name, (given, new) in changes.items():
-            shifted = np.asarray(given, np.int64) - first_row
-            for at in np.flatnonzero((shifted >= 0) & (shifted < len(origin.chunk))).tolist():
-                found[origin.inputs[name], int(shifted[at])] = new[at]
-        places = sorted(found)
-        columns, rows = np.array(places, np.int64).reshape(-1, 2).T
-        return cls(origin, rows, columns, *NewCells.of([found[at] for at in places]), pads=True)
+        """Those of a batch's changes that fall in this chunk, which starts at its `first_row`.
+
+        Each column's rows are in order.
+        """
+        rows, columns, parts = [np.empty(0, np.int64)], [], [NewCells.of([])]
+        for index, (given, new) in sorted((origin.inputs[name], c) for name, c in changes.items()):
+            kept = slice(*np.searchsorted(given, [first_row, first_row + len(origin.chunk)]))
+            rows.append(given[kept] - first_row)
+            columns += [index] * len(rows[-1])
+            parts.append(NewCells.of(new[kept]))
+        numbers, words = zip(*parts, strict=True)
+        cells = np.concatenate(rows), np.array(columns, np.int64)
+        return cls(origin, *cells, np.concatenate(numbers), pa.concat_arrays(words), pads=True)
 
     def by_column(self) -> Iterator[tuple[int, slice]]:
         """Give each edited column, and where its entries lie."""

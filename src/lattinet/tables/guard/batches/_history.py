@@ -1,6 +1,6 @@
 """The fitted rows, put in the order in which they happened."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -36,7 +36,7 @@ class History(NamedTuple):
         cls,
         values: np.ndarray,
         columns: Sequence[Feature],
-        texts: dict[int, Texts],
+        texts: Mapping[int, Texts],
         groups: np.ndarray | None,
     ) -> Self:
         """Sort the rows by date, or else by group, unless their order has a meaning of its own."""

@@ -8,8 +8,10 @@ import numpy as np
 
 from lattinet._base.state import Array, require, within
 from lattinet._holdout import hash_rows
+from lattinet._text import listing
 from lattinet.columns import Feature
 from lattinet.columns.clocks import counts_periods, seconds_of, ticks_per_second
+from lattinet.columns.times import ISO, show
 from lattinet.tables.guard.batches._history import History
 from lattinet.tables.guard.batches._proportions import drift
 from lattinet.tables.guard.batches._repeats import Repeats
@@ -96,9 +98,8 @@ class Profile:
         if len(values) < _SHORT:
             drifting |= has_trend(sample)
         drifting &= ~are_categories & ~advancing
-        top_shares = longest_runs(ordered, np.where(are_categories, 0, -np.inf)) / np.maximum(
-            present, 1
-        )
+        least = np.where(are_categories, 0, -np.inf)  # A new category's code is no one value.
+        top_shares = longest_runs(ordered, least) / np.maximum(present, 1)
         are_codes = top_shares * N_POINTS > 0.25  # Or the points could not cover half of the rows.
         pairs = _gap_pairs(sample, points, counts[:, GAPS], are_codes & ~advancing)
         keys = {None: hash_rows(values[-Repeats.MOST_ROWS :])} | history.identifiers
@@ -138,6 +139,20 @@ class Profile:
             steps = np.diff(timeline.times)
             for positive in steps, timeline.counts, np.array([timeline.step, timeline.stride]):
                 require(within(positive, 1e-9, np.inf), "profile.timeline")
+
+    def describe(self, columns: Sequence[Feature]) -> list[str]:
+        """Say which columns may change, and where the history ends."""
+        names = np.array([column.name for column in columns], object)
+        kinds = {
+            "move on": names[self.advancing],
+            "drift": names[self.trends.columns],
+            "identify rows": [names[each.column] for each in self.repeats[1:]],
+        }
+        lines = [f"Columns that {k}: {listing(each)}." for k, each in kinds.items() if len(each)]
+        if timeline := self.timeline:
+            end = show(timeline.times[-1], ISO)
+            lines.append(f"By {names[timeline.clock.date]}, the history ends at {end}.")
+        return lines
 
     def allowed_drift(self, n_rows: int) -> np.ndarray:
         """Columns by slots: the drift between the stretches that are about as long as a batch."""

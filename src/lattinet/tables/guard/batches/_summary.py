@@ -1,6 +1,6 @@
 """What a batch has shown so far, in memory that does not grow with its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -62,7 +62,7 @@ class Summary:
                 )
         self.n_rows += len(values)
 
-    def _count(self, profile: Profile, columns: np.ndarray, texts: dict[int, Texts]) -> None:
+    def _count(self, profile: Profile, columns: np.ndarray, texts: Mapping[int, Texts]) -> None:
         are_categories = np.array([column.kind == "category" for column in self.columns])
         bounds = np.array([0, columns.shape[1]])
         counts = tally(columns, bounds, profile.points, profile.fences, are_categories)

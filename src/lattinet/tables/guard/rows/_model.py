@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -24,7 +24,7 @@ from lattinet.columns import Encoded, TableModel
 from lattinet.errors import InputError
 from lattinet.tables._explanations import Finding
 from lattinet.tables.geometry.members import by_blocks
-from lattinet.tables.guard.batches import Guard, History, Profile
+from lattinet.tables.guard.batches import BatchCheck, BatchReport, History, Profile
 from lattinet.tables.guard.rows._alarms import Alarm
 from lattinet.tables.guard.rows._envelope import WORD
 from lattinet.tables.guard.rows._reasons import reasons
@@ -34,8 +34,10 @@ from lattinet.tables.guard.rows._training import BLOCK_ROWS, train
 from lattinet.tables.guard.rows._wording import JudgedRow, Wording
 from lattinet.tables.guard.rows.upgrade import detector_from_1, detector_from_2
 
+_NO_PROFILE = "It has no profile of its history, so it checks only rows. Fit it again."
 
-class LatticeDetector(OutlierMixin, Guard):
+
+class LatticeDetector(OutlierMixin, TableModel):
     """Flags unusual rows at a known false-alarm rate, and says which bound each one breaks.
 
     Each member clusters a few hundred rows into boxes, and remembers each box's least and greatest
@@ -97,18 +99,16 @@ class LatticeDetector(OutlierMixin, Guard):
     _takes_groups = True
     _takes_identifiers = True
     _upgrades: ClassVar = {1: detector_from_1, 2: detector_from_2}
-    _state: ClassVar[dict[str, Field]] = (
-        TableModel._state
-        | Guard._state
-        | {
-            "_scorer": Value(Scorer),
-            "n_rows_": Value(int),
-            "n_independent_": Value(int),
-            "calibration_": Array("float64", ("calibration",), finite=True),
-        }
-    )
+    _state: ClassVar[dict[str, Field]] = TableModel._state | {
+        "_profile": Value(Profile, optional=True),
+        "_scorer": Value(Scorer),
+        "n_rows_": Value(int),
+        "n_independent_": Value(int),
+        "calibration_": Array("float64", ("calibration",), finite=True),
+    }
     _fixed_by_fit = ("false_alarm_rate",)
     _scorer: Scorer
+    _profile: Profile | None  # None for a detector that was saved before there were profiles.
 
     def __init__(
         self,
@@ -165,6 +165,43 @@ class LatticeDetector(OutlierMixin, Guard):
         encoded = self._encode_rows(X)
         return self._explain_rows(encoded, np.arange(len(encoded.values)))
 
+    def check(
+        self, X: Rows, max_rate: float | None = None, *, ignore: str | Iterable[str] = ()
+    ) -> BatchReport:
+        """Judge a batch as a whole, against what the fitted rows showed.
+
+        It fails if a column has changed by more than the history's own drift explains, if it is
+        old or has too few rows for its dates, or if too many of its rows are flagged.
+
+        Parameters
+        ----------
+        X : data frame or array
+            The batch.
+        max_rate : float or None
+            The share of rows that may be flagged, or touched by any one fault. None allows the
+            flagged rows that the false-alarm rate explains, and no fault.
+        ignore : str or list of str
+            Kinds of finding that do not fail the batch, such as "stale" for a backfill.
+
+        Returns
+        -------
+        BatchReport
+            It is true if the batch passed, and prints as a table of the findings.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> X = load_iris(as_frame=True).data.sample(frac=1, random_state=0)
+        >>> detector = LatticeDetector(random_state=0).fit(X[:110])
+        >>> detector.check(X[110:]).passed
+        True
+        >>> detector.check(X[110:] * [10, 1, 1, 1]).findings[0].kind
+        'unit'
+        """
+        batch = BatchCheck(self, max_rate, ignore)
+        batch.add(batch.judge(X))
+        return batch.report()
+
     def alarm_limit(self, n_rows: int) -> int:
         """Give the most alarms that a clean batch of `n_rows` raises, 999 times in 1,000.
 
@@ -194,7 +231,7 @@ class LatticeDetector(OutlierMixin, Guard):
             if self._alarm.rank
             else self._too_few_rows(),
             *self._describe_columns(),
-            *self._describe_profile(),
+            *(self._profile.describe(self._encoder.columns) if self._profile else [_NO_PROFILE]),
         ]
 
     def _fit(self, X: Rows, y: object, *, reset: bool, groups: ArrayLike | None = None) -> None:
@@ -297,6 +334,8 @@ class LatticeDetector(OutlierMixin, Guard):
     def _check_state(self) -> None:
         super()._check_state()
         self._scorer.check(self._encoder.columns)
+        if self._profile:
+            self._profile.check(self._encoder.columns)
         calibration = self.calibration_
         require((np.diff(calibration) >= 0).all(), "calibration_")
         require(1 <= self.n_independent_ <= len(calibration), "n_independent_")

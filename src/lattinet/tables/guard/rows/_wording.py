@@ -1,7 +1,7 @@
 """Projections and their bounds, in the user's column names and units."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ class JudgedRow(NamedTuple):
 
     number: int
     values: list[float]
-    texts: dict[int, Texts]
+    texts: Mapping[int, Texts]
 
     def fact(self, feature: Feature) -> str:
         """Say "width is 3.2", or "colour is 'red'"."""

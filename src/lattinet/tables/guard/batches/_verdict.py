@@ -1,105 +1,29 @@
-"""What a detector inherits in order to judge whole batches."""
+"""The verdict on a batch: its checks' findings, and its number of flagged rows."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
-from typing import ClassVar, NamedTuple, get_args
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 import numpy as np
 
-from lattinet._base import Value
-from lattinet._base.state import Field
 from lattinet._base.validation import Rows
-from lattinet._text import count, listing
-from lattinet.columns import Encoded, TableModel
-from lattinet.columns.times import ISO, show
+from lattinet._text import count
+from lattinet.columns import Encoded
 from lattinet.errors import InputError
 from lattinet.tables._explanations import Finding
 from lattinet.tables.guard.batches._checks import run_checks
 from lattinet.tables.guard.batches._comparisons import compare
-from lattinet.tables.guard.batches._profile import Profile, block_rows
+from lattinet.tables.guard.batches._profile import block_rows
 from lattinet.tables.guard.batches._report import BatchFinding, BatchReport, Kind
 from lattinet.tables.guard.batches._summary import Summary
 
+if TYPE_CHECKING:
+    from lattinet.tables.guard.rows._model import LatticeDetector
+
 _BLAMED_ROWS = 100  # Enough flagged rows to see whether one column is behind most of them.
-
-
-class Guard(TableModel):
-    """Keeps a profile of the fitted rows. A subclass flags and explains single rows."""
-
-    _state: ClassVar[dict[str, Field]] = {"_profile": Value(Profile, optional=True)}
-
-    false_alarm_rate: float
-    _profile: Profile | None  # None for a detector that was saved before there were profiles.
-
-    def check(
-        self, X: Rows, max_rate: float | None = None, *, ignore: str | Iterable[str] = ()
-    ) -> BatchReport:
-        """Judge a batch as a whole, against what the fitted rows showed.
-
-        It fails if a column has changed by more than the history's own drift explains, if it is
-        old or has too few rows for its dates, or if too many of its rows are flagged.
-
-        Parameters
-        ----------
-        X : data frame or array
-            The batch.
-        max_rate : float or None
-            The share of rows that may be flagged, or touched by any one fault. None allows the
-            flagged rows that the false-alarm rate explains, and no fault.
-        ignore : str or list of str
-            Kinds of finding that do not fail the batch, such as "stale" for a backfill.
-
-        Returns
-        -------
-        BatchReport
-            It is true if the batch passed, and prints as a table of the findings.
-
-        Examples
-        --------
-        >>> from sklearn.datasets import load_iris
-        >>> from lattinet import LatticeDetector
-        >>> X = load_iris(as_frame=True).data.sample(frac=1, random_state=0)
-        >>> detector = LatticeDetector(random_state=0).fit(X[:110])
-        >>> detector.check(X[110:]).passed
-        True
-        >>> detector.check(X[110:] * [10, 1, 1, 1]).findings[0].kind
-        'unit'
-        """
-        batch = BatchCheck(self, max_rate, ignore)
-        batch.add(batch.judge(X))
-        return batch.report()
-
-    def alarm_limit(self, n_rows: int) -> int:
-        raise NotImplementedError
-
-    def _flag(self, encoded: Encoded) -> np.ndarray:
-        raise NotImplementedError
-
-    def _explain_rows(self, encoded: Encoded, rows: np.ndarray) -> list[Finding]:
-        raise NotImplementedError
-
-    def _describe_profile(self) -> list[str]:
-        if (profile := self._profile) is None:
-            return ["It has no profile of its history, so it checks only rows. Fit it again."]
-        names = np.array(self._input_names(), object)
-        kinds = {
-            "move on": names[profile.advancing],
-            "drift": names[profile.trends.columns],
-            "identify rows": [names[each.column] for each in profile.repeats[1:]],
-        }
-        lines = [f"Columns that {k}: {listing(each)}." for k, each in kinds.items() if len(each)]
-        if timeline := profile.timeline:
-            end = show(timeline.times[-1], ISO)
-            lines.append(f"By {names[timeline.clock.date]}, the history ends at {end}.")
-        return lines
-
-    def _check_state(self) -> None:
-        super()._check_state()
-        if self._profile:
-            self._profile.check(self._encoder.columns)
 
 
 class Judged(NamedTuple):
@@ -114,7 +38,10 @@ class BatchCheck:
     """One batch under judgement, which may come a chunk at a time."""
 
     def __init__(
-        self, detector: Guard, max_rate: float | None = None, ignore: str | Iterable[str] = ()
+        self,
+        detector: "LatticeDetector",
+        max_rate: float | None = None,
+        ignore: str | Iterable[str] = (),
     ) -> None:
         if max_rate is not None and not (isinstance(max_rate, Real) and 0 <= max_rate <= 1):
             raise InputError(f"max_rate is {max_rate!r}. It must be from 0 to 1, or None.")
