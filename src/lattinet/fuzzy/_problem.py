@@ -91,10 +91,11 @@ def fires(high: np.ndarray, row: int, counted: np.ndarray) -> bool:
 def outputs(high: np.ndarray, starts: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Give the output at each row, from a state of 0 at the start of each sequence."""
     on, counted = np.empty(len(high), np.bool_), weights >= 0.5
-    for sequence in range(len(starts) - 1):
-        state = False
-        for row in range(starts[sequence], starts[sequence + 1]):
-            state = on[row] = fires(high, row, counted) | (state & counted[-1])
+    for row in range(len(high)):
+        on[row] = fires(high, row, counted)
+    for sequence in range(len(starts) - 1 if counted[-1] else 0):
+        for row in range(starts[sequence] + 1, starts[sequence + 1]):
+            on[row] |= on[row - 1]
     return on
 
 

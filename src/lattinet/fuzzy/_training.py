@@ -135,10 +135,10 @@ def _run_epoch(
                 for j in range(width):
                     pull = high[row, j] & counted[j] if delta else rows[row, j] - 0.5
                     weights[j] = min(max(weights[j] + signed_rate * pull, 0.0), 1.0)
-                    counted[j] = weights[j] >= 0.5
                 if output and (latched if delta else state):
                     weights[width] = max(weights[width] - rate, 0.0)
-                    counted[width] = weights[width] >= 0.5
+                for j in range(width + 1):
+                    counted[j] = weights[j] >= 0.5
                 tally.updates, tally.last_update = tally.updates + 1, step
                 if tally.updates & (tally.stride - 1) == 0:
                     _record(weights, tally, history)
