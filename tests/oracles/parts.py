@@ -113,7 +113,7 @@ def fuzzy_scores(part, sizes, row):
             indicators.append(math.isnan(value) if kind == 3 else value == code)
     plain = np.array([*numbers, *(0.7 * x * x for x in numbers), *indicators]) - part.terms.centres
     terms = np.array([1, *plain, *(0.5 * np.clip(_means(categories, row), -8, 8))])
-    weights = part.premises, part.consequents, part.trend
+    weights = part.premises, part.consequents, part.trends.mean(axis=0)
     return _outputs(*part.units, network(*weights, terms))
 
 

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from lattinet import InputError, LatticeClassifier
 from lattinet._holdout import deal_folds, group_rows
 from lattinet.columns import Encoder
-from lattinet.tables.geometry.projections import project
+from lattinet.tables.geometry.projections import LOG_UNIT
 from lattinet.tables.learners.boxes import BoxEnsemble
 from lattinet.tables.learners.losses import LogLoss
 from lattinet.tables.learners.part import Task
@@ -252,11 +252,11 @@ def test_scores_are_the_mean_of_the_members():
     task = task_of(*noisy(np.random.default_rng(0), 300))
     part = BoxEnsemble.fit(replace(task, weights=1.0 + task.targets), 3)[0]
     placed = part.coordinates.of(task.values)
-    each = [
-        part.member_scores(index, project(placed, member.terms, member.weights))
-        for index, member in enumerate(part.members.each())
-    ]
-    assert part.scores(task.values) == pytest.approx(np.mean(each, axis=0))
+    each = [part.regions.vote(part.voters(np.array([at])), placed, 2)[0] for at in range(3)]
+    for some, n_members in (part, 3), (part.first(2), 2), (part.first(1), 1):
+        some.check(task.features, 2)
+        votes = np.mean(each[:n_members], axis=0) / LOG_UNIT
+        assert some.scores(task.values) == pytest.approx(part.sharpness * votes + part.offsets)
 
 
 def test_tiny_classes_and_repeated_rows():

@@ -12,6 +12,7 @@ from lattinet._kernels.boxes import PROJECTIONS
 from lattinet.columns.scaling import LEVEL, RANKED, SQUASHED, Input, Scaling
 from lattinet.tables.geometry.coordinates import Coordinates
 from lattinet.tables.geometry.projections import (
+    LOG_UNIT,
     MIDDLE,
     TOP,
     by_rows,
@@ -109,7 +110,12 @@ def test_votes(n_rows):
             oracle.vote(levels, oracle.region(levels, forest.nodes, root), *boxes, 4)
             for levels in values.T.tolist()
         ]
-        found = part.member_scores(index, values) / part.sharpness
+        # With one coordinate for each projection, the member meets just these values.
+        terms = np.arange(PROJECTIONS, dtype=np.int32).reshape(1, -1, 1)
+        voter = part.voters(np.array([index]))._replace(
+            terms=terms, weights=np.ones_like(terms, "f4")
+        )
+        found = part.regions.vote(voter, values - MIDDLE, 4)[0] / LOG_UNIT
         assert found == pytest.approx(np.array(expected), abs=1e-4)
 
 

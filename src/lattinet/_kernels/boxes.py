@@ -6,47 +6,60 @@ answers. Arrays are C-contiguous, and nothing here checks an index.
 
 import numpy as np
 
-from lattinet._kernels.emitter import Array, Emitter, Index, Intrinsic, emitted
+from lattinet._kernels.emitter import Array, Emitter, Index, Variable, emitted
 
 PROJECTIONS = 32  # In each member: one 512-bit vector. Model files depend on this.
 TILE = 64  # Rows that meet a box at once, so that each bound is fetched once for two vectors.
+TOP, MIDDLE = 2**15 - 1, 2**14  # The greatest value on a projection, and that of the data's centre.
 
 
-def _nearer(summed: bool) -> Intrinsic:
-    @emitted()
-    def nearer(
-        emit: Emitter,
-        tile: Array,
-        bounds: Array,
-        penalties: Array,
-        box: Index,
-        least: Array,
-        slot: Index,
-    ) -> None:
-        total, fold = None, "sadd.sat" if summed else "smax"
-        # As flat runs, every load is a constant distance from one of two addresses.
-        projections, sides = tile.flat, bounds.at(box).flat
-        for projection in range(PROJECTIONS):
-            values = projections.load(projection * TILE, lanes=TILE)
-            low, high = sides.load(projection), sides.load(PROJECTIONS + projection)
-            if summed:
-                excess = values.call("smax", low) - values.call("smin", high)
-            else:
-                excess = (low - values).call("smax", values - high)
-            total = excess if total is None else total.call(fold, excess)
-        assert total is not None
-        residuals = total.call("sadd.sat", penalties.load(box))
-        least.store(residuals.call("smin", least.load(slot, lanes=TILE)), slot)
+@emitted()
+def project_tile(
+    emit: Emitter,
+    coordinates: Array,
+    start: Index,
+    terms: Array,
+    weights: Array,
+    out: Array,
+    at: Index,
+) -> None:
+    """Write the values of `TILE` rows from `start` on, to the lines of `out` from `at` on.
 
-    return nearer
+    `coordinates` is lines by rows, and `terms` and `weights` are projections by terms.
+    """
+    with emit.loop(0, terms.shape[0]) as projection:
+        total = Variable(emit.constant(MIDDLE + 0.5, np.float32, TILE))
+        with emit.loop(0, terms.shape[1]) as term:
+            weight, line = weights.load(projection, term), terms.load(projection, term).to(np.intp)
+            with emit.when(~weight.equals(0)):
+                total.value += weight * coordinates.load(line, start, lanes=TILE)
+        out.store(total.value.max(0).min(TOP).to(np.int32).to(np.int16), projection, at)
 
 
-# nearer(tile, bounds, penalties, box, least, slot) lowers `least[slot]` to a tile's residuals in
-# a box. The tile is PROJECTIONS by TILE, bounds are boxes by 2 by PROJECTIONS, and no value is
-# negative. A residual is the box's penalty plus the worst excess over its bounds (a max-plus
-# product), or plus the sum of those above zero.
-nearer_by_worst = _nearer(summed=False)
-nearer_by_sum = _nearer(summed=True)
+@emitted()
+def nearer_by_sum(
+    emit: Emitter,
+    tile: Array,
+    bounds: Array,
+    penalties: Array,
+    box: Index,
+    least: Array,
+    slot: Index,
+) -> None:
+    """Lower `least[slot]` to a tile's residuals: a box's penalty plus the excesses over its bounds.
+
+    The tile is PROJECTIONS by TILE, bounds are boxes by 2 by PROJECTIONS, and no value is negative.
+    """
+    # As flat runs, every load is a constant distance from one of two addresses.
+    total, projections, sides = None, tile.flat, bounds.at(box).flat
+    for projection in range(PROJECTIONS):
+        values = projections.load(projection * TILE, lanes=TILE)
+        low, high = sides.load(projection), sides.load(PROJECTIONS + projection)
+        excess = values.call("smax", low) - values.call("smin", high)
+        total = excess if total is None else total.call("sadd.sat", excess)
+    assert total is not None
+    residuals = total.call("sadd.sat", penalties.load(box))
+    least.store(residuals.call("smin", least.load(slot, lanes=TILE)), slot)
 
 
 @emitted()

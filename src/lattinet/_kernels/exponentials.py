@@ -6,13 +6,19 @@ from lattinet._kernels.compile import inner
 
 _ONE = np.float32(1)
 # e^-30 is nothing beside 1 in float32, and its powers stay clear of the slow subnormal numbers.
-_LEAST_EXPONENT = np.float32(-30)
+LEAST_EXPONENT = np.float32(-30)
 
 
 @inner
 def exp_negative(x: np.float32) -> np.float32:
-    """e^x for x <= 0, to about 1e-5, as (e^(x/64))^64. The library's exp would not vectorise."""
-    t = max(x, _LEAST_EXPONENT) * np.float32(1 / 64)
+    """e^x for x <= 0, to about 1e-5. The library's exp would not vectorise."""
+    return exp_unclipped(max(x, LEAST_EXPONENT))
+
+
+@inner
+def exp_unclipped(x: np.float32) -> np.float32:
+    """e^x from `LEAST_EXPONENT` to 0, as (e^(x/64))^64. Emitted code calls it too."""
+    t = x * np.float32(1 / 64)
     power = np.float32(1 / 6) + t * (np.float32(1 / 24) + t * np.float32(1 / 120))
     power = _ONE + t * (_ONE + t * (np.float32(1 / 2) + t * power))
     for _ in range(6):

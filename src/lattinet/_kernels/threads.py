@@ -104,6 +104,15 @@ def run(task: Callable[[Part], Result], parts: Sequence[Part], n_jobs: int | Non
     return results
 
 
+def run_rows(
+    task: Callable[[slice], Result], n_rows: int, row_work: float, n_jobs: int | None, most: int
+) -> list[Result]:
+    """`run` on `batches` of rows. A few rows go straight to the task, since one must be quick."""
+    if n_rows <= most and n_rows * row_work < 2 * _LEAST_WORK:
+        return [task(slice(0, n_rows))] if n_rows else []
+    return run(task, batches(n_rows, n_rows * row_work, n_jobs, most), n_jobs)
+
+
 def run_with_progress(
     label: str, task: Callable[[slice], Result], blocks: Sequence[slice], n_jobs: int | None
 ) -> list[Result]:

@@ -1,5 +1,6 @@
 """The vector registers of the processor that Numba compiles for."""
 
+import ctypes
 import math
 
 import numpy as np
@@ -8,9 +9,9 @@ from numba import config
 from numba.core.codegen import get_host_cpu_features
 from numpy.typing import DTypeLike
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-VECTOR_BYTES = 64 if "+avx512bw" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
-VECTOR_REGISTERS = 32 if VECTOR_BYTES == 64 or "+neon" in _FEATURES else 16
+FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+VECTOR_BYTES = 64 if "+avx512bw" in FEATURES else 32 if "+avx2" in FEATURES else 16
+VECTOR_REGISTERS = 32 if VECTOR_BYTES == 64 or "+neon" in FEATURES else 16
 # Zen 5 adds and compares on the same two pipes, and leaves its two multipliers idle meanwhile.
 ADDS_ON_MULTIPLIERS = (
     VECTOR_BYTES == 64 and (config.CPU_NAME or binding.get_host_cpu_name()) == "znver5"
@@ -22,5 +23,5 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -raw.__array_interface__["data"][0] % _CACHE_LINE
-    return raw[start : start + size].view(dtype).reshape(shape)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % _CACHE_LINE
+    return np.ndarray(shape, dtype, raw, start)

@@ -31,7 +31,7 @@ class Moments(NamedTuple):
     def of(cls, rows: np.ndarray, weights: np.ndarray | None = None) -> "Moments":
         """Measure rows of any magnitude, without their gaps. A constant's deviation is 0."""
         weights = np.ones(len(rows)) if weights is None else weights
-        return cls(*_measure(_contiguous(rows), _contiguous(weights)))
+        return cls(*_measure(contiguous(rows), contiguous(weights)))
 
     def joined(self, other: "Moments") -> "Moments":
         """The moments of both sets of rows together."""
@@ -145,7 +145,7 @@ class Scaling(NamedTuple):
         shape, size = (len(self.kinds), len(values)), np.dtype(dtype).itemsize
         ensure_room("The scaled table", *shape, "Use fewer rows or columns.", size)
         out = np.empty(shape, dtype)
-        _scale(_contiguous(values), self, float(limit), gap, level_gap, out)
+        _scale(contiguous(values), self, float(limit), gap, level_gap, out)
         return out
 
     def check(self, n_levels: Sequence[int]) -> None:
@@ -165,9 +165,10 @@ class Scaling(NamedTuple):
         raise InputError("the scaling of the columns holds an impossible value")
 
 
-def _contiguous(array: np.ndarray) -> np.ndarray:
+def contiguous(array: np.ndarray) -> np.ndarray:
     """Another layout, or a read-only array, would cost a loop a second compilation."""
-    return np.require(array, np.float64, ["C", "W"])
+    is_ready = array.dtype == np.float64 and array.flags.carray
+    return array if is_ready else np.array(array, np.float64, order="C")
 
 
 @compiled

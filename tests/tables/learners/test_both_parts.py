@@ -49,7 +49,9 @@ def test_contributions_add_up(kind, n_classes):
     if kind is Rules:
         total = part.baseline + part.contributions(rows).sum(axis=1)
     else:
-        total = part.scores(references).mean(axis=0) + part.contributions(rows, references).sum(1)
+        total = part.scores(references).mean(axis=0) + part.contributions(
+            rows, part.firing(references)
+        ).sum(axis=1)
     np.testing.assert_allclose(total, part.scores(rows), atol=2e-3)
 
 
@@ -64,6 +66,15 @@ def test_nothing_depends_on_the_threads_or_the_batch(kind, n_classes):
     many = np.tile(task.values, (4, 1))
     assert (part.scores(many, 3) == np.tile(part.scores(task.values, 1), (4, 1))).all()
     assert (part.scores(task.values[7:8]) == part.scores(task.values)[7]).all()
+
+
+@both
+def test_the_first_models_are_a_sound_part_and_scatter_about_the_mean_of_all(kind):
+    task, part, _ = fitted(kind, 0)
+    scores = [reloaded(part.first(n), task).scores(task.values) for n in (1, 2, 3, 4)]
+    scatters = [np.std(each - part.scores(task.values)) / task.targets.std() for each in scores]
+    assert 0.3 > scatters[0] > scatters[1] > scatters[2] > 1e-3
+    assert scatters[3] < 1e-6
 
 
 @both

@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 from lattinet.tables.learners.trees import FULL, QUICK, Effort, Rules, _boosting
+from lattinet.tables.learners.trees._binning import find_bins, searchable
 from lattinet.tables.learners.trees._shapley import shapley_values
+from lattinet.tables.learners.trees._tables import Batch, Tables, add_tables
+from lattinet.tables.learners.trees._trees import Trees
 from tests.oracles import parts as oracle
 from tests.tables.learners.tasks import mixed, task_of
 
@@ -31,6 +34,31 @@ def test_each_level_takes_the_best_cut_and_each_leaf_a_newton_step(rng, monkeypa
         leaves += inside << level
     steps = np.bincount(leaves, residuals, 32) / (np.bincount(leaves, minlength=32) + ridge)
     np.testing.assert_allclose(part.values[0, :32], 0.3 * steps, atol=1e-5)
+
+
+def test_trees_of_every_depth_over_many_chunks_of_rows(rng):
+    depths, n_rows = rng.permutation(np.arange(18) % 9).astype(np.uint8), 2112
+    lows, highs = rng.integers([[[0]], [[100]]], [[[130]], [[256]]], (2, 18, 8)).astype(np.uint8)
+    trees = Trees(depths, rng.integers(5, size=(18, 8), dtype=np.int32), lows, highs)
+    bins, batches = rng.integers(256, size=(6, n_rows), dtype=np.uint8), []
+    expected, found = np.zeros((2, 3, n_rows), np.float32)
+    for at, depth in enumerate(depths.tolist()):
+        values, slots = rng.standard_normal((2, 1 << depth), np.float32), rng.permutation(3)[:2]
+        batches.append(Batch(Trees(*(each[[at]] for each in trees)), values[None], slots[None]))
+        asked = bins[trees.inputs[at]].T
+        leaves = ((lows[at] <= asked) & (asked <= highs[at]))[:, :depth] @ 2 ** np.arange(depth)
+        expected[slots] += values[:, leaves]
+    add_tables(Tables.of(batches, np.arange(5)), bins, found)
+    assert (found == expected).all()
+
+
+@pytest.mark.parametrize("n_edges", [0, 1, 15, 16, 17, 254])
+def test_a_bin_counts_the_edges_below_a_value(rng, n_edges):
+    edges = np.sort(rng.normal(size=n_edges))
+    values = np.concatenate([edges, np.nextafter(edges, np.inf), [-np.inf, np.inf, np.nan]])
+    bins = np.empty(len(values), np.uint8)
+    find_bins(values, searchable(edges, np.array([n_edges]))[0], np.uint8(7), bins)
+    assert bins.tolist() == [*(1 + (edges < values[:-1, None]).sum(axis=1)), 7]
 
 
 @pytest.mark.parametrize("depth", [1, 2, 4])

@@ -12,6 +12,9 @@ from lattinet.tables.learners.units import Units
 # Pulls toward equal weights, and toward a sum of 1, in nats for a squared distance of 1. They
 # matter on small tables. The second is weak, so that clean classes get sharp probabilities.
 _TO_EQUAL, _TO_ONE = 5.0, 1.0
+# Answering is the faster for every part or model less, which is worth this fraction of the loss.
+NEGLIGIBLE = 4e-4
+_LIGHT = 0.15  # Of the weights. A heavier part is seldom needless, and trying takes time.
 _MOST_ENTRIES = 400_000  # Of rows by outputs, which are plenty for a few weights.
 
 
@@ -24,7 +27,10 @@ class Blend(NamedTuple):
 
     @classmethod
     def fit(cls, task: Task, held_out: Sequence[np.ndarray]) -> Self:
-        """Find the non-negative weights of least loss, on the rows that every part scored."""
+        """Find the non-negative weights of least loss, on the rows that every part scored.
+
+        A part that gains next to nothing gets no weight.
+        """
         units, equal = Units.of(task), np.full(len(held_out), 1 / len(held_out))
         scored = np.logical_and.reduce([~np.isnan(scores).any(axis=1) for scores in held_out])
         rows, weights = _thin(task, np.flatnonzero(scored))
@@ -46,7 +52,7 @@ class Blend(NamedTuple):
         # A number's noise is unknown, so its likelihood goes by the log of the loss. For squared
         # errors the factor on that is half the rows, and for rare claims it is far less.
         first = blended(equal)[0]
-        noise = (weights * loss.residuals(first, targets) ** 2).sum() + 1e-300
+        noise = (weights * loss.residuals(first, targets) ** 2).sum() + 4e-400
         factor = (weights * loss.of(first, targets)).sum() / noise
         factor *= (weights * loss.curvatures(first)).sum()
 
@@ -63,8 +69,19 @@ class Blend(NamedTuple):
             pulls = 2 * (_TO_EQUAL * away + _TO_ONE * excess)
             return total, np.einsum("pkr,kr->p", changes, slopes) + pulls
 
-        bounds = [(0, None)] * len(equal)
-        found = minimize(objective, equal, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
+        def best(start: np.ndarray) -> tuple[np.ndarray, float]:
+            """The weights, of which those that `start` at 0 stay there, and their loss."""
+            bounds = [(0, None if each else 0) for each in start]
+            trial = minimize(
+                objective, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7
+            ).x
+            return trial, (weights * loss.of(blended(trial)[0], targets)).sum()
+
+        found, least = best(equal)
+        for part in np.argsort(found):
+            if 0 < found[part] < _LIGHT * found.sum():
+                trial, total = best(found * (np.arange(len(found)) != part))
+                found = trial if total <= least * (1 + NEGLIGIBLE) else found
         return cls(found, units.offsets * (1 - found.sum()) + units.scale * blended(found)[1])
 
     def scores(self, scores: Sequence[np.ndarray]) -> np.ndarray:

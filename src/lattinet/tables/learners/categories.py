@@ -148,7 +148,20 @@ class Levels:
 
     def row_means(self, values: np.ndarray, without: int = -1) -> np.ndarray:
         """All the means of `averaged` by new rows."""
-        out = np.empty((len(self.averaged), self.n_means, len(values)), np.float32)
-        for feature, means in zip(self.averaged, out, strict=True):
-            means[:] = self.means(feature, without)[:, slots_of(values[:, feature])]
-        return out.reshape(-1, len(values))
+        if not self.averaged:
+            return np.empty((0, len(values)), np.float32)
+        if without not in self._mean_tables:
+            self._mean_tables[without] = self._mean_table(without)
+        features, starts, table = self._mean_tables[without]
+        slots = slots_of(values.T[features])
+        return table.take(starts + slots[:, None]).reshape(-1, len(values))
+
+    @cached_property
+    def _mean_tables(self) -> dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        return {}
+
+    def _mean_table(self, without: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The features, where each of their means starts in a table, and the table."""
+        lines = [line for feature in self.averaged for line in self.means(feature, without)]
+        starts = np.cumsum([0, *map(len, lines[:-1])]).reshape(-1, self.n_means, 1)
+        return np.array(self.averaged), starts, np.concatenate(lines, dtype=np.float32)

@@ -1,11 +1,10 @@
 """Dividing each part's scores among the features."""
 
-from typing import NamedTuple
-
 import numpy as np
+from scipy import sparse
 
-from lattinet._kernels.threads import batches, run
-from lattinet.tables.geometry.projections import project
+from lattinet._kernels.threads import run_rows
+from lattinet.tables.geometry.projections import LOG_UNIT
 from lattinet.tables.learners.boxes import BoxEnsemble
 from lattinet.tables.learners.fuzzy import Fuzzy
 from lattinet.tables.learners.trees import Rules
@@ -15,7 +14,7 @@ from lattinet.tables.predict._marginals import reference_rows
 # The sampling error of a contribution falls as the root of these, and the time grows with them.
 _LEAST_PATHS, _REFERENCES = 48, 32
 _REFERENCE_OUTPUTS = 192  # Each reference costs a pass for each class, so many classes get fewer.
-_BLOCK_ENTRIES = 2**19  # Of one path's mixed rows, which then stay in cache.
+_BLOCK_ENTRIES = 2**19  # Of the paths' mixed rows, which then stay in cache.
 _ROW_WORK = 100_000
 
 
@@ -40,25 +39,12 @@ class _FuzzyAttribution:
 
     def __init__(self, fuzzy: Fuzzy, quantiles: np.ndarray) -> None:
         n_references = min(max(_REFERENCE_OUTPUTS // len(fuzzy.units.offsets), 8), _REFERENCES)
-        self.fuzzy, self.references = fuzzy, reference_rows(quantiles, n_references)
-        self.baseline = fuzzy.scores(self.references).mean(axis=0)
+        rows = reference_rows(quantiles, n_references)
+        self.fuzzy, self.references = fuzzy, fuzzy.firing(rows)
+        self.baseline = fuzzy.scores(rows).mean(axis=0)
 
     def contributions(self, values: np.ndarray, n_jobs: int | None) -> np.ndarray:
         return self.fuzzy.contributions(values, self.references, n_jobs)
-
-
-class _Path(NamedTuple):
-    """One `member`'s way from a `start` to any row, taking the row's `features` one at a time.
-
-    The member reads the coordinates `used`, which its `terms` index. `taken` is those by steps.
-    """
-
-    member: int
-    used: np.ndarray
-    terms: np.ndarray
-    features: np.ndarray
-    taken: np.ndarray
-    start: np.ndarray
 
 
 class _BoxAttribution:
@@ -69,45 +55,53 @@ class _BoxAttribution:
     """
 
     def __init__(self, boxes: BoxEnsemble, quantiles: np.ndarray) -> None:
-        n_members = len(boxes.members.terms)
+        n_members, owners = len(boxes.members.terms), boxes.coordinates.scaling.columns
         n_paths = n_members * -(-_LEAST_PATHS // n_members)
-        starts = boxes.coordinates.of(reference_rows(quantiles, n_paths))
+        voters = boxes.voters(np.arange(n_paths) % n_members)._replace(lines=np.arange(n_paths))
         turns = np.random.RandomState(1).random_sample((n_paths, len(quantiles)))
         turns[1::2] = -turns[:-1:2]  # An order and its reverse split a joint effect evenly.
-        paths = []
-        for index, turn in enumerate(turns):
-            member = index % n_members
-            terms, weights = boxes.members.terms[member], boxes.members.weights[member]
+        # A path has a line for each coordinate that it reads, and a step for each feature.
+        lines: list[tuple[int, int, int]] = []
+        steps = []
+        for path, (terms, weights) in enumerate(zip(voters.terms, voters.weights, strict=True)):
             used = np.unique(terms[weights != 0])
-            owners = boxes.coordinates.scaling.columns[used]
-            features = np.unique(owners)
-            features = features[np.argsort(turn[features], kind="stable")]
-            taken = turn[owners, None] <= np.append(-np.inf, turn[features])
-            terms = np.where(weights != 0, np.searchsorted(used, terms), 0).astype(terms.dtype)
-            paths.append(_Path(member, used, terms, features, taken, starts[used, index]))
-        self.boxes, self.paths = boxes, paths
-        self.baseline = np.mean([self._scores(each, each.start[:, None])[0] for each in paths], 0)
+            terms[:] = np.where(weights != 0, len(lines) + np.searchsorted(used, terms), 0)
+            features = sorted(set(owners[used].tolist()), key=turns[path].__getitem__)
+            lines += [(path, at, features.index(owners[at])) for at in used.tolist()]
+            steps += [(path, step, feature) for step, feature in enumerate(features)]
+        paths, self.used, turn = np.array(lines).T
+        self.boxes, self.voters, self.n_places = boxes, voters, turn.max() + 2
+        starts = boxes.coordinates.of(reference_rows(quantiles, n_paths))
+        self.starts = starts[self.used, paths, None]
+        # Each line's value at each place on its path, among the rows' coordinates and the starts.
+        own = len(owners) + np.arange(len(paths))[:, None]
+        self.sources = np.where(np.arange(self.n_places) > turn[:, None], self.used[:, None], own)
+        paths, step, features = np.array(steps).T
+        shape, places = (len(quantiles), n_paths * self.n_places), paths * self.n_places + step
+        before, after = (
+            sparse.csr_array((np.ones_like(step), (features, places + each)), shape)
+            for each in (0, 1)
+        )
+        self.differences, self.unit = after - before, boxes.sharpness / LOG_UNIT / n_paths
+        first = boxes.regions.vote(voters, self.starts, len(boxes.offsets))
+        self.baseline = self.unit * first.sum(axis=(0, 1)) + boxes.offsets
 
     def contributions(self, values: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        most = _BLOCK_ENTRIES // max(path.taken.size for path in self.paths) + 1
-        blocks = batches(len(values), _ROW_WORK * len(values), n_jobs, most)
-        return np.concatenate(run(lambda rows: self._walk(values[rows]), blocks, n_jobs))
+        total = np.empty((*values.shape, len(self.baseline)))
 
-    def _walk(self, values: np.ndarray) -> np.ndarray:
-        coordinates = self.boxes.coordinates.of(values)
-        total = np.zeros((values.shape[1], len(values), len(self.boxes.offsets)))
-        for path in self.paths:
-            mixed = np.where(
-                path.taken[..., None], coordinates[path.used, None], path.start[:, None, None]
-            )
-            scores = self._scores(path, mixed.reshape(len(mixed), -1))
-            total[path.features] += np.diff(scores.reshape(-1, *total.shape[1:]), axis=0)
-        return total.transpose(1, 0, 2) / len(self.paths)
+        def fill(rows: slice) -> None:
+            total[rows] = self._walk(self.boxes.coordinates.of(values[rows]))
 
-    def _scores(self, path: _Path, coordinates: np.ndarray) -> np.ndarray:
-        weights = self.boxes.members.weights[path.member]
-        projected = project(np.ascontiguousarray(coordinates), path.terms, weights)
-        return self.boxes.member_scores(path.member, projected)
+        run_rows(fill, len(values), _ROW_WORK, n_jobs, _BLOCK_ENTRIES // self.sources.size + 1)
+        return total
+
+    def _walk(self, coordinates: np.ndarray) -> np.ndarray:
+        n_rows, n_classes = coordinates.shape[1], len(self.baseline)
+        known = np.concatenate([coordinates, self.starts.repeat(n_rows, axis=1)])
+        mixed = known.take(self.sources, axis=0).reshape(len(self.sources), -1)
+        votes = self.boxes.regions.vote(self.voters, mixed, n_classes)
+        changes = self.differences @ votes.reshape(-1, n_rows * n_classes)
+        return self.unit * changes.reshape(-1, n_rows, n_classes).swapaxes(0, 1)
 
 
 def _attribution(

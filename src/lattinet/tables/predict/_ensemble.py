@@ -12,6 +12,7 @@ from lattinet.tables.learners.blend import Blend
 from lattinet.tables.learners.boxes import BoxEnsemble
 from lattinet.tables.learners.fuzzy import Fuzzy
 from lattinet.tables.learners.part import Task
+from lattinet.tables.learners.thinning import thinned
 from lattinet.tables.learners.trees import Rules
 
 AnyPart = BoxEnsemble | Rules | Fuzzy
@@ -37,12 +38,14 @@ class Ensemble:
         """Take parts with their held-out scores, and give the same of their blend."""
         held_out = [scores for _, scores in fitted]
         blend = Blend.fit(task, held_out)
-        return cls([part for part, _ in fitted], *blend), blend.scores(held_out)
+        scores = blend.scores(held_out)
+        parts = thinned(task, [part for part, _ in fitted], blend.weights, scores)
+        return cls(parts, *blend), scores
 
     def scores(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         """Give rows by outputs."""
-        total = np.tile(self.offsets, (len(values), 1))
-        for part, weight in zip(self.parts, self.weights, strict=True):
+        total = self.offsets[None].repeat(len(values), axis=0)
+        for part, weight in zip(self.parts, self.weights.tolist(), strict=True):
             if weight and len(values):
                 total += weight * part.scores(values, n_jobs)
         return total

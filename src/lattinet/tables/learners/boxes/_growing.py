@@ -30,7 +30,9 @@ SAMPLE_ROWS = 8192  # Enough to rank the coordinates, and to aim the projections
 _CLASS_ROWS = 64  # The sample is topped up to this many rows of each class, where they exist.
 _SCALING_ROWS = 512  # These give a projection's standard deviation to a few percent.
 _THINNEST = 0.05  # A projection whose terms cancel further than this is mostly rounding.
-_REGION_ROWS = 2048  # Smaller regions are faster, and hide more of a row's near boxes from it.
+# A region has the rows of this many leaves, within these bounds. Smaller regions are faster, and
+# hide more of a row's near boxes from it.
+_REGION_LEAVES, _REGION_ROWS = 32, (512, 2048)
 _WIDTH_PENALTY = 0.1  # Of a box's mean width, so that the tighter of two that hold a row wins.
 _MINORITY_PENALTY = 0.2  # In standard deviations, for a class outnumbered in a mixed leaf.
 _LEAST_RELEVANCE = 0.02  # Of the mean. A coordinate that the rough trees missed keeps a chance.
@@ -76,7 +78,9 @@ def grow_members(
         weights = _standardised(sample, farthest, terms[member], directions[member])
         values = by_rows(project(coordinates, terms[member], weights), rows)
         leaf_rows, turns = max(1, len(rows) // most_boxes), _turns(draws, member)
-        tree = split(Sample(values, labels[rows], rows), worth, leaf_rows, _REGION_ROWS, turns)
+        fewest, most = _REGION_ROWS
+        region_rows = min(max(_REGION_LEAVES * leaf_rows, fewest), most)
+        tree = split(Sample(values, labels[rows], rows), worth, leaf_rows, region_rows, turns)
 
         emphasis = _emphasis(tree.gains, tree.reaches, len(rows))
         weights = (weights * emphasis[:, None]).astype(np.float32)

@@ -2,7 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -10,24 +12,25 @@ from lattinet._base.state import Array, require, within
 from lattinet._holdout import deal_folds
 from lattinet._kernels.boxes import PROJECTIONS
 from lattinet._kernels.budget import ensure_room
-from lattinet._kernels.threads import run, spans
+from lattinet._kernels.threads import run, run_rows, spans
 from lattinet._text import count
 from lattinet.columns import Feature
 from lattinet.tables.geometry.choosing import choose_coordinates
 from lattinet.tables.geometry.coordinates import Coordinates
-from lattinet.tables.geometry.members import Members, by_blocks
-from lattinet.tables.geometry.projections import LOG_UNIT, LOGS, project
+from lattinet.tables.geometry.members import Members
+from lattinet.tables.geometry.projections import LOG_UNIT
 from lattinet.tables.learners.boxes._growing import SAMPLE_ROWS, Forest, grow_members
 from lattinet.tables.learners.boxes._means import TargetMeans
-from lattinet.tables.learners.boxes._splitting import REGION
-from lattinet.tables.learners.boxes._voting import vote
+from lattinet.tables.learners.boxes._splitting import REGION, Nodes
+from lattinet.tables.learners.boxes._voting import Regions, Voters
 from lattinet.tables.learners.part import Task
 
 # Each member leaves out one fold, in turn. A box remembers only rows that it has seen, so the
 # cells deal the task's groups into more folds than other parts do.
 _FOLDS = 12
 _CALIBRATION_ROWS = 256  # From each fold. Plenty for one number.
-_BLOCK_ROWS = 8128  # Whole tiles. A power of two would make rows collide in the cache.
+_BLOCK_ROWS = 1984  # Whole tiles. A power of two would make rows collide in the cache.
+_MEMBER_WORK = 100  # About the scalar operations' worth of time that a member spends on a row.
 _SHARPNESSES = np.geomspace(1 / 16, 16, 65)  # From labels that are noise to ones that are certain.
 _USUAL_SHARPNESS = 3.0
 # The quantile of a class's weights from which a row is always kept. Were it the greatest, one
@@ -36,7 +39,8 @@ _FULL_WEIGHT = 0.9
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread evenly over 0 to 1, however many are taken.
 
 
-class BoxEnsemble(NamedTuple):
+@dataclass(frozen=True)
+class BoxEnsemble:
     """Members that each cut the rows into boxes of one class, and vote for the nearest.
 
     A row's residual for a class is the max-plus product ::
@@ -85,34 +89,65 @@ class BoxEnsemble(NamedTuple):
         ]
         votes = np.full((len(values), task.n_classes), np.nan)
 
+        _ = part.regions  # Laid out once, before the threads need it.
+
         def score(fold: int) -> None:
             fresh = means.without(fold, coordinates) if means else coordinates
+            voters = part.voters(np.arange(fold, n_members, _FOLDS))
             rows = held[fold][: None if score_all else _CALIBRATION_ROWS]
             for block in spans(len(rows), _BLOCK_ROWS):
-                placed = fresh.of(values[rows[block]])
-                votes[rows[block]] = part._votes(placed, range(fold, n_members, _FOLDS))
+                votes[rows[block]] = part._votes(voters, fresh.of(values[rows[block]]))
 
-        run(score, range(len(held)), task.n_jobs if len(values) > _BLOCK_ROWS else 1)
+        run(score, range(len(held)), task.n_jobs if len(values) > 4 * _BLOCK_ROWS else 1)
         rows = np.concatenate([each[:_CALIBRATION_ROWS] for each in held])
         sharpness = _sharpness(votes[rows], offsets, task.targets[rows], task.unit_weights()[rows])
         votes *= sharpness
         votes += offsets
-        return part._replace(sharpness=sharpness), votes
+        return replace(part, sharpness=sharpness), votes
 
     def scores(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         """Give rows by classes: the logits."""
+        votes = np.empty((len(values), len(self.offsets)))
 
-        def logits(rows: slice) -> np.ndarray:
-            votes = self._votes(self.coordinates.of(values[rows]), range(len(self.members.terms)))
-            return self.sharpness * votes + self.offsets
+        def fill(rows: slice) -> None:
+            votes[rows] = self._votes(self._everyone, self.coordinates.of(values[rows]))
 
-        return np.concatenate(by_blocks("Voting", logits, len(values), _BLOCK_ROWS, n_jobs))
+        run_rows(fill, len(values), _MEMBER_WORK * self.n_models, n_jobs, _BLOCK_ROWS)
+        return self.sharpness * votes + self.offsets
 
-    def member_scores(self, member: int, projection_values: np.ndarray) -> np.ndarray:
-        """Give one member's logits from its values, projections by rows. `scores` is their mean."""
-        totals = np.zeros((projection_values.shape[1], len(self.offsets)), np.int64)
-        vote(projection_values, self.members, self.forest, member, LOGS, totals)
-        return self.sharpness / LOG_UNIT * totals + self.offsets
+    @property
+    def n_models(self) -> int:
+        return len(self.forest.roots)
+
+    def first(self, n_models: int) -> Self:
+        """Only the first members, which must be fewer than all."""
+        members, forest, kept = self.members, self.forest, slice(n_models)
+        boxes, nodes = slice(members.stops[n_models - 1]), slice(forest.roots[n_models])
+        return replace(
+            self,
+            members=Members(
+                *(each[kept].copy() for each in members[:3]),
+                *(each[boxes].copy() for each in members[3:]),
+            ),
+            forest=Forest(
+                forest.roots[kept].copy(),
+                Nodes(*(each[nodes].copy() for each in forest.nodes)),
+                *(each[boxes].copy() for each in forest[2:]),
+            ),
+        )
+
+    def voters(self, among: np.ndarray) -> Voters:
+        """Some of the members, whose votes are added together."""
+        members, lines = self.members, np.zeros(len(among), np.intp)
+        return Voters(self.forest.roots[among], members.terms[among], members.weights[among], lines)
+
+    @cached_property
+    def regions(self) -> Regions:
+        return Regions.of(self.members, self.forest)
+
+    @cached_property
+    def _everyone(self) -> Voters:
+        return self.voters(np.arange(self.n_models))
 
     def describe(self) -> str:
         members, boxes = len(self.members.terms), len(self.members.bounds)
@@ -139,13 +174,10 @@ class BoxEnsemble(NamedTuple):
         sound = np.where(nodes.projections == REGION, is_region, is_fork).all()
         require(sound and within(nodes.projections, REGION, PROJECTIONS), "cells_forest_nodes_")
 
-    def _votes(self, placed: np.ndarray, among: range) -> np.ndarray:
-        """Give rows by classes: the mean vote of some members, on coordinates by rows."""
-        totals = np.zeros((placed.shape[1], len(self.offsets)), np.int64)
-        for member in among:
-            values = project(placed, self.members.terms[member], self.members.weights[member])
-            vote(values, self.members, self.forest, member, LOGS, totals)
-        return totals / (LOG_UNIT * len(among))
+    def _votes(self, voters: Voters, placed: np.ndarray) -> np.ndarray:
+        """Give rows by classes: the mean vote, on coordinates by rows."""
+        totals = self.regions.vote(voters, placed, len(self.offsets))
+        return totals[0] / (LOG_UNIT * len(voters.roots))
 
 
 def _resampling(task: Task) -> tuple[np.ndarray, np.ndarray]:

@@ -1,64 +1,77 @@
 """The fuzzy rules as a part."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
+from scipy import sparse
 
 from lattinet._base.state import Array, require, take
 from lattinet._kernels import threads
 from lattinet._kernels.lanes import WIDTH
+from lattinet._kernels.systems import SYSTEM_SIZE
 from lattinet.columns import Feature
 from lattinet.columns.scaling import SQUASHED, Input, Scaling
-from lattinet.fuzzy.takagi_sugeno.passes import new_batch
+from lattinet.fuzzy.takagi_sugeno.products import ROW_MULTIPLE
 from lattinet.tables.learners.categories import Levels, count_slots, mean_terms
-from lattinet.tables.learners.fuzzy._adam import Systems, evaluate
-from lattinet.tables.learners.fuzzy._contributions import term_contributions
-from lattinet.tables.learners.fuzzy._learning import SYSTEM_SIZE, learn_networks
+from lattinet.tables.learners.fuzzy._adam import Systems
+from lattinet.tables.learners.fuzzy._contributions import Firing, term_contributions
+from lattinet.tables.learners.fuzzy._learning import learn_networks
+from lattinet.tables.learners.fuzzy._scoring import evaluate
 from lattinet.tables.learners.fuzzy._terms import Terms, indicator
 from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.units import Units, learned_width
 
-_BLOCK_ENTRIES = 2**19  # Rows by terms at once, which stay in the cache.
-_BATCH_ROWS, _EXPLAINED_ROWS = 64, 256
+_BLOCK_ENTRIES = 2**17  # Rows by terms at once, which stay in the cache.
+_EXPLAINED_ROWS = 256
+_PAIRED_ROWS = 5  # So many rows, each beside every reference, stay in the cache too.
 
 
 @dataclass(frozen=True)
 class Fuzzy:
     """A sum of small zero-order Takagi-Sugeno systems, which every fold's model adds to.
 
-    Each has `system_size` rules with Gaussian sets, and answers with the mean of their consequents
-    weighted by their firing strengths. One linear trend is added to them all.
+    Each has eight rules with Gaussian sets, and answers with the mean of their consequents
+    weighted by their firing strengths. The mean of the models' linear `trends` is added to them.
     """
 
     units: Units
     terms: Terms
     premises: Annotated[np.ndarray, Array("float32", ("systems", "rules", "terms"))]
     consequents: Annotated[np.ndarray, Array("float32", ("learned", "systems", "rules"))]
-    trend: Annotated[np.ndarray, Array("float32", ("learned", "terms"))]
+    trends: Annotated[np.ndarray, Array("float32", ("fuzzy models", "learned", "terms"))]
 
     @classmethod
-    def of(cls, units: Units, terms: Terms, network: Systems) -> Self:
-        premises, consequents, trend, _ = network
+    def of(cls, units: Units, terms: Terms, networks: Sequence[Systems]) -> Self:
+        """The mean of some models."""
+        premises, consequents, trends, _ = zip(*networks, strict=True)
         return cls(
             units,
             terms,
-            premises.reshape(-1, SYSTEM_SIZE, premises.shape[1]),
-            consequents.reshape(len(trend), -1, SYSTEM_SIZE),
-            trend,
+            np.vstack(premises).reshape(-1, SYSTEM_SIZE, 1 + len(terms.features)),
+            np.hstack(consequents).reshape(len(trends[0]), -1, SYSTEM_SIZE) / len(networks),
+            np.array(trends),
+        )
+
+    @property
+    def n_models(self) -> int:
+        return len(self.trends)
+
+    def first(self, n_models: int) -> Self:
+        """The mean of only the first models."""
+        kept = slice(len(self.premises) * n_models // self.n_models)
+        return replace(
+            self,
+            premises=self.premises[kept].copy(),
+            consequents=self.consequents[:, kept] * np.float32(self.n_models / n_models),
+            trends=self.trends[:n_models].copy(),
         )
 
     @cached_property
-    def network(self) -> Systems:
-        premises = self.premises.reshape(-1, self.premises.shape[2])
-        consequents = self.consequents.reshape(len(self.trend), -1)
-        return Systems(premises, consequents, self.trend, np.zeros_like(self.trend[:1]))
-
-    @property
-    def system_size(self) -> int:
-        return self.premises.shape[1]
+    def trend(self) -> np.ndarray:
+        return self.trends.mean(axis=0)
 
     @classmethod
     def fit(cls, task: Task) -> tuple[Self, np.ndarray]:
@@ -71,17 +84,14 @@ class Fuzzy:
         held_out = np.full((len(task.targets), task.n_outputs), np.nan)
 
         def score(fold: int) -> None:
-            model, held = cls.of(units, terms, networks[fold]), task.split(fold)[1]
-            for rows in model._blocks(len(held), 1):
+            model, held = cls.of(units, terms, [networks[fold]]), task.split(fold)[1]
+            for rows in threads.spans(len(held), model._block_rows):
                 values = task.values[held[rows]]
-                lines = terms.join(terms.plain(values), levels.row_means(values, fold))
+                lines = terms.with_means(values, levels.row_means(values, fold))
                 held_out[held[rows]] = model._evaluate(lines)
 
         threads.run(score, range(task.n_folds), task.n_jobs)
-        premises, consequents, trends, scales = zip(*networks, strict=True)
-        joined = np.vstack(premises), np.hstack(consequents) / len(networks)
-        network = Systems(*joined, np.mean(trends, axis=0), scales[0])
-        return cls.of(units, terms, network), held_out
+        return cls.of(units, terms, networks), held_out
 
     def scores(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         """Score encoded rows."""
@@ -90,36 +100,51 @@ class Fuzzy:
         def fill(rows: slice) -> None:
             scores[rows] = self._evaluate(self.terms.of(values[rows]))
 
-        threads.run(fill, self._blocks(len(values), n_jobs), n_jobs)
+        threads.run_rows(fill, len(values), self.premises.size / WIDTH, n_jobs, self._block_rows)
         return scores
 
     def _evaluate(self, terms: np.ndarray) -> np.ndarray:
-        learned = np.empty((len(self.network.trend), terms.shape[1]), np.float32)
-        batch = new_batch(*self.network[:2], _BATCH_ROWS)
-        evaluate(self.network, self.system_size, np.ascontiguousarray(terms), batch, learned)
-        return self.units.outputs(learned.T)
+        return self.units.outputs(evaluate(self.premises, self.consequents, self.trend, terms).T)
+
+    def firing(self, values: np.ndarray) -> Firing:
+        return Firing.of(self.premises, self.terms.of(values))
 
     def contributions(
-        self, values: np.ndarray, references: np.ndarray, n_jobs: int | None = None
+        self, values: np.ndarray, references: Firing, n_jobs: int | None = None
     ) -> np.ndarray:
         """Rows by features by outputs, which add up to `scores` less their mean on `references`."""
-        learned = np.zeros((values.shape[1], len(self.network.trend), len(values)))
-        starts = self.terms.of(references)
+        learned = np.empty((values.shape[1], len(self.trend), len(values)))
+        weights = self._by_term, self.consequents, self.trend
 
         def fill(rows: slice) -> None:
-            terms = self.terms.of(values[rows])
-            parts = term_contributions(self.network, self.system_size, terms, starts)
-            for feature, part in zip(self.terms.features, parts[1:], strict=True):
-                learned[feature, :, rows] += part
+            ends = self.firing(values[rows])
+            each = [
+                term_contributions(*weights, Firing(*(x[..., few] for x in ends)), references)
+                for few in threads.spans(rows.stop - rows.start, _PAIRED_ROWS)
+            ]
+            parts = np.concatenate(each, axis=2, dtype=np.float64)
+            found = self._owners @ parts.reshape(len(parts), -1)
+            learned[..., rows] = found.reshape(len(found), *parts.shape[1:])
 
-        work = len(values) * len(references) * self.network.premises.size / WIDTH
-        threads.run(fill, threads.batches(len(values), work, n_jobs, _EXPLAINED_ROWS), n_jobs)
+        row_work = references.terms.shape[1] * self.premises.size / WIDTH
+        threads.run_rows(fill, len(values), row_work, n_jobs, _EXPLAINED_ROWS)
         return self.units.changes(learned.transpose(2, 0, 1))
 
-    def _blocks(self, n_rows: int, n_jobs: int | None) -> list[slice]:
-        most = max(_BLOCK_ENTRIES // max(self.network.premises.shape), _BATCH_ROWS)
-        work = n_rows * self.network.premises.size / WIDTH
-        return threads.batches(n_rows, work, n_jobs, most) if n_rows else []
+    @cached_property
+    def _by_term(self) -> np.ndarray:
+        return self.premises.reshape(-1, self.premises.shape[2]).T.copy()
+
+    @cached_property
+    def _owners(self) -> sparse.csr_array:
+        """Features by terms: 1 where the term is the feature's."""
+        features, n_features = self.terms.features, len(self.terms.levels.n_slots)
+        places, shape = (features, 1 + np.arange(len(features))), (n_features, 1 + len(features))
+        return sparse.csr_array((np.ones(len(features)), places), shape)
+
+    @cached_property
+    def _block_rows(self) -> int:
+        """An odd number of strips, since lines of a round length would collide in the cache."""
+        return (_BLOCK_ENTRIES // self.premises.shape[2] // ROW_MULTIPLE | 1) * ROW_MULTIPLE
 
     def check(self, features: Sequence[Feature], n_outputs: int) -> None:
         """Refuse any state that could send a loop out of bounds."""
@@ -129,8 +154,11 @@ class Fuzzy:
         n_inputs = len(terms.scaling.kinds)
         require(len(self.units.offsets) == n_outputs, "units.offsets")
         require(terms.n_numbers == len(terms.centres) - n_inputs <= n_inputs, "terms.centres")
-        require(premises.size and premises.shape[2] == 1 + len(self.terms.features), "premises")
-        require(len(self.trend) == learned_width(n_outputs), "trend")
+        require(
+            len(premises) and premises.shape[1:] == (SYSTEM_SIZE, 1 + len(terms.features)),
+            "premises",
+        )
+        require(len(self.trends) and len(self.trend) == learned_width(n_outputs), "trends")
 
 
 def fuzzy_from_2(state: dict, features: Sequence[Feature]) -> dict:
@@ -142,4 +170,4 @@ def fuzzy_from_2(state: dict, features: Sequence[Feature]) -> dict:
     inputs = [Input(feature, SQUASHED, 0, *scaling) for feature, scaling in numbers]
     scaling = Scaling.from_inputs([*inputs, *(indicator(*each) for each in old["marks"])])
     terms = {"levels": levels, "scaling": scaling, "centres": old["centres"]}
-    return old | {"class": "Fuzzy", "units": units, "terms": terms}
+    return old | {"class": "Fuzzy", "units": units, "terms": terms, "trends": old["trend"][None]}

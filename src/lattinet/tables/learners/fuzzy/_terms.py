@@ -48,8 +48,9 @@ class Terms:
             most = min(n_seen, _MOST_LEVELS) if n_seen > 2 else n_seen - 1
             slots = np.flatnonzero(levels.ranks[feature] < most).tolist()
             inputs += [indicator(feature, slot) for slot in slots]
-        draft = cls(levels, Scaling.from_inputs(inputs), np.zeros(1, np.float32))
-        return cls(levels, draft.scaling, draft.plain(sample)[1:].mean(axis=1))
+        zeros = np.zeros(len(inputs) + len(levels.numeric), np.float32)
+        draft = cls(levels, Scaling.from_inputs(inputs), zeros)
+        return cls(levels, draft.scaling, draft.of(sample)[1 : 1 + len(zeros)].mean(axis=1))
 
     @property
     def n_numbers(self) -> int:
@@ -63,17 +64,20 @@ class Terms:
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """Terms by rows."""
-        return self.join(self.plain(values), self.levels.row_means(values))
+        return self.with_means(values, self.levels.row_means(values))
 
-    def join(self, plain: np.ndarray, means: np.ndarray) -> np.ndarray:
-        return np.concatenate([plain, means.clip(-FARTHEST, FARTHEST) * np.float32(MEAN_SCALE)])
-
-    def plain(self, values: np.ndarray) -> np.ndarray:
-        """The terms that are the same for every fold."""
-        numbers, indicators = np.split(self.scaling.of(values, FARTHEST), [self.n_numbers])
-        squares = numbers * numbers * np.float32(SQUARE_SCALE)
-        terms = np.vstack([np.ones(len(values), np.float32), numbers, squares, indicators])
-        terms[1:] -= self.centres[:, None]
+    def with_means(self, values: np.ndarray, means: np.ndarray) -> np.ndarray:
+        """Terms by rows, with a fold's own target means."""
+        scaled, n_numbers = self.scaling.of(values, FARTHEST), self.n_numbers
+        terms = np.empty((1 + len(self.features), len(values)), np.float32)
+        plain, last = terms[1 : 1 + len(self.centres)], terms[1 + len(self.centres) :]
+        terms[0], plain[:n_numbers], plain[n_numbers:] = 1, scaled[:n_numbers], scaled
+        squares = plain[n_numbers : 2 * n_numbers]
+        squares *= squares
+        squares *= SQUARE_SCALE
+        plain -= self.centres[:, None]
+        if len(means):
+            np.multiply(np.minimum(np.maximum(means, -FARTHEST), FARTHEST), MEAN_SCALE, out=last)
         return terms
 
 

@@ -9,10 +9,12 @@ import numpy as np
 
 from lattinet._base.state import Array
 from lattinet._kernels import threads
-from lattinet.tables.learners.categories import Levels, slots_of
+from lattinet.columns.scaling import contiguous
+from lattinet.tables.learners.categories import Levels
 from lattinet.tables.learners.part import Task
+from lattinet.tables.learners.trees._binning import CHUNK, Binner, bin_rows, find_bins, searchable
 from lattinet.tables.learners.trees._sums import Sums
-from lattinet.tables.learners.trees._trees import GAP, N_BINS, find_bins
+from lattinet.tables.learners.trees._trees import GAP, N_BINS
 
 MOST_EDGES = N_BINS - 2
 # Rarer levels of a category share one bin. Their target means still tell them apart.
@@ -64,7 +66,7 @@ class Inputs:
     @cached_property
     def owners(self) -> np.ndarray:
         """The feature behind each input. The sums are numbered on from the features."""
-        n_features = len(self.levels.n_slots)
+        n_features = self._n_features
         means = np.repeat(np.array(self.levels.averaged, np.intp), self.levels.n_means)
         sums = n_features + np.arange(len(self.sums.weights))
         return np.concatenate([np.arange(n_features), means, sums])
@@ -76,38 +78,54 @@ class Inputs:
             n_bins[feature] = ranks.max() + 1
         return n_bins
 
-    def bins(self, values: np.ndarray, without: int = -1) -> np.ndarray:
-        """Inputs by rows. The means leave one fold out, or with -1 none."""
-        means = self.mean_bins(self.levels.row_means(values, without))
-        return np.concatenate([self.feature_bins(values), means, self.sum_bins(values)])
+    def fill(self, bins: np.ndarray, which: np.ndarray, values: np.ndarray, without: int) -> None:
+        """Fill a line of `bins` for each input in `which`. The means leave out a fold, or -1."""
+        if without not in self._binners:
+            self._binners[without] = self._binner(without)
+        spare = np.empty((1, CHUNK))
+        bin_rows(self._binners[without], self.sums, which, contiguous(values), spare, bins)
 
     def feature_bins(self, values: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
-        """A block of rows stays in the cache while each of its columns is read."""
-        blocks = [values[rows] for rows in threads.spans(len(values), _LONG)]
-        return np.hstack(threads.run(lambda rows: self._bin(rows.T, 0), blocks, n_jobs))
-
-    def mean_bins(self, means: np.ndarray) -> np.ndarray:
-        return self._bin(means, len(self.levels.n_slots))
+        blocks, which = threads.spans(len(values), _LONG), np.arange(values.shape[1])
+        return np.hstack(threads.run(lambda rows: self._bins(which, values[rows]), blocks, n_jobs))
 
     def sum_bins(self, values: np.ndarray) -> np.ndarray:
-        first = len(self.n_edges) - len(self.sums.weights)
-        return self._bin(self.sums.of(values), first)
+        return self._bins(np.flatnonzero(self.owners >= values.shape[1]), values)
 
-    def _bin(self, columns: np.ndarray, first: int) -> np.ndarray:
-        bins = np.empty(columns.shape, np.uint8)
-        for index, (column, out) in enumerate(zip(columns, bins, strict=True), first):
-            if index in self._level_bins:
-                out[:] = self._level_bins[index][slots_of(column)]
-            else:
-                column = np.array(column, np.float64)
-                find_bins(column, self._padded[index], int(self.gap_bins[index]), out)
+    def mean_bins(self, means: np.ndarray, first: int = 0) -> np.ndarray:
+        """Take lines of means, from the mean `first` on."""
+        bins = np.empty(means.shape, np.uint8)
+        for at, (line, out) in enumerate(zip(means, bins, strict=True), first + self._n_features):
+            find_bins(line.astype(np.float64), self._edge_lines[at], self.gap_bins[at], out)
         return bins
 
+    def _bins(self, which: np.ndarray, values: np.ndarray) -> np.ndarray:
+        bins = np.empty((len(which), len(values)), np.uint8)
+        self.fill(bins, which, values, -1)
+        return bins
+
+    @property
+    def _n_features(self) -> int:
+        return len(self.levels.n_slots)
+
     @cached_property
-    def _padded(self) -> np.ndarray:
-        padded = np.full((len(self.n_edges), N_BINS), np.inf)
-        padded[np.arange(N_BINS) < self.n_edges[:, None]] = self.edges
-        return padded
+    def _binners(self) -> dict[int, Binner]:
+        return {}
+
+    def _binner(self, without: int) -> Binner:
+        tables, n_means = dict(self._level_bins), self.levels.n_means
+        for place, feature in enumerate(self.levels.averaged):
+            means = self.levels.means(feature, without).astype(np.float32)
+            bins = self.mean_bins(means, place * n_means)
+            tables.update(enumerate(bins, self._n_features + place * n_means))
+        starts, sizes = np.full(len(self.owners), -1), [len(each) for each in tables.values()]
+        starts[list(tables)] = np.cumsum(sizes) - sizes
+        table = np.concatenate([[], *tables.values()]).astype(np.uint8)
+        return Binner(self.owners, self._edge_lines, self.gap_bins, starts, table)
+
+    @cached_property
+    def _edge_lines(self) -> np.ndarray:
+        return searchable(self.edges, self.n_edges)
 
     @cached_property
     def _level_bins(self) -> dict[int, np.ndarray]:

@@ -1,7 +1,7 @@
 """The rules as a part."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -10,6 +10,8 @@ import numpy as np
 from lattinet._base.state import Array, require, take
 from lattinet._kernels import threads
 from lattinet._kernels.budget import ensure_room
+from lattinet._kernels.lookups import LANES, PAGE
+from lattinet._kernels.vector import aligned
 from lattinet.columns import Feature
 from lattinet.tables.learners.categories import count_slots
 from lattinet.tables.learners.part import Task
@@ -17,12 +19,13 @@ from lattinet.tables.learners.trees._boosting import FULL, Effort
 from lattinet.tables.learners.trees._inputs import MOST_EDGES, Inputs
 from lattinet.tables.learners.trees._shapley import mean_values, shapley_values
 from lattinet.tables.learners.trees._sums import Sums
+from lattinet.tables.learners.trees._tables import Batch, Tables, add_tables
 from lattinet.tables.learners.trees._training import Training
-from lattinet.tables.learners.trees._trees import MOST_DEPTH, Trees, add_tables
+from lattinet.tables.learners.trees._trees import MOST_DEPTH, Trees
 from lattinet.tables.learners.units import Units, learned_width
 
-_BLOCK_ROWS = 4032  # A block's leaves and totals stay in the first cache.
-_SHAPLEY_ENTRIES = 2**19  # And this many values of subsets in the second.
+_BLOCK_ROWS = 7936  # Enough to hide Python's overhead. A power of two would collide in the cache.
+_SHAPLEY_ENTRIES = 2**19  # This many values of subsets stay in the second cache.
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,23 @@ class Rules:
             training.units, training.inputs, np.cumsum(sizes), trees, values, covers
         ), held_out
 
+    @property
+    def n_models(self) -> int:
+        return len(self.ends)
+
+    def first(self, n_models: int) -> Self:
+        """The mean of only the first models. It cannot score by `folds`."""
+        levels, n_trees = self.inputs.levels, self.ends[n_models - 1]
+        sums = np.add.reduceat(levels.sums, np.arange(n_models), dtype=np.float64)
+        return replace(
+            self,
+            inputs=replace(self.inputs, levels=replace(levels, sums=sums.astype(np.float32))),
+            ends=self.ends[:n_models],
+            trees=Trees(*(each[:n_trees].copy() for each in self.trees)),
+            values=self.values[:, : self._starts[n_trees]].copy(),
+            covers=self.covers[: self._starts[n_trees]].copy(),
+        )
+
     def scores(
         self, values: np.ndarray, n_jobs: int | None = None, folds: np.ndarray | None = None
     ) -> np.ndarray:
@@ -71,99 +91,118 @@ class Rules:
         if folds is None:
             return self._scores(values, -1, n_jobs)
         scores = np.empty((len(values), len(self.units.offsets)))
-        for fold in np.unique(folds).tolist():
-            chosen = folds == fold
-            scores[chosen] = self._scores(values[chosen], fold, n_jobs)
+        for fold in range(-1, len(self.ends)):
+            if len(chosen := np.flatnonzero(folds == fold)):
+                scores[chosen] = self._scores(values.take(chosen, axis=0), fold, n_jobs)
         return scores
 
     def _scores(self, values: np.ndarray, fold: int, n_jobs: int | None) -> np.ndarray:
-        learned = np.zeros((len(self.values), len(values)))
-        models = self._models if fold < 0 else [self._models[fold]]
+        if fold not in self._score_tables:
+            self._score_tables[fold] = Tables.of(self._leaf_values(fold), self._lines)
+        shape = len(self.ends) if fold < 0 else 1, len(self.values)
+        totals = self._add_up(self._score_tables[fold], shape, values, fold, n_jobs)
+        return self.units.outputs(totals.T / shape[0])
 
-        def add(rows: slice) -> None:
-            bins = self.inputs.bins(values[rows], fold)
-            for trees, tables in models:
-                slots = np.tile(np.arange(len(tables)), (len(trees.depths), 1))
-                learned[:, rows] += _totals(trees, tables, slots, bins, len(tables))
+    def _add_up(
+        self,
+        tables: Tables,
+        shape: tuple[int, int],
+        values: np.ndarray,
+        fold: int,
+        n_jobs: int | None,
+    ) -> np.ndarray:
+        """Give slots by rows. The `tables` fill `shape`: copies of the slots, which are added."""
+        found = np.empty((shape[1], len(values)))
 
-        threads.run(add, self._blocks(len(values), n_jobs), n_jobs)
-        return self.units.outputs(learned.T / len(models))
+        def fill(rows: slice) -> None:
+            n_rows = rows.stop - rows.start
+            room = -(-n_rows // LANES) * LANES
+            bins = aligned((len(self._asked) + 1, room), np.uint8)
+            totals = aligned((*shape, room), np.float32)
+            self.inputs.fill(bins, self._asked, values[rows], fold)
+            add_tables(tables, bins, totals.reshape(-1, room))
+            np.add.reduce(totals[..., :n_rows], dtype=np.float64, out=found[:, rows])
+
+        row_work = 4 * len(self._asked) + len(tables.slots) / 8
+        threads.run_rows(fill, len(values), row_work, n_jobs, _BLOCK_ROWS)
+        return found
 
     @cached_property
     def baseline(self) -> np.ndarray:
         """The scores of a row of which nothing is known."""
         total = np.zeros(len(self.values))
-        for _, values, covers in self._by_depth():
-            total += mean_values(values, covers).sum(axis=1)
+        for _, leaves in self._by_depth(-1):
+            total += mean_values(*self._leaves(leaves)).sum(axis=1)
         return self.units.outputs(total / len(self.ends))
 
     def contributions(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         """Rows by features by outputs: Shapley values, which add up to `scores` less `baseline`."""
-        width, n_features = len(self.values), values.shape[1]
-        sums = self.inputs.sums
-        learned = np.zeros(((n_features + len(sums.weights)) * width, len(values)))
-        tables = self._shapley_tables
-
-        def add(rows: slice) -> None:
-            bins = self.inputs.bins(values[rows])
-            for trees, shapley, slots in tables:
-                learned[:, rows] += _totals(trees, shapley, slots, bins, len(learned))
-
-        threads.run(add, self._blocks(len(values), n_jobs), n_jobs)
-        learned = learned.reshape(n_features + len(sums.weights), width, len(values))
-        for features, fractions, total in zip(
-            sums.features, sums.fractions(values), learned[n_features:], strict=True
-        ):
-            for feature, fraction in zip(features, fractions, strict=True):
-                learned[feature] += fraction * total
-        return self.units.changes(learned[:n_features].transpose(2, 0, 1) / len(self.ends))
+        width, n_features, sums = len(self.values), values.shape[1], self.inputs.sums
+        n_owners = n_features + len(sums.weights)
+        learned = self._add_up(self._shapley_tables, (1, n_owners * width), values, -1, n_jobs)
+        learned = learned.reshape(n_owners, width, len(values)) / len(self.ends)
+        shares = sums.fractions(values)[:, :, None] * learned[n_features:, None]
+        for term in zip(*sums.spreads.nonzero(), strict=True):
+            learned[sums.features[term]] += shares[term]
+        return self.units.changes(learned[:n_features].transpose(2, 0, 1))
 
     @cached_property
-    def _shapley_tables(self) -> list[tuple[Trees, np.ndarray, np.ndarray]]:
-        """Batches of trees, with a table and a slot for each level and output."""
-        width, tables = len(self.values), []
-        remedy = "Join some of the classes, or fit without the rules."
-        depth = int(self.trees.depths.max(initial=0))
-        ensure_room("The rules' contributions", len(self.covers), depth * width, remedy, 4)
-        for trees, values, covers in self._by_depth():
-            if depth := int(trees.depths[0]):
-                shapley = shapley_values(values, covers).transpose(0, 2, 3, 1)
-                slots = self.inputs.owners[trees.inputs[:, :depth], None] * width + range(width)
-                shapley = np.ascontiguousarray(shapley.reshape(depth * width, -1))
-                tables.append((trees, shapley, slots.reshape(len(slots), -1)))
-        return tables
+    def _score_tables(self) -> dict[int, Tables]:
+        return {}
 
-    def _by_depth(self) -> Iterator[tuple[Trees, np.ndarray, np.ndarray]]:
-        """Batches of trees of one depth, with their values and covers as `_shapley` takes them."""
-        for depth in np.unique(self.trees.depths).tolist():
-            alike = np.flatnonzero(self.trees.depths == depth)
+    def _leaf_values(self, fold: int) -> Iterator[Batch]:
+        """A table for each output. Each model has its own slots, since a short sum rounds less."""
+        width = len(self.values)
+        for copy, model in enumerate(range(len(self.ends)) if fold < 0 else [fold]):
+            for trees, leaves in self._by_depth(model):
+                slots = np.tile(copy * width + np.arange(width), (len(trees.depths), 1))
+                yield Batch(trees, self.values[:, leaves].transpose(2, 0, 1), slots)
+
+    @cached_property
+    def _shapley_tables(self) -> Tables:
+        """A table for each level and output."""
+        width, depths, batches = len(self.values), self.trees.depths.astype(np.int64), []
+        remedy = "Join some of the classes, or fit without the rules."
+        ensure_room(
+            "The rules' contributions", depths @ (1 << depths).clip(PAGE), width, remedy, 12
+        )
+        for trees, leaves in self._by_depth(-1):
+            if depth := int(trees.depths[0]):
+                shapley = shapley_values(*self._leaves(leaves)).transpose(3, 0, 2, 1)
+                slots = self.inputs.owners[trees.inputs[:, :depth], None] * width + range(width)
+                shape = len(slots), depth * width
+                batches.append(Batch(trees, shapley.reshape(*shape, -1), slots.reshape(shape)))
+        return Tables.of(batches, self._lines)
+
+    def _by_depth(self, fold: int) -> Iterator[tuple[Trees, np.ndarray]]:
+        """A fold's trees, or with -1 all, in batches of one depth, and their leaves by trees."""
+        first, end = (0, None) if fold < 0 else np.append(0, self.ends)[fold : fold + 2]
+        depths = self.trees.depths[first:end]
+        for depth in np.unique(depths).tolist():
+            alike = first + np.flatnonzero(depths == depth)
             step = max(1, _SHAPLEY_ENTRIES // (3**depth * len(self.values)))
             for batch in threads.spans(len(alike), step):
-                leaves = np.arange(1 << depth)[:, None] + self._starts[alike[batch]]
-                yield (
-                    Trees(*(each[alike[batch]] for each in self.trees)),
-                    self.values[:, leaves].transpose(1, 0, 2),
-                    self.covers[leaves].astype(np.float32) ** 2,
-                )
+                trees = Trees(*(each[alike[batch]] for each in self.trees))
+                yield trees, np.arange(1 << depth)[:, None] + self._starts[alike[batch]]
+
+    def _leaves(self, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Their values and covers, as `_shapley` takes them."""
+        return self.values[:, leaves].swapaxes(0, 1), self.covers[leaves].astype(np.float32) ** 2
 
     @cached_property
     def _starts(self) -> np.ndarray:
         return np.concatenate([[0], np.cumsum(1 << self.trees.depths.astype(np.int64))])
 
     @cached_property
-    def _models(self) -> list[tuple[Trees, np.ndarray]]:
-        """Each fold's trees and values."""
-        return [
-            (
-                Trees(*(each[first:end].copy() for each in self.trees)),
-                self.values[:, self._starts[first] : self._starts[end]].copy(),
-            )
-            for first, end in zip([0, *self.ends], self.ends, strict=False)
-        ]
+    def _asked(self) -> np.ndarray:
+        """The inputs that some tree asks about. No others are binned."""
+        used = np.arange(MOST_DEPTH) < self.trees.depths[:, None]
+        return np.unique(self.trees.inputs[used]).astype(np.intp)
 
-    def _blocks(self, n_rows: int, n_jobs: int | None) -> list[slice]:
-        work = n_rows * len(self.trees.depths) * len(self.values)
-        return threads.batches(n_rows, work, n_jobs, _BLOCK_ROWS) if n_rows else []
+    @cached_property
+    def _lines(self) -> np.ndarray:
+        """Each input's place among those."""
+        return np.searchsorted(self._asked, np.arange(len(self.inputs.owners)))
 
     def check(self, features: Sequence[Feature], n_outputs: int) -> None:
         """Refuse any state that could send a loop out of bounds."""
@@ -193,11 +232,3 @@ def rules_from_2(state: dict, features: Sequence[Feature], prefix: str = "rules_
         "inputs": old | {"levels": levels, "sums": sums},
         "trees": old,
     }
-
-
-def _totals(
-    trees: Trees, tables: np.ndarray, slots: np.ndarray, bins: np.ndarray, n_slots: int
-) -> np.ndarray:
-    totals = np.zeros((n_slots, bins.shape[1]), np.float32)
-    add_tables(trees, tables, slots, bins, np.empty(bins.shape[1], np.uint8), totals)
-    return totals

@@ -10,7 +10,8 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 
 from lattinet._base.state import Array
-from lattinet.columns.scaling import Moments
+from lattinet._kernels.compile import compiled
+from lattinet.columns.scaling import Moments, contiguous
 from lattinet.tables.learners.trees._screening import N_SLICES, screen
 
 MOST_TERMS = 4
@@ -45,23 +46,36 @@ class Sums(NamedTuple):
 
     def terms(self, values: np.ndarray) -> np.ndarray:
         """Sums by terms by rows."""
-        terms = np.zeros((*self.weights.shape, len(values)))
-        with np.errstate(over="ignore"):
-            for at in zip(*self.weights.nonzero(), strict=True):
-                x = values[:, self.features[at]]
-                x = np.log(np.maximum(x, self.floors[at])) if self.floors[at] > 0 else x
-                terms[at] = ((x - self.centres[at]) * self.weights[at]).clip(-1e30, 1e30)
-        return terms
+        alone = Sums(*(field.reshape(-1, 1) for field in self))
+        return alone.of(values).reshape(*self.weights.shape, len(values))
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """Sums by rows."""
-        each = [Sums(*(field[[i]] for field in self)).terms(values) for i in range(len(self[0]))]
-        return np.array([terms[0].sum(axis=0) for terms in each]).reshape(-1, len(values))
+        sums = np.empty((len(self.weights), len(values)))
+        add_terms(self, 0, contiguous(values), sums)
+        return sums
 
     def fractions(self, values: np.ndarray) -> np.ndarray:
         """How a sum's contribution is divided among its terms: more to the larger and rarer."""
         sizes = np.abs(np.nan_to_num(self.terms(values))) + self.spreads[..., None]
         return sizes / sizes.sum(axis=1, keepdims=True)
+
+
+@compiled(_nrt=False)
+def add_terms(sums: Sums, first: int, values: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out`, which is sums by rows, from the sum `first` on."""
+    for at in range(first, first + len(out)):
+        total = out[at - first]
+        for row in range(len(values)):
+            total[row] = 0
+        for term in range(sums.weights.shape[1]):
+            feature, floor = sums.features[at, term], sums.floors[at, term]
+            centre, weight = sums.centres[at, term], sums.weights[at, term]
+            for row in range(len(values) if weight else 0):
+                x = values[row, feature]
+                x = np.log(floor if x < floor else x) if floor > 0 else x
+                x = (x - centre) * weight
+                total[row] += 1e30 if x > 1e30 else -1e30 if x < -1e30 else x
 
 
 def find_sums(values: np.ndarray, features: list[int], residuals: np.ndarray) -> Sums:
@@ -115,7 +129,7 @@ def _candidates(values: np.ndarray, features: list[int]) -> Sums:
             logs = np.log(np.maximum(column, floor))
             if logs[0] < logs[-1]:
                 found.append((feature, floor, logs.mean(), 1 / logs.std()))
-    sources, floors, centres, weights = np.array(found).reshape(-1, 4, 1).swapaxes(0, 1)
+    sources, floors, centres, weights = np.array(found).reshape(-1, 4).T.copy()[..., None]
     return Sums(sources.astype(np.int32), floors, centres, weights, np.ones_like(weights))
 
 
