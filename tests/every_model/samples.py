@@ -49,6 +49,28 @@ JOBS = {
     "LinguisticPerceptron": ({}, GRADED, np.where(_classes == 0, "on", "off")),
     "LatticeDetector": ({"false_alarm_rate": 0.1}, MIXED, None),
 }
+
+_weeks, _shops = np.divmod(np.arange(480), 4)
+_words = _rng.choice(["sale", "rain", "fair", "quiet", "late", "van", "new", "staff"], (480, 6))
+PANEL = pd.DataFrame(
+    {
+        "week": pd.Timestamp("2021-01-04") + pd.to_timedelta(7 * _weeks, "D"),
+        "shop": np.take(["north", "south", "east", "west"], _shops),
+        "price": _rng.lognormal(0, 0.3, 480).round(2),
+        "note": list(map(" ".join, _words)),
+    }
+)
+_means = np.exp(_weeks / 100 + _shops / 2 + (_words == "sale").any(axis=1) - 1) / PANEL.price
+SOLD = pd.Series(_rng.poisson(_means), name="sold")
+_options = {"monotonic_cst": {"price": -1}, "parts": ("rules",), "text_features": ["note"]}
+# Further files, which hold what a dated panel, text, a loss and a constraint add to the state.
+PANEL_JOBS = {
+    "panel-counts": (lattinet.LatticeRegressor(**_options), SOLD),
+    "panel-quantile": (lattinet.LatticeRegressor(loss="quantile", quantile=0.8, **_options), SOLD),
+    "panel-labels": (lattinet.LatticeClassifier(**_options), SOLD > 2),
+    "panel-detector": (lattinet.LatticeDetector(), None),
+}
+PANEL_PROBES = PANEL[390::15].assign(shop=["north", "south", "east", "west", "new", None])
 VERBS = (
     *("recall", "predict", "transform", "predict_proba", "score_samples", "p_values"),
     *("contributions", "predict_interval", "repair"),
@@ -76,9 +98,16 @@ def answers(model, X=None):
     return {verb: np.asarray(getattr(model, verb)(X)).tolist() for verb in verbs}
 
 
+def _write(name, model, X=None):
+    if not (FIXTURES / f"{name}.npz").exists():
+        lattinet.save(model, FIXTURES / f"{name}.npz")
+        (FIXTURES / f"{name}.json").write_text(json.dumps(answers(model, X)) + "\n")
+
+
 if __name__ == "__main__":
     FIXTURES.mkdir(exist_ok=True)
     for name in MODELS:
-        if not (FIXTURES / f"{name}.npz").exists():
-            lattinet.save(model := fitted(name), FIXTURES / f"{name}.npz")
-            (FIXTURES / f"{name}.json").write_text(json.dumps(answers(model)) + "\n")
+        _write(name, fitted(name))
+    for name, (model, y) in PANEL_JOBS.items():
+        model.set_params(random_state=0).fit(PANEL[:420], None if y is None else y[:420])
+        _write(name, model, PANEL_PROBES)
