@@ -8,10 +8,10 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-MISSING = (
+MISSING = {
     *("", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "nil"),
     *("missing", "\\n", "?", ".", "..", "-", "--", "\u2013", "\u2014"),
-)
+}
 # Spaces of every width, and the invisible marks that copying and exporting leave behind.
 PADDING = " \t\n\r\x00\x1a\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 # The names that identifiers and serial numbers go by.

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lattinet._spelling import clean_label, fold, is_missing, trim
+from lattinet._spelling import MISSING, PADDING, clean_label, fold, is_missing
 from lattinet.columns import cells, times
 from lattinet.columns.cells import Cells, Vector, spell
 
@@ -48,7 +48,9 @@ class Texts:
 
     def without_gaps(self) -> "Texts":
         """The same cells, where a blank, `NA` and the like have the index -1."""
-        is_gap = np.array([*(is_missing(trim(each)) for each in self.spellings), True])
+        is_gap = np.array(
+            [*(each.strip(PADDING).lower() in MISSING for each in self.spellings), True]
+        )
         return replace(self, indices=np.where(is_gap[self.indices], -1, self.indices))
 
     def spread(self, values: Sequence[float] | np.ndarray) -> np.ndarray:
@@ -152,6 +154,8 @@ class Lookup:
             except (KeyError, TypeError):
                 pass
         texts = column if isinstance(column, Texts) else as_texts(column)
+        if not self.levels:  # An identifier, whose spellings are as many as its rows.
+            return np.where(texts.without_gaps().indices < 0, np.nan, UNSEEN)
         return texts.spread([self._code(text, texts.were_numbers) for text in texts.spellings])
 
     def _code(self, spelling: str, was_number: bool) -> float:
@@ -162,8 +166,6 @@ class Lookup:
             return self.exact[label]
         if is_missing(label):
             return np.nan
-        if not self.levels:
-            return UNSEEN
         key = fold(label)
         found = self._resembling.get(key) or self._resembling.get(_essence(key), [])
         if was_number and not found:  # Whatever read `01` as a number has lost its zeros.

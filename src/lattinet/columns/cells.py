@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import cache, lru_cache
 from types import NoneType
 from typing import TypeAlias
 
@@ -42,6 +43,8 @@ CURRENCY = (
     r"[a-z]{0,3}[$£¥]|[€₹₩₽₺₪₫฿₦₱₴]|rs\.?|kr\.?|fr\.|rp|usd|eur|gbp|jpy|cny|rmb|chf|cad|aud|nzd|inr"
     "|krw|brl|mxn|rub|zar|sek|nok|dkk|pln|czk|huf|hkd|sgd|twd|idr|thb|myr|php|aed|ils|try|ngn|kes"
 )
+# Ranges for a character class. Python has no `\pL`, and Arrow takes a millisecond to compile it.
+LETTERS = "A-Za-zªµºÀ-ÖØ-öø-\u1fff\u2126\u212a\u212b\u2113\u3040-\u31ff\u3400-\ud7ff"
 _COMPLEX = rf"\(?(?:{WITH_POINT} ?[+-] ?[\d.e+-]+[ij]|[+-]?[\d.]+j)\)?"
 _AMOUNT = rf"(?:{WITH_POINT}|{WITH_COMMA})"
 _PRICE_OR_SHARE = rf"[(+-]?(?:(?:{CURRENCY}) ?\(?{_AMOUNT}|{_AMOUNT} ?(?:{CURRENCY}|%))\)?"
@@ -52,8 +55,9 @@ _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketr
     "\u2212\u2019\xa0\u2009\u202f\u3000\uffe5", "-'    ¥"
 )
 _NUMBER = re.compile(NUMBER)
-_GAPS = pc.SetLookupOptions(pa.array(MISSING))
 _FEW_CELLS = 200
+_ASCII_PADDING = PADDING.encode("ascii", "ignore")
+_TO_FLOATS = pc.CastOptions.unsafe(pa.float64())
 _RUNS = 10  # A sorted file shows only one kind of row in any one run.
 _LONGEST_NUMBER = 100  # Spares the pattern a long text.
 
@@ -80,8 +84,8 @@ def as_numbers(column: Cells) -> Vector | None:
     """A column's values if they are numbers already, and None if they must be read as text."""
     if isinstance(column, tuple) and NUMBER_TYPES.issuperset(map(type, column)):
         return column
-    if isinstance(column, np.ndarray):
-        return column
+    if isinstance(column, np.ndarray | pa.StringArray):
+        return column if isinstance(column, np.ndarray) else None
     return floats(column) if has_numbers(column := decoded(column)) else None
 
 
@@ -91,12 +95,28 @@ def floats(column: pa.Array) -> np.ndarray:
         return column.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
     if pa.types.is_duration(column.type):
         return floats(column.view(pa.int64())) / TICKS_PER_SECOND[column.type.unit]
-    return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return pc.call_function("cast", [column], _TO_FLOATS).to_numpy(zero_copy_only=False)
+
+
+def characters(text: pa.Array) -> bytes:
+    """All the cells end to end. A search of these takes a fraction of one of Arrow's kernels."""
+    _, offsets, data = text.buffers()
+    if data is None or not len(text):
+        return b""
+    ends = memoryview(offsets)[: 4 * (text.offset + len(text) + 1)].cast("i")
+    return data[ends[text.offset] : ends[-1]].to_pybytes()
+
+
+def holds_any(data: bytes, wanted: bytes) -> bool:
+    """Whether any of the `wanted` bytes occurs."""
+    return any(map(data.__contains__, wanted))
 
 
 def trimmed(text: pa.Array) -> pa.Array:
     """Take the padding off every cell."""
-    return pc.utf8_trim(text, PADDING)
+    if not (data := characters(text)).isascii():
+        return pc.utf8_trim(text, PADDING)
+    return pc.ascii_trim(text, _ASCII_PADDING) if holds_any(data, _ASCII_PADDING) else text
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
@@ -143,11 +163,11 @@ def indices(coded: pa.DictionaryArray) -> np.ndarray:
 def narrowed(text: pa.Array) -> pa.Array:
     """Trim, and turn full-width characters and typographic signs into plain ones."""
     text = trimmed(text)
-    if not (is_ascii := pc.string_is_ascii(text)).false_count:
+    if characters(text).isascii():
         return text
-    wide = ~mask(is_ascii) & mask(text.is_valid())
+    wide = mask(pc.invert(pc.string_is_ascii(text)))
     odd = text.filter(wide)
-    present = set(odd.buffers()[2].to_pybytes().decode(errors="ignore"))
+    present = set(characters(odd).decode())
     for code in _TO_ASCII.keys() & map(ord, present):
         odd = pc.replace_substring(odd, chr(code), chr(_TO_ASCII[code]))
     return pc.replace_with_mask(text, wide, odd)
@@ -156,8 +176,13 @@ def narrowed(text: pa.Array) -> pa.Array:
 def tidy_numbers(text: pa.Array) -> pa.Array:
     """Narrow the text, lower its case, and make missing values null."""
     text = pc.ascii_lower(narrowed(text))
-    is_gap = pc.is_in(text, options=_GAPS)
-    return pc.if_else(is_gap, None, text) if is_gap.true_count else text
+    is_gap = pc.is_in(text, options=_gaps())
+    return pc.if_else(is_gap, pa.NA, text) if is_gap.true_count else text
+
+
+@cache
+def _gaps() -> pc.SetLookupOptions:
+    return pc.SetLookupOptions(pa.array(sorted(MISSING)))
 
 
 def without_markers(column: pa.Array, markers: Sequence[str]) -> pa.Array:
@@ -215,7 +240,7 @@ def spell(cell: object) -> str:
 
 def as_text(column: pa.Array) -> pa.Array:
     """Any column as text. Numbers get the fewest digits that give back the same value."""
-    if pa.types.is_string(column.type):
+    if isinstance(column, pa.StringArray):
         return column
     if pa.types.is_duration(column.type):
         return as_clock(floats(column))
@@ -266,10 +291,19 @@ def as_clock(seconds: np.ndarray) -> pa.Array:
 def sample(column: pa.Array | pa.ChunkedArray, size: int) -> pa.Array:
     """About `size` of a column's values, in runs from its start to its end."""
     column = column.drop_null() if column.null_count else column
-    if len(column) > size:
-        starts = np.linspace(0, len(column) - size // _RUNS, _RUNS, dtype=int).tolist()
-        return pa.concat_arrays([whole(column[at : at + size // _RUNS]) for at in starts])
-    return whole(column)
+    if len(column) <= size:
+        return whole(column)
+    starts, rows = _runs(len(column), size // _RUNS)
+    if isinstance(column, pa.Array):
+        return pc.call_function("array_take", [column, rows])
+    return pa.concat_arrays([whole(column.slice(at, size // _RUNS)) for at in starts])
+
+
+@lru_cache(16)
+def _runs(n_rows: int, length: int) -> tuple[list[int], pa.Array]:
+    """The first row of each run in a sample, and all of their rows."""
+    starts = np.linspace(0, n_rows - length, _RUNS, dtype=int)
+    return starts.tolist(), pa.array(np.add.outer(starts, np.arange(length)).ravel())
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -306,6 +340,13 @@ def converted(column: pa.Array, kind: pa.DataType) -> pa.Array:
 
 def end_to_end(stretches: Sequence[pa.Array]) -> pa.Array:
     """Join stretches of one column, whose types may differ."""
+    return whole(chained(stretches))
+
+
+def chained(stretches: Sequence[pa.Array]) -> pa.Array | pa.ChunkedArray:
+    """Do as `end_to_end`, but leave the stretches where they lie."""
+    if len(stretches) == 1:
+        return stretches[0]
     filled = [each.type for each in stretches if each.null_count < len(each)]
     kind = common_type(filled or [stretches[0].type])
-    return pa.concat_arrays([converted(each, kind) for each in stretches])
+    return pa.chunked_array([converted(each, kind) for each in stretches], kind)

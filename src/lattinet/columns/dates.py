@@ -12,6 +12,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 
 # English, German, French, Spanish, Italian, Portuguese and Dutch. Any can be cut to three letters.
 MONTHS = [
@@ -84,6 +85,11 @@ def days(date: str, order: str) -> float:
         return math.nan
 
 
+def has_parts(date: str) -> bool:
+    """Whether lower-case text is made as a date is, whatever its order."""
+    return len(_parts(date)) > 1
+
+
 def order_in(date: str, usual: str) -> str:
     """The usual order, unless another program has saved the date in one that leaves no doubt.
 
@@ -102,9 +108,7 @@ def order_in(date: str, usual: str) -> str:
 def likely_orders(dates: Sequence[str]) -> tuple[str, ...]:
     """The order that reads the most of these distinct dates, or two if they cannot tell."""
     dates = [date for date in dates if _parts(date)]
-    n_read = {
-        o: sum(math.isfinite(days(date, o)) for date in dates) for group in _ORDERS for o in group
-    }
+    n_read = {o: sum(not math.isnan(days(date, o)) for date in dates) for o in chain(*_ORDERS)}
     # An impossible date must not turn its column round, as 31.02.21 would if read from the year.
     enough = 0.9 * max(n_read.values())
     if n_read["Ymd"] < enough <= n_read["ymd"] and _end_in_days(dates):

@@ -21,7 +21,7 @@ from lattinet._text import listing
 from lattinet.columns import cells, faults
 from lattinet.columns.categories import identifies_rows
 from lattinet.columns.cells import Cells, from_arrow
-from lattinet.columns.kinds import ColumnKind, column_kinds, is_worded, with_free_text
+from lattinet.columns.kinds import ColumnKind, column_kinds, is_worded
 from lattinet.columns.numbers import Fault, NumberReader
 from lattinet.columns.parsing import Parsed, find_rounded, parse
 from lattinet.columns.schema import Feature, Schema, infer_feature
@@ -280,7 +280,7 @@ def _infer(
 ) -> Schema:
     """A categorical type is categories, and floats are measurements, whatever they hold."""
     schema = []
-    kinds = column_kinds(names, columns, words)
+    kinds = column_kinds(names, columns, words, free_text=text is not None)
     for place, (name, kind, column) in enumerate(zip(names, kinds, columns, strict=True)):
         if pa.types.is_dictionary(column.type) and is_worded(column, words):
             kind = ColumnKind.NUMBER
@@ -288,8 +288,7 @@ def _infer(
         if kind is ColumnKind.SERIAL and supervised and not pa.types.is_floating(column.type):
             is_serial = identifies_rows(len(column.unique()), len(column) - column.null_count)
             kind = ColumnKind.IDENTIFIER if is_serial else kind
-        if text is not None:
-            kind = ColumnKind.FREE_TEXT if place in text else with_free_text(kind, column)
+        kind = ColumnKind.FREE_TEXT if text and place in text else kind
         schema.append(infer_feature(name, place, kind, column))
     return Schema(schema)
 

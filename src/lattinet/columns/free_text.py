@@ -10,8 +10,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean, pstdev
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+
+from lattinet.columns.cells import characters, holds_any
 
 # Scripts with no spaces are taken a character at a time, each as a fraction of a word.
 _CHINESE_OR_JAPANESE = "\u3040-\u30ff\u3400-\u9fff"
@@ -21,24 +23,27 @@ _TOKEN = re.compile(rf"([{_CHINESE_OR_JAPANESE}])|([{_SOUTHEAST_ASIAN}])|([^\s{_
 _WORD = re.compile(r"\W*([^\W\d_](?:[^\d@/_]*\w)?)(?<![\d_])\W*")  # No code, e-mail address or URL.
 _NUMBER = re.compile(r"\d+(?:[.,:/-]\d+)*")
 
-_SAMPLE_VALUES, _SAMPLE_CHARACTERS = 300, 300
-_MOST_LABELS = 100
+_SAMPLE_VALUES, _SAMPLE_CHARACTERS, _LONGEST = 300, 10_000, 200
+_FEW_LABELS, _MOST_LABELS = 20, 100
 _FEWEST_WORDS = 2.4  # In the average value.
 _FEWEST_IN_SENTENCE = 2.9
 _RECURRING = 0.1  # The least fraction of the words that occur more than once.
 _WORDS_TO_A_NUMBER = 9  # An address has fewer, even with its words in lower case counted twice.
 
 
-def is_closed_list(column: pa.Array | pa.ChunkedArray) -> bool:
-    """Whether the values are few and nearly all repeat, so that later rows will have the same."""
-    counts = pc.value_counts(column.drop_null()).field("counts").to_numpy()
-    return len(counts) <= _MOST_LABELS and 4 * (counts == 1).sum() < len(counts)
+def is_closed_list(counts: np.ndarray) -> bool:
+    """Whether values with so many rows each are few enough that later rows will have the same."""
+    nearly_all_repeat = 4 * np.count_nonzero(counts == 1) < len(counts)
+    return len(counts) <= (_MOST_LABELS if nearly_all_repeat else _FEW_LABELS)
 
 
 def is_free_text(distinct: pa.Array) -> bool:
     """Whether these different values read as sentences or titles."""
-    some = distinct.to_pylist()[:: len(distinct) // _SAMPLE_VALUES + 1]
-    values = [value[:_SAMPLE_CHARACTERS] for value in some]
+    if (data := characters(distinct)).isascii() and not holds_any(data, b" \t\n"):
+        return False
+    n_characters = min(len(data), _LONGEST * len(distinct))
+    step = max(len(distinct) // _SAMPLE_VALUES, n_characters // _SAMPLE_CHARACTERS) + 1
+    values = [value[:_LONGEST] for value in distinct[::step].to_pylist()]
     places = defaultdict(list)
     lengths, n_capitalised, n_lower = [], 0, 0
     for value in values:

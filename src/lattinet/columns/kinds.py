@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from enum import StrEnum
+from itertools import compress
 from typing import TypeAlias
 
 import numpy as np
@@ -20,18 +21,21 @@ _SAMPLE = 1000
 _SAMPLE_CELLS = 200_000  # Over all columns, so that a wide table is judged as fast as a long one.
 _FEW_MARKERS = 3  # Words that may all stand for a gap among numbers.
 _MOST_CODES = 30  # More different numbers than this are measurements.
-_FEW_LABELS = 20  # So few different values are categories, however they are worded.
 _STRAY_SHARE = 0.02
 # Codes with leading zeros, and telephone numbers.
 _PADDED = r"0\d+|\+\d{9,}"
 # The wells of a plate, which a float would take for powers of ten.
 _WELL = r"\d\d?e\d\d?"
-_NO_QUANTITY = rf"{_PADDED}|{_WELL}|\d{{16,}}"
+# A number as programs write it, which is neither of those.
+_PLAIN = r"-?(?:0|[1-9]\d{0,14})(?:[.,]\d*)?(?:e[+-]\d+)?"
+_MAY_BE_PLAIN = re.compile(rb"[^a-mo-zA-MO-Z]")  # The first letter may be that of NA or null.
 _TIME_NAME = re.compile(r"(?i:.*(time|epoch).*|index|idx|unnamed: 0)")
 _EPOCH_SECONDS = r"(?:[6-9]|1\d|2[01])\d{8}(?:\.0)?"  # From 1989 to 2039.
 _DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datum|fecha)([\W_].*)?)")
 # A spreadsheet's count of days, which is what a date becomes when it loses its format.
 _SERIAL_DAY = r"[2-5]\d{4}(?:\.\d+)?"
+
+_STRING = pa.string()
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
@@ -56,29 +60,22 @@ class ColumnKind(StrEnum):
 
 
 def column_kinds(
-    names: Sequence[str], columns: Sequence[Column], words: Sequence[str] = ()
+    names: Sequence[str],
+    columns: Sequence[Column],
+    words: Sequence[str] = (),
+    free_text: bool = False,
 ) -> list[ColumnKind]:
     """Judge these columns. A few stray cells do not change a column's kind.
 
-    `words` count as numbers.
+    `words` count as numbers. `free_text` says that the model can learn from such a column.
     """
-    textual = [at for at, column in enumerate(columns) if column.type == pa.string()]
-    plain = dict(zip(textual, _are_plain([columns[at] for at in textual]), strict=True))
-    kinds = (
-        ColumnKind.NUMBER if plain.get(at) else _kind(column, words)
-        for at, column in enumerate(columns)
-    )
-    return list(map(_by_name, names, columns, kinds))
-
-
-def with_free_text(kind: ColumnKind, column: Column) -> ColumnKind:
-    """Revise a column's kind, for a model that can learn from words."""
-    if kind not in (ColumnKind.TEXT, ColumnKind.IDENTIFIER) or column.type != pa.string():
-        return kind
-    distinct = sample_values(column).unique()
-    is_varied = kind is ColumnKind.IDENTIFIER or len(distinct) > _FEW_LABELS
-    is_text = is_varied and is_free_text(distinct) and not is_closed_list(column)
-    return ColumnKind.FREE_TEXT if is_text else kind
+    plain = _plain_columns(columns)
+    return [
+        _by_name(
+            name, column, ColumnKind.NUMBER if at in plain else _kind(column, words, free_text)
+        )
+        for at, (name, column) in enumerate(zip(names, columns, strict=True))
+    ]
 
 
 def sample_values(column: Column) -> pa.Array:
@@ -97,33 +94,40 @@ def is_worded(column: Column, words: Sequence[str]) -> bool:
     return len(text) > 0 and bool(matches(text, "|".join(words)).all())
 
 
-def _are_plain(texts: Sequence[Column]) -> np.ndarray:
-    """Mark the columns that are plainly numbers. Their samples go end to end, for speed."""
-    if not texts:
-        return np.zeros(0, bool)
-    size = int(np.clip(_SAMPLE_CELLS // len(texts), 20, _SAMPLE))
-    samples = [cells.sample(column, size) for column in texts]
-    text = cells.tidy_numbers(pa.concat_arrays(samples))
-    owners = np.repeat(np.arange(len(texts)), [len(sample) for sample in samples])
-    coded = text.dictionary_encode()  # Categories and counts repeat, so match each value once.
-    known = matches(coded.dictionary, cells.NUMBER) & ~matches(coded.dictionary, _NO_QUANTITY)
-    numbers = np.append(known, False)[cells.indices(coded)]
+def _plain_columns(columns: Sequence[Column]) -> set[int]:
+    """The columns of text that are plainly numbers. Their samples go end to end, for speed."""
+    textual = [at for at, column in enumerate(columns) if column.type == _STRING]
+    size = int(np.clip(_SAMPLE_CELLS // max(len(textual), 1), 20, _SAMPLE))
+    samples = {
+        at: sample
+        for at in textual
+        if _MAY_BE_PLAIN.match(cells.characters(sample := cells.sample(columns[at], size)))
+    }
+    if not samples:
+        return set()
+    text = cells.tidy_numbers(pa.concat_arrays(list(samples.values())))
+    starts = np.cumsum([0, *map(len, samples.values())])[:-1]
     n_present, n_numbers = (
-        np.bincount(owners[marked], minlength=len(texts))
-        for marked in (mask(text.is_valid()), numbers)
+        np.add.reduceat(marked, starts, dtype=int)
+        for marked in (mask(text.is_valid()), matches(text, _PLAIN))
     )
-    plain = (n_numbers == n_present) & (n_present > 0)
-    for at in np.flatnonzero(plain & [len(column) > _SAMPLE for column in texts]):
+    return {
+        at
+        for at in compress(samples, (n_numbers == n_present) & (n_present > 0))
         # A sample may miss the rare words of a column of codes.
-        plain[at] = size < _SAMPLE or len(samples[at].unique()) > _MOST_CODES
-    return plain
+        if size < _SAMPLE or len(columns[at]) <= size or len(samples[at].unique()) > _MOST_CODES
+    }
 
 
-def _kind(column: Column, words: Sequence[str]) -> ColumnKind:
+def _kind(column: Column, words: Sequence[str], free_text: bool) -> ColumnKind:
     if column.null_count == len(column):
         return ColumnKind.EMPTY
-    if column.type == pa.string():
-        return _text_kind(column, words)
+    if column.type == _STRING:
+        return (
+            _kind_of_text(column, words, free_text)
+            if times.read_iso(column) is None
+            else ColumnKind.DATE
+        )
     if cells.is_numeric(column.type):
         return ColumnKind.NUMBER
     if pa.types.is_duration(column.type):
@@ -131,31 +135,44 @@ def _kind(column: Column, words: Sequence[str]) -> ColumnKind:
     return ColumnKind.DATE if pa.types.is_temporal(column.type) else ColumnKind.OTHER
 
 
-def _text_kind(column: Column, words: Sequence[str]) -> ColumnKind:
-    written, counts = pc.value_counts(column.drop_null()).flatten()
-    n_values, n_rows = len(written), len(column) - column.null_count
+def _kind_of_text(column: Column, words: Sequence[str], free_text: bool) -> ColumnKind:
+    written, counts = pc.value_counts(column.drop_null() if column.null_count else column).flatten()
+    n_values, n_rows, counts = len(written), len(column) - column.null_count, counts.to_numpy()
     is_identifier = identifies_rows(n_values, n_rows) or n_values == n_rows > 5
-    some = np.arange(0, n_values, n_values // (2 * _SAMPLE) + 1)
-    some = some[mask(cells.tidy_numbers(written.take(some)).is_valid())]
-    written, counts = written.take(some), counts.to_numpy()[some]
-    text = cells.tidy_numbers(written)
+    may_be_free = free_text and (is_identifier or not is_closed_list(counts))
+    if step := n_values // (2 * _SAMPLE):
+        written, counts = written[:: step + 1], counts[:: step + 1]
+    kind = _kind_of_values(column, written, counts, words)
+    if kind is ColumnKind.TEXT and may_be_free and is_free_text(written):
+        return ColumnKind.FREE_TEXT
+    is_label = kind in (ColumnKind.TEXT, ColumnKind.CODE, ColumnKind.MIXED)
+    return ColumnKind.IDENTIFIER if is_identifier and is_label else kind
+
+
+def _kind_of_values(
+    column: Column, written: pa.Array, counts: np.ndarray, words: Sequence[str]
+) -> ColumnKind:
+    """Judge some of a column's distinct values, which have `counts` rows each."""
+    if (text := cells.tidy_numbers(written)).null_count:
+        present = mask(text.is_valid())
+        written, counts, text = written.filter(present), counts[present], text.drop_null()
     if not len(text):
         return ColumnKind.EMPTY
-    if matches(text, "|".join(cells.BOOLEANS)).all():
+    if len(text) <= _MOST_CODES and matches(text, "|".join(cells.BOOLEANS)).all():
         return ColumnKind.NUMBER
-    if not words and len(text) > 1 and not mask(pc.match_substring_regex(text, r"\d")).any():
-        return ColumnKind.IDENTIFIER if is_identifier else ColumnKind.TEXT  # Spares the patterns.
+    if not words and len(text) > 1 and not cells.holds_any(cells.characters(text), b"0123456789"):
+        return ColumnKind.TEXT  # Spares the patterns.
     numbers = matches(text, "|".join([cells.NUMBER, *words]))
     padded = counts[matches(text, _PADDED)].sum() > 1 and matches(text, r"\+?\d+")[numbers].all()
     wells = matches(text, _WELL).all() and not matches(text, r"1e.*").all()
     # Digits so many that a float could not tell two values apart are no measurement.
     long = matches(text, r"\d{16,300}").all() and len(np.unique(cells.floats(text))) < len(text)
     if padded or wells or long:
-        return ColumnKind.IDENTIFIER if is_identifier else ColumnKind.CODE
+        return ColumnKind.CODE
     if numbers.all():
         return ColumnKind.NUMBER
     others = text.filter(~numbers)
-    if len(others) <= _FEW_MARKERS and matches(others, r"[^\pL\d]+").all():
+    if len(others) <= _FEW_MARKERS and matches(others, rf"[^{cells.LETTERS}\d]+").all():
         if numbers.sum() > 1:
             return ColumnKind.NUMBER  # The markers are then refused by line, with the remedy.
         if len(others) == 1:
@@ -170,8 +187,7 @@ def _text_kind(column: Column, words: Sequence[str]) -> ColumnKind:
     has_unit = 2 * counts[numbers].sum() < counts.sum() and are_quantities(written)
     if has_unit and (unit := find_unit(sample)):
         numbers |= Quantities(written).in_unit(unit)
-    kind = _among_numbers(text, counts, numbers, has_unit)
-    return ColumnKind.IDENTIFIER if is_identifier and kind is not ColumnKind.NUMBER else kind
+    return _among_numbers(text, counts, numbers, has_unit)
 
 
 def _among_numbers(

@@ -12,9 +12,11 @@ import pyarrow.compute as pc
 from lattinet._spelling import Notation
 from lattinet.columns import cells
 from lattinet.columns.cells import LONG, floats, mask, matches
+from lattinet.columns.parallel import mapped, threads_for
 from lattinet.columns.units import Quantities, Unit, find_unit
 
 _FIRST_ROWS = 100  # Enough to see whether a column has fractions.
+_FEW_CELLS, _CAST_CELLS = 1000, 2**17
 
 
 class Fault(IntEnum):
@@ -91,7 +93,7 @@ class NumberReader:
             texts[at], with_unit[at] = Quantities(texts[at]).without(unit)
             if unit.has_thousands_commas:
                 self._grouped.add(names[at])
-        values, faults = self._parse(names, pa.concat_arrays(texts), typed)
+        values, faults = self._parse(names, texts, typed)
         if new := [at for at, name in enumerate(names) if name not in self.units]:
             wordy, empty = (faults == Fault.WORD).any(axis=1), np.isnan(values).all(axis=1)
             for at in new:
@@ -102,7 +104,7 @@ class NumberReader:
                 self.units |= {names[at]: unit} if unit or not empty[at] else {}
             if any(self.units.get(names[at]) for at in new):
                 return self.read(names, written, typed)
-        values = values.copy() if units else values  # Arrow's own cannot be written to.
+        values = np.require(values, requirements="W") if units else values
         for at, unit in units.items():
             # Only for money, and for zero, is it plain what a bare number means.
             bare = ~with_unit[at] & ~typed[at] & (np.nan_to_num(values[at]) != 0)
@@ -113,35 +115,40 @@ class NumberReader:
         return Numbers(values, {at: faults[at] for at in faulty.tolist()})
 
     def _parse(
-        self, names: list[str], text: pa.Array, typed: np.ndarray
+        self, names: list[str], texts: list[pa.Array], typed: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        faults = np.zeros(len(text), np.int8)
-        values = self._cast(names, text, typed)
+        # Only the columns that show a letter of NA, null, true or false pay for being tidied.
+        wordy, has_point = [], False
+        for at, data in enumerate(map(cells.characters, texts)):
+            wordy += [at] * cells.holds_any(data, b"aAuU")
+            has_point = has_point or (b"." in data and at not in wordy[-1:])
+        texts = _tidied(texts, wordy)
+        has_point = has_point or any(b"." in cells.characters(texts[at]) for at in wordy)
+        values = self._cast(names, texts, typed, has_point)
         if values is None:
-            text = _bits_as_digits(cells.tidy_numbers(text), typed.shape)
-            values = self._cast(names, text, typed)
-        if values is None:
-            values, faults = (
-                _complex(text) if self.is_complex else self._convert(names, text, typed)
-            )
+            texts = _tidied(texts, range(len(texts)))
+            has_point = any(b"." in cells.characters(text) for text in texts)
+            values = self._cast(names, texts, typed, has_point)
+        if values is not None:
+            return values, np.zeros(typed.shape, np.int8)
+        text = pa.concat_arrays(texts)
+        values, faults = _complex(text) if self.is_complex else self._convert(names, text, typed)
         return values.reshape(typed.shape), faults.reshape(typed.shape)
 
-    def _cast(self, names: list[str], text: pa.Array, typed: np.ndarray) -> np.ndarray | None:
+    def _cast(
+        self, names: list[str], texts: list[pa.Array], typed: np.ndarray, has_point: bool
+    ) -> np.ndarray | None:
         """The quick way, which serves when every cell is plainly a number with the same mark."""
-        has_point = _contains(text, b".")
         self._has_points |= has_point
-        # A cast goes on after a failure, and slowly, so a few cells of each column go first.
-        few = np.arange(0, len(text), max(typed.shape[1] // 16, 1))
         mark = self.mark
-        if mark is None and not (has_point or self.is_complex) and _shows_comma(text.take(few)):
+        if mark is None and not (has_point or self.is_complex) and any(map(_shows_comma, texts)):
             mark = ","
         if has_point and mark != "." and (mark == "," or self.expects_commas):
             return None
         if self._were_mixed or set(self.marks.values()) - {mark}:
             return None
         try:
-            floats((text := _with_points(text) if mark == "," else text).take(few))
-            values = floats(text).reshape(typed.shape)
+            values = _cast_all(texts, mark)
         except pa.ArrowInvalid:
             return None
         self.mark = "." if has_point and not typed.any() else mark
@@ -232,16 +239,30 @@ def _are_counts(text: pa.Array) -> bool:
     return bool(matches(text, r"-?\d{1,3}(?:,\d{3})*").all() and matches(text, r"\d{3}").any())
 
 
-def _contains(text: pa.Array, character: bytes) -> bool:
-    data = text.buffers()[2]
-    return data is not None and character in data.to_pybytes()
-
-
 def _shows_comma(text: pa.Array) -> bool:
     """Whether some cell is a number only if its comma is the decimal mark."""
-    return _contains(text, b",") and bool(
-        (matches(text, cells.WITH_COMMA) & ~matches(text, cells.WITH_POINT)).any()
-    )
+    if b"," not in cells.characters(text):
+        return False
+    few = cells.sample(text, 20)
+    return bool((matches(few, cells.WITH_COMMA) & ~matches(few, cells.WITH_POINT)).any())
+
+
+def _cast_all(texts: Sequence[pa.Array], mark: str | None) -> np.ndarray:
+    """Give columns by rows, or raise `ArrowInvalid`."""
+    values = np.empty((len(texts), len(texts[0])))
+    step = max(_CAST_CELLS // values.shape[1], 1)
+
+    def cast(start: int) -> None:
+        some = texts[start : start + step]
+        text = pa.concat_arrays(some) if len(some) > 1 else some[0]
+        text = _with_points(text) if mark == "," else text
+        # A cast goes on after a failure, and slowly, so a few cells of each column go first.
+        if len(text) > _FEW_CELLS:
+            floats(text.take(np.arange(0, len(text), max(values.shape[1] // 16, 1))))
+        values[start : start + step] = floats(text).reshape(len(some), -1)
+
+    list(mapped(cast, range(0, len(texts), step), threads_for(values.size)))
+    return values
 
 
 def _with_points(text: pa.Array) -> pa.Array:
@@ -255,13 +276,23 @@ def _with_points(text: pa.Array) -> pa.Array:
     )
 
 
-def _bits_as_digits(text: pa.Array, shape: tuple[int, ...]) -> pa.Array:
-    """Write 1 and 0 for true and false, in the columns that hold mostly those."""
-    bits = pc.index_in(text, pa.array(cells.BOOLEANS))
-    n_bits, n_cells = (mask(each.is_valid()).reshape(shape).sum(axis=1) for each in (bits, text))
-    if not (mostly := 2 * n_bits > n_cells).any():
-        return text
-    return pc.if_else(np.repeat(mostly, shape[1]), pc.coalesce(bits.cast(pa.string()), text), text)
+def _tidied(texts: list[pa.Array], chosen: Sequence[int]) -> list[pa.Array]:
+    """Tidy these columns, and write 1 and 0 for true and false in those that hold mostly such."""
+    if not chosen:
+        return texts
+    text = cells.tidy_numbers(pa.concat_arrays([texts[at] for at in chosen]))
+    texts, n_rows, has_bits = (
+        list(texts),
+        len(texts[0]),
+        cells.holds_any(cells.characters(text), b"us"),
+    )
+    for start, at in zip(range(0, len(text), n_rows), chosen, strict=True):
+        column = texts[at] = text.slice(start, n_rows)
+        if has_bits:
+            bits = pc.index_in(column, pa.array(cells.BOOLEANS, pa.string()))
+            if 2 * (n_rows - bits.null_count) > n_rows - column.null_count:
+                texts[at] = pc.coalesce(pa.array(["0", "1"], pa.string()).take(bits), column)
+    return texts
 
 
 def _hundredths(values: np.ndarray) -> np.ndarray:

@@ -44,10 +44,16 @@ class Parsed:
         is_array = isinstance(self.numbers, np.ndarray)
         return np.asarray(self.numbers, None if is_array else np.float64).T
 
+    @cached_property
+    def long_columns(self) -> np.ndarray:
+        """Mark the columns that reach 2^53, where floats no longer hold every whole number."""
+        values = self.values.real
+        return np.logical_or.reduce((values >= cells.LONG) | (values <= -cells.LONG))
+
     def count_gaps(self) -> int:
         """The number of cells that are missing, in the columns that are present."""
         n_texts = sum(len(text) - cells.as_arrow(text).null_count for text in self.texts.values())
-        return int(np.isnan(self.values).sum()) - n_texts - len(self) * len(self.absent)
+        return int(np.count_nonzero(np.isnan(self.values))) - n_texts - len(self) * len(self.absent)
 
     def require_all(self, lenient: bool) -> None:
         """Refuse rows that lack a column, unless the reading is `lenient`."""
@@ -115,9 +121,7 @@ def find_rounded(
     in which two different numbers became one.
     """
     values, faults = parsed.values, dict[int, np.ndarray]()
-    if values.dtype.kind == "c" or not (is_long := abs(values) >= cells.LONG).any():
-        return faults
-    for at in np.flatnonzero(is_long.any(axis=0)).tolist():
+    for at in np.flatnonzero(parsed.long_columns & (values.dtype.kind != "c")).tolist():
         column, is_read = cells.decoded(columns[at]), ~np.isnan(values[:, at])
         if only_joined and len(column.filter(is_read).unique()) == len({*values[is_read, at]}):
             continue

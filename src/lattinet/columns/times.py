@@ -77,6 +77,11 @@ def are_months(seconds: np.ndarray) -> bool:
 def likely_forms(text: pa.Array) -> list[str]:
     """The form of a column that is mostly times or durations, or two if day and month may swap."""
     text = cells.tidy_numbers(text).drop_null()
+    few = cells.sample(text, _FIRST_CELLS).to_pylist()
+    if not any(dates.has_parts(cell) or re.search(r"\d\D+\d|day", cell) for cell in few):
+        return []
+    if read_iso(pc.ascii_upper(text)) is not None:
+        return [ISO]
     clocks, _ = _undated(text)
     if np.isfinite(clocks).sum() > _MOSTLY * len(text) and pc.match_substring(text, ":").true_count:
         within_a_day = np.nanmin(clocks) >= 0 and np.nanmax(clocks) < DAY
@@ -116,13 +121,8 @@ def read_times(column: pa.Array, form: str, zone: str | None) -> np.ndarray:
             return _seconds(column)
         shown = _seconds(pc.local_timestamp(column))
         return _on_clock(shown, np.round(shown - _seconds(column)), zone)
-    if (
-        order_of(form) not in ("", "ydm")
-        and len(column)
-        and _PLAIN_ISO.fullmatch(column[0].as_py() or "")
-    ):
-        with suppress(pa.ArrowInvalid):  # Ten times as quick, and as strict.
-            return _seconds(column.cast(pa.timestamp("us")))
+    if order_of(form) not in ("", "ydm") and (typed := read_iso(column)) is not None:
+        return _seconds(typed)
     coded = column.dictionary_encode()  # Times often repeat.
     text = cells.tidy_numbers(coded.dictionary)
     if not (order := order_of(form)):
@@ -132,6 +132,14 @@ def read_times(column: pa.Array, form: str, zone: str | None) -> np.ndarray:
         dates.days(date, dates.order_in(date, order)) for date in written.dictionary.to_pylist()
     ]
     return _spread(_on_clock(DAY * _spread(days, written) + clocks, offsets, zone), coded)
+
+
+def read_iso(text: pa.Array) -> pa.Array | None:
+    """Times that are all in ISO 8601 with no zone, which Arrow reads ten times as fast as we do."""
+    if len(text) and _PLAIN_ISO.fullmatch(text[0].as_py() or ""):
+        with suppress(pa.ArrowInvalid):
+            return text.cast(pa.timestamp("us"))
+    return None
 
 
 def spell_times(seconds: Sequence[float], like: str, form: str, zone: str | None) -> list[str]:

@@ -9,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lattinet.columns.cells import CURRENCY, extract, indices, mask, narrowed
+from lattinet.columns.cells import CURRENCY, LETTERS, extract, indices, mask, narrowed
 
+_SIGNS = LETTERS + "$¢-¥\u20a0-\u20c0"  # And those of currencies.
 # A unit starts with a letter or a sign, and has no space in it, which keeps addresses out.
 _QUANTITY = (
     rf"^(?P<lead>[(+-]?)(?P<before>(?i:{CURRENCY}) ?)?(?P<sign>[(+-]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][+-]?\d+)?)"
-    r"(?P<after> ?[\pL\p{Sc}%‰°℃℉\x22'](?:[\pL\p{Sc}/°²³·^.*-]*\d?))?(?P<close>\)?)$"
+    rf"(?P<after> ?[{_SIGNS}%‰°℃℉\x22'](?:[{_SIGNS}/°²³·^.*-]*\d?))?(?P<close>\)?)$"
 )
 _SAMPLE = 1000
 # More different values than this are measurements, and fewer may be classes: 2D, 3D.

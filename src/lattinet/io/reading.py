@@ -18,6 +18,7 @@ from lattinet.io.options import DECIMAL_MARKS, ReadOptions, Roles
 from lattinet.io.tables.reader import TableReader
 from lattinet.io.tables.selection import IDENTIFIERS
 
+_TEXT_TYPES = pa.string(), pa.binary()
 _Names = str | Iterable[str]
 
 
@@ -101,10 +102,11 @@ def read_table(
     _, selection = reader.first
     columns = {}
     for name, index in zip(list(stretches[0]), selection.inputs.values(), strict=True):
-        column = cells.end_to_end([stretch.pop(name) for stretch in stretches])
+        column = cells.chained([stretch.pop(name) for stretch in stretches])
         if selection.kinds.get(index) in IDENTIFIERS and index not in selection.declared:
-            column = _as_identifiers(column)
-        columns[name] = column.dictionary_encode() if index in selection.declared else column
+            column = _as_identifiers(cells.whole(column))
+        is_declared = index in selection.declared
+        columns[name] = cells.whole(column).dictionary_encode() if is_declared else column
     if not quiet:
         print(printable(reader.summary()), file=sys.stderr)
     return pa.table(columns)
@@ -116,21 +118,23 @@ def _columns(batch: Batch) -> dict[str, pa.Array]:
     chunk, columns = origin.chunk.without(origin.source.missing), {}
     for name, index in origin.inputs.items():
         column = chunk.column(index)
-        if column.type not in (pa.string(), pa.binary()):
+        if column.type not in _TEXT_TYPES:
             columns[name] = column
         elif origin.features[index].is_plain:
             columns[name] = origin.typed(index)
         else:
             text = cells.trimmed(cells.as_text(column))
-            if origin.source.dialect:  # Take off the apostrophe that disarms a formula.
+            if origin.source.dialect and b"'" in cells.characters(text):  # It disarms a formula.
                 text = pc.replace_substring_regex(text, r"^'([=+\-@].)", r"\1")
-            columns[name] = pc.if_else(pc.equal(text, ""), None, text)
+            is_filled = pc.binary_length(text).cast(pa.bool_())
+            columns[name] = pc.if_else(is_filled, text, pa.NA) if is_filled.false_count else text
     return columns
 
 
 def _as_identifiers(column: pa.Array) -> pa.Array:
     """As numbers, serial numbers would be a feature. As categories, they are seen to be none."""
-    if column.type == pa.string() and cells.matches(column.drop_null(), r"0|[1-9]\d{0,17}").all():
+    is_digits = column.type == pa.string() and cells.characters(column).isdigit()
+    if is_digits and cells.matches(column.drop_null(), r"0|[1-9]\d{0,17}").all():
         column = column.cast(pa.int64())
     return column.dictionary_encode() if cells.is_numeric(column.type) else column
 

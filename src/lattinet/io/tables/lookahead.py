@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
-import pyarrow as pa
 
 from lattinet._kernels.budget import ensure_room
 from lattinet.columns import cells
 from lattinet.columns.kinds import Column, ColumnKind, column_kinds
+from lattinet.io.needs import Needs
 from lattinet.io.tables.chunk import Chunk, Source
 from lattinet.io.tables.layout import NoRowsError
 
@@ -18,10 +18,10 @@ _CELL_BYTES = 24  # A short cell as text, with its offset and its share of the f
 
 
 class LookAhead:
-    """`later` gives the first chunk of each later partition. `words` count as numbers."""
+    """`later` gives the first chunk of each later partition."""
 
-    def __init__(self, source: Source, later: Iterator[Chunk], words: Sequence[str]) -> None:
-        self.source, self.later, self.words = source, later, words
+    def __init__(self, source: Source, later: Iterator[Chunk], needs: Needs) -> None:
+        self.source, self.later, self.needs = source, later, needs
         self.held: list[Chunk] = []
         self._samples: list[Chunk] = []  # With gaps in the place of the user's markers.
         if not self._hold(1):
@@ -36,10 +36,7 @@ class LookAhead:
 
     def column(self, index: int) -> Column:
         """All that has been seen of one column."""
-        stretches = [chunk.column(index) for chunk in self._samples]
-        if len({each.type for each in stretches}) > 1:
-            return cells.end_to_end(stretches)
-        return pa.chunked_array(stretches) if len(stretches) > 1 else stretches[0]
+        return cells.chained([chunk.column(index) for chunk in self._samples])
 
     def judge(self, indices: Sequence[int]) -> dict[int, ColumnKind]:
         """What these columns hold."""
@@ -74,5 +71,6 @@ class LookAhead:
 
     def _kinds(self, indices: Sequence[int]) -> dict[int, ColumnKind]:
         names = [self.source.names[index] for index in indices]
-        kinds = column_kinds(names, list(map(self.column, indices)), self.words)
+        columns = list(map(self.column, indices))
+        kinds = column_kinds(names, columns, self.needs.words, self.needs.takes_free_text)
         return dict(zip(indices, kinds, strict=True))

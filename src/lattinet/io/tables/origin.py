@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lattinet.columns import cells
 from lattinet.columns.numbers import NumberReader
@@ -74,27 +73,34 @@ class Origin:
 
     def typed(self, index: int) -> pa.Array:
         """A column in its own type. Text that was read as numbers gets the type that it spells."""
-        text = self.chunk.column(index)
-        if text.type != pa.string() or index not in self._among_numbers:
+        text, at = self.chunk.column(index), self._schema_places.get(index)
+        if at is None or not self.parsed.schema[at].is_plain or not pa.types.is_string(text.type):
             return text
-        values = self.numbers.values[:, self._among_numbers[index]]
-        if (abs(values) >= cells.LONG).any() and (exact := cells.as_integers(text)) is not None:
+        values, is_long, is_whole = self.parsed.values[:, at], *(each[at] for each in self._traits)
+        if is_long and (exact := cells.as_integers(text)) is not None:
             return exact
-        if index not in self.positions:
+        if at in self.parsed.faults:
             return text
         column = cells.as_arrow(values)
-        if values.dtype.kind == "c" or column.null_count == len(column):
+        if not is_whole or is_long or column.null_count == len(column):
             return column
         if boolean_spellings(text) and np.isin(np.nan_to_num(values), (0, 1)).all():
             return column.cast(pa.bool_())
-        if not (_are_whole(values[:_SAMPLE]) and _are_whole(values)):
-            return column
-        mark = self.notation.marks.get(self.features[index].name, self.notation.mark)
-        has_mark = pc.match_substring(text.filter(column.is_valid()), mark or ".")
-        return column if has_mark.true_count else column.cast(pa.int64())
+        mark = self.notation.marks.get(self.parsed.schema[at].name, self.notation.mark) or "."
+        written = text.filter(column.is_valid()) if column.null_count > text.null_count else text
+        return column if mark.encode() in cells.characters(written) else column.cast(pa.int64())
 
+    @cached_property
+    def _schema_places(self) -> dict[int, int]:
+        return {index: at for at, index in self.places.items()}
 
-def _are_whole(values: np.ndarray) -> bool:
-    return bool(
-        ((values == np.trunc(values)) & (abs(values) < cells.LONG) | np.isnan(values)).all()
-    )
+    @cached_property
+    def _traits(self) -> tuple[np.ndarray, np.ndarray]:
+        """Mark the schema's columns that reach 2^53, and those that hold only whole numbers."""
+        values = self.parsed.values
+        if values.dtype.kind == "c":
+            return np.zeros(values.shape[1], bool), np.zeros(values.shape[1], bool)
+        is_whole = ~(values[:_SAMPLE] > np.floor(values[:_SAMPLE])).any(axis=0)
+        rest = values[_SAMPLE:, is_whole]
+        is_whole[is_whole] = ~(rest > np.floor(rest)).any(axis=0)
+        return self.parsed.long_columns, is_whole

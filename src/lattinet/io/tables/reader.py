@@ -41,7 +41,9 @@ class TableReader:
     ) -> None:
         self.paths, self.roles, self.needs = paths, roles, needs
         missing = tuple(dict.fromkeys([*options.missing, *needs.notation.missing]))
-        self.options = replace(options, names=tuple(needs.names or ()), missing=missing)
+        is_held = needs.takes_text and needs.width is None  # A table model's fit holds all rows.
+        names = tuple(needs.names or ())
+        self.options = replace(options, names=names, missing=missing, is_held=is_held)
         self.n_rows = self.n_missing = 0
         self.image_shape: Sequence[int] | None = None
         self.first: tuple[Source, Selection] | None = None
@@ -122,7 +124,7 @@ class TableReader:
 
     def _read(self, path: str, advance: Callable[[float], None]) -> Iterator[Batch]:
         with open_source(path, self.options) as (source, position):
-            ahead = LookAhead(source, self._later_chunks(path), self.needs.words)
+            ahead = LookAhead(source, self._later_chunks(path), self.needs)
             selection = self._select(source, ahead)
             keep = find(source, self.roles.keep, "--keep")
             numbers = NumberReader(
@@ -155,7 +157,7 @@ class TableReader:
         if self.needs.width is not None:
             selection = match(source, ahead, self.roles, self.needs)
         elif self.first is None:
-            if self.needs.takes_text:  # A table model holds all its rows anyway.
+            if self.options.is_held:
                 ahead.hold_all()
             selection = choose(source, ahead, self.roles, self.needs)
             shape = source.row_shape or ()

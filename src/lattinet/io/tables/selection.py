@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from lattinet._spelling import locate
 from lattinet._text import count, listing
 from lattinet.columns import cells
-from lattinet.columns.kinds import ColumnKind, is_worded, with_free_text
+from lattinet.columns.kinds import ColumnKind, is_worded
 from lattinet.columns.schema import Feature, infer_feature
 from lattinet.errors import InputError
 from lattinet.io.needs import Needs
@@ -60,10 +60,7 @@ def choose(source: Source, ahead: LookAhead, roles: Roles, needs: Needs) -> Sele
         raise InputError(f"Give {source.names[min(both)]!r} to --text or to --category, not both.")
     taken = {*targets, *drop, sequence, weight, group}
     kinds = ahead.judge([index for index in range(len(source.names)) if index not in taken])
-    if needs.takes_free_text:
-        inferred = kinds.keys() - {*category, *source.declared}
-        kinds |= {index: with_free_text(kinds[index], ahead.column(index)) for index in inferred}
-        kinds |= {index: ColumnKind.FREE_TEXT for index in text if index in kinds}
+    kinds |= {index: ColumnKind.FREE_TEXT for index in text if index in kinds}
     usable = [*_NUMBERS, *(_CATEGORIES + _TIMES) * needs.takes_text]
     usable += (
         IDENTIFIERS * needs.takes_identifiers + (*IDENTIFIERS, ColumnKind.EMPTY) * needs.takes_all

@@ -19,9 +19,11 @@ from lattinet.io.tables.storage import UTF8, Encoding
 _READ_BYTES = 2**20
 # A wide table needs longer blocks, or the work done once for each column would dominate.
 _LEAST_LINES = 500
+_LARGE_BLOCK = 4  # Reads.
 _MOST_CHARACTERS = 2**24
 # The longer byte-order marks come first, since UTF-32's starts with UTF-16's.
 _WITH_BOM = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
+_VALUE = re.compile(r"[^ \t\r\n,;|]")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -67,24 +69,32 @@ class Lines:
         self._kept: deque[tuple[str, int]] = deque()  # Text not yet excerpted, and its line ends.
         self._kept_from = 1
 
-    def blocks(self) -> Iterator[tuple[int, str]]:
+    def blocks(self, are_large: bool = False) -> Iterator[tuple[int, str]]:
         """Give the first line's number and the text of each block. Lines end in "\\n"."""
-        line, text, n_lines = 1, "", 0
+        least = (_LARGE_BLOCK - 1) * _READ_BYTES * are_large
+        line, n_lines, n_characters, parts, rest = 1, 0, 0, list[str](), ""
         for piece, n_ends in self._pieces:
             self._kept.append((piece, n_ends))
-            text += unify_line_ends(piece)
-            n_lines += n_ends
-            end = text.rfind("\n") + 1
-            if len(text) - end > limits.LINE_CHARACTERS:
+            whole, end, unfinished = unify_line_ends(piece).rpartition("\n")
+            if end:
+                parts += rest, whole, end
+                n_lines, n_characters, rest = (
+                    n_lines + n_ends,
+                    n_characters + len(rest) + len(whole),
+                    "",
+                )
+            if len(rest := rest + unfinished) > limits.LINE_CHARACTERS:
                 raise InputError(
                     f"{self.file}, line {line + n_lines} is past the limit of "
                     f"{limits.LINE_CHARACTERS:,} characters. Put one sample on each line."
                 )
-            if n_lines >= _LEAST_LINES or end > _MOST_CHARACTERS:
-                yield line, text[:end]
-                line, text, n_lines = line + n_lines, text[end:], 0
-        if text:
-            yield line, text if text.endswith("\n") else text + "\n"
+            if (
+                n_lines >= _LEAST_LINES and n_characters > least
+            ) or n_characters > _MOST_CHARACTERS:
+                yield line, "".join(parts)
+                line, n_lines, n_characters, parts = line + n_lines, 0, 0, []
+        if parts or rest:
+            yield line, "".join([*parts, rest, "\n" * bool(rest)])
 
     def excerpt(self, stop: int | None) -> Excerpt:
         """The text that no excerpt has had yet, up to the line `stop`, or to the end."""
@@ -120,16 +130,16 @@ class Lines:
                     f"{self.encoding.name} text. Name the file's encoding, as in --encoding "
                     "windows-1252 or --encoding gbk, or save it as CSV UTF-8."
                 ) from None
-            blank = 0 if piece.strip(" \t\r\n,;|") else blank + len(piece)
+            blank = 0 if _VALUE.search(piece) else blank + len(piece)
             if blank > limits.BLANK_CHARACTERS:
                 raise InputError(
                     f"{self.file} is past the limit of {limits.BLANK_CHARACTERS:,} characters in "
                     "a row with no value among them. Delete its empty lines."
                 )
-            # NumPy counts several times as fast as `str.count`.
             data = raw if self.encoding.codec.name == "utf-8" else piece.encode()
             if "\r" in piece:
                 data = unify_line_ends(piece).encode()
+            # NumPy counts several times as fast as `str.count`.
             n_ends = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
             line += n_ends
             yield piece, n_ends

@@ -4,9 +4,7 @@ Arrow splits a block that has one regular row to a line. Any other block goes th
 module, which is slower but knows the line of every row.
 """
 
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -17,7 +15,8 @@ import pyarrow.csv
 
 from lattinet._spelling import trim
 from lattinet._text import count
-from lattinet.columns.cells import mask, trimmed
+from lattinet.columns.cells import characters, mask, trimmed
+from lattinet.columns.parallel import N_THREADS, mapped
 from lattinet.errors import InputError
 from lattinet.io import limits
 from lattinet.io.options import ReadOptions
@@ -33,12 +32,14 @@ from lattinet.io.tables.storage import Dialect
 
 Blocks = Iterator[tuple[int, str]]
 _SAMPLE_CHARACTERS = 2**20  # Past this, ten lines are sample enough.
+# Lines so long are the rows of a wide table, and fewer of them show what it is like.
+_LONG_LINE, _FEWEST_LONG_LINES = 300, 40
 
 
 def open_delimited(lines: Lines, options: ReadOptions) -> Source:
     """Find the separator and the header, and get ready to stream the rows."""
     file = lines.file
-    blocks = _from_line(lines.blocks(), (options.skip_rows or 0) + 1)
+    blocks = _from_line(lines.blocks(options.is_held), (options.skip_rows or 0) + 1)
     line, head = next((block for block in blocks if not block[1].isspace()), (1, ""))
     sample = _sample(head)
     sample = sample[: above_notes(sample)]
@@ -68,7 +69,8 @@ def stream(
     lines: Lines, blocks: Blocks, dialect: Dialect, layout: Layout, options: ReadOptions
 ) -> Source:
     """Get ready to read the rows of a table whose layout is known."""
-    parsed = _Parser(lines.file, dialect, layout).chunks(_from_line(blocks, layout.first_line))
+    parser = _Parser(lines.file, dialect, layout, N_THREADS if options.is_held else 1)
+    parsed = parser.chunks(_from_line(blocks, layout.first_line))
     chunks = without_footer(parsed, layout.notes, options.skip_footer, lines.excerpt)
     indented = replace(dialect, indent=layout.span.start)
     return Source(
@@ -79,11 +81,14 @@ def stream(
 def _sample(head: str) -> list[str]:
     """The first lines, up to a number that are not blank."""
     lines: list[str] = []
-    filled = start = 0
+    filled = n_long = start = 0
     while filled < (SAMPLE_ROWS if start < _SAMPLE_CHARACTERS else 10) and start < len(head):
         end = head.index("\n", start)
         lines.append(head[start:end])
+        n_long += end - start > _LONG_LINE
         filled, start = filled + bool(lines[-1].strip()), end + 1
+        if n_long >= _FEWEST_LONG_LINES and 4 * n_long > 3 * filled:
+            break
     return lines
 
 
@@ -101,10 +106,12 @@ class _Parser:
     file: str
     dialect: Dialect
     layout: Layout
+    n_threads: int  # On which Arrow splits blocks, while the one before them is in use.
 
     def chunks(self, blocks: Blocks) -> Iterator[Chunk]:
         rest = None
-        for line, text, chunk in self._split_ahead(blocks):
+        split = mapped(lambda block: (*block, self._regular(*block)), blocks, self.n_threads)
+        for line, text, chunk in split:
             if rest:
                 line, text, chunk, rest = rest[0], rest[1] + text, None, None
             if text.isspace():
@@ -119,24 +126,13 @@ class _Parser:
         if rest:
             raise unclosed(self.file, rest[0])
 
-    def _split_ahead(self, blocks: Blocks) -> Iterator[tuple[int, str, Chunk | None]]:
-        """Have Arrow split each block on a second thread, while the one before it is in use."""
-        with ThreadPoolExecutor(1) as pool:
-            waiting: deque[tuple[int, str, Future[Chunk | None]]] = deque()
-            for block in chain(blocks, [None]):
-                if block is not None:
-                    waiting.append((*block, pool.submit(self._regular, *block)))
-                while len(waiting) > (block is not None):
-                    line, text, chunk = waiting.popleft()
-                    yield line, text, chunk.result()
-
     def _regular(self, line: int, text: str) -> Chunk | None:
         """Split a block with Arrow, or give None if it is not certain to get that right."""
         separator, quote = self.dialect.separator, self.dialect.quote
         data, quoted = text.encode(), quote in text
         if separator == " " and not quoted:
             data = b"\n".join(b" ".join(row.split()) for row in data.split(b"\n"))
-        elif quoted and self._has_padded_quotes(text):
+        elif separator == " " and f" {quote}" in text:
             return None
         if self.dialect.is_arff and any(each in text for each in "%{\\'\"".replace(quote, "")):
             return None
@@ -160,14 +156,16 @@ class _Parser:
         except pa.ArrowInvalid:
             return None
         columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
-        last, span = columns[-1][-1].as_py() or "", self.layout.span
-        if quoted and (len(table) != text.count("\n") or "\n" in last):
-            return None
+        span = self.layout.span
+        for inside in map(characters, columns) if quoted else ():
+            # A row may span lines, and Arrow takes a quote that follows a space for plain text.
+            if b"\n" in inside or (quote.encode() in inside and self._has_padded_quotes(text)):
+                return None
         if any(column.null_count < len(table) for column in columns[: span.start]):
             return None
         if any(column.null_count < len(table) for column in columns[span.stop :]):
             return None
-        if any(map(_has_long_cell, columns)):
+        if _has_long_line(data) and any(map(_has_long_cell, columns)):
             return None
         places = Places(self.file, "line", np.arange(line, line + len(table)))
         return _without_empty_rows(Chunk(self.layout.names, columns[span], places))
@@ -176,7 +174,6 @@ class _Parser:
         separator, padded = self.dialect.separator, f" {self.dialect.quote}"
         return padded in text and (
             any(before + padded in text for before in (" ", separator, "\n"))
-            or separator == " "
             or text.startswith(padded)
         )
 
@@ -219,6 +216,12 @@ class _Parser:
         return f"{self.file}, line {row.line} {problem}"
 
 
+def _has_long_line(data: bytes) -> bool:
+    """Whether a line may be past the limit of a cell: then some half of that has no line end."""
+    half = limits.CELL_CHARACTERS // 2
+    return any(data.find(b"\n", at, at + half) < 0 for at in range(0, len(data), half))
+
+
 def _has_long_cell(column: pa.Array) -> bool:
     limit = limits.CELL_CHARACTERS
     return column.buffers()[2].size > limit and pc.max(pc.utf8_length(column)).as_py() > limit
@@ -226,8 +229,10 @@ def _has_long_cell(column: pa.Array) -> bool:
 
 def _without_empty_rows(chunk: Chunk) -> Chunk:
     empty = np.ones(len(chunk), bool)
-    for column in chunk.cells:
-        empty &= ~mask(pc.not_equal(trimmed(column), ""))
+    for column in map(trimmed, chunk.cells):
+        if not column.null_count and pc.min(pc.binary_length(column)).as_py():
+            return chunk
+        empty &= ~mask(pc.not_equal(column, ""))
         if not empty.any():
             return chunk
     return chunk.take(np.flatnonzero(~empty))

@@ -28,12 +28,12 @@ def named_separator(name: str) -> str:
 def find_separator(lines: list[str], decimal: str | None) -> str:
     """Choose the separator from a file's first lines."""
     text = "\n".join(line[:_SAMPLE_CHARACTERS] for line in lines if line.strip())
-    unquoted = re.sub(r'(?<![^\s,;|])"(?:[^"]|"")*+"', _QUOTED, text).split("\n")
+    unquoted = re.sub(r'"(?<![^\s,;|]")(?:[^"]|"")*+"', _QUOTED, text).split("\n")
     body = unquoted[len(unquoted) // 2 :]
     common = [each for each in "\t;|," if 2 * sum(each in line for line in body) >= len(body)]
     if decimal == "," and "," in common and (len(common) > 1 or '"' not in text):
         common.remove(",")
-    words = [line.split()[:50] for line in body]
+    words = [line.split(maxsplit=50)[:50] for line in body]
     width = mode(map(len, words))
     all_numbers = all(_is_plain(word) or is_missing(word) for word in words[-1])
     if width > 1 and all_numbers and common in ([], [","]):

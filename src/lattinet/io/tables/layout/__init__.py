@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mode
 
-from lattinet._spelling import clean_label, fold, trim
+from lattinet._spelling import PADDING, clean_label, fold, trim
 from lattinet._text import count, listing
 from lattinet.errors import InputError
 from lattinet.io import limits
@@ -44,10 +44,9 @@ def find_layout(rows: list[Row], options: ReadOptions, file: str, unit: str) -> 
         raise NoRowsError(f"{file} is empty. Give a table with at least one row.")
     check_width(max(len(row.cells) for row in rows), file)
     gaps = {trim(marker).lower() for marker in options.missing}
-    rows = [
-        Row(line, ["NA" if cell and cell.lower() in gaps else cell for cell in map(trim, cells)])
-        for line, cells in rows
-    ]
+    rows = [Row(line, [cell.strip(PADDING) for cell in cells]) for line, cells in rows]
+    for _, cells in rows if gaps else ():
+        cells[:] = ["NA" if cell and cell.lower() in gaps else cell for cell in cells]
     body = Body(rows[(len(rows) + 1) // 2 :] or rows)
     named = _row_of_names(rows, options.names)
     start = 0
@@ -97,7 +96,7 @@ def find_layout(rows: list[Row], options: ReadOptions, file: str, unit: str) -> 
         names, lengths = default_names(span.stop - span.start), (length,)
     notes = [f"{count(start, unit)} above the table skipped"] if start else []
     notes += [f"{n_more + 1} header {unit}s"] * bool(n_more) if has_header else ["no header"]
-    notes += _repeats(header[span], options, f"{file}, {unit} {top.line}")
+    notes += _repeats(header[span], names, options, f"{file}, {unit} {top.line}")
     return Layout(names, has_header, below[0].line, span, lengths, notes)
 
 
@@ -163,10 +162,10 @@ def _tidy(name: str) -> str:
     return " ".join(clean_label(name).split())
 
 
-def _repeats(header: list[str], options: ReadOptions, place: str) -> list[str]:
+def _repeats(header: list[str], names: list[str], options: ReadOptions, place: str) -> list[str]:
     """Notes on the columns that were numbered. A model must know which of them it wants."""
-    pairs = zip(map(_tidy, header), clean_names(header), strict=True)
-    renamed = {new: old for old, new in pairs if old and old != new}
+    changed = ((_tidy(old), new) for old, new in zip(header, names, strict=False) if old != new)
+    renamed = {new: old for old, new in changed if old and old != new}
     wanted = set(options.names)
     for old in renamed.values():
         if old in wanted and wanted.isdisjoint(renamed):

@@ -79,7 +79,11 @@ def _regular(chunk: Chunk, remedy: str = "") -> Chunk:
 
 
 def _row(chunk: Chunk, row: int) -> dict[int, str]:
-    cells = (trim(as_text(column[row : row + 1])[0].as_py() or "") for column in chunk.cells)
+    values = (
+        column[row] if isinstance(column, pa.StringArray) else as_text(column[row : row + 1])[0]
+        for column in chunk.cells
+    )
+    cells = (trim(value.as_py() or "") for value in values)
     return {index: cell for index, cell in enumerate(cells) if cell}
 
 

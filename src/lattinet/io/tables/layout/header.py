@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import pairwise, takewhile
+from itertools import pairwise, takewhile, tee
 from statistics import median_high, mode
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from lattinet.errors import InputError
 _SAMPLE_COLUMNS = 100  # At each end of a wide table.
 _MAJORITY = 3  # A verdict needs this many columns in favour for each one against.
 _WORD_AMONG_NUMBERS = 0.003  # An upper bound on its probability, however short the table.
+_PLAIN_NUMBERS = re.compile(r"(?:-?\d{1,40}+(?:\.\d{1,40}+)?(?:\n|$))++")
 _COMMENT = re.compile(r"#(?!N/A)|```|sep=")
 
 
@@ -53,8 +54,8 @@ def likeness(cells: list[str], below: list[Row]) -> Resemblance:
     for index, cell in enumerate(cells[:_SAMPLE_COLUMNS]):
         if is_missing(cell) or has_number:
             continue
-        column = (row.cells[index] for row in below if index < len(row.cells))
-        shapes = Counter(_shape(each) for each in column if not is_missing(each))
+        column = [row.cells[index] for row in below if index < len(row.cells)]
+        shapes = _shapes(column)
         numeric = 2 * shapes["0"] > shapes.total()
         # Good and Turing's estimate of how often a value is new.
         novelty = (sum(times == 1 for times in shapes.values()) + 1) / (shapes.total() + 1)
@@ -73,6 +74,12 @@ def has_subheadings(header: list[str], below: list[Row]) -> bool:
     repeated = [at for at, name in enumerate(header[: len(below[0].cells)]) if times[name] > 1]
     columns = [_values(c for row in below for c in row.cells[at : at + 1]) for at in repeated]
     return bool(columns) and all(len(each) > 2 and _is_far(each[0], each[1:]) for each in columns)
+
+
+def _shapes(cells: list[str]) -> Counter[str]:
+    if _PLAIN_NUMBERS.fullmatch("\n".join(cells)):
+        return Counter({"0": len(cells)})
+    return Counter(_shape(cell) for cell in cells if not is_missing(cell))
 
 
 def _shape(cell: str) -> str:
@@ -104,13 +111,13 @@ class Body:
         plain = [
             index for index, row in enumerate(rows) if not (self.has_comments and row.is_comment)
         ]
-        whole = [index for index in plain if self._is_complete(rows[index].cells)]
+        whole, again = tee(index for index in plain if self._is_complete(rows[index].cells))
         names = list(takewhile(lambda index: self._has_only_names(rows[index].cells), whole))
         if names:
             # Lines such as "Site,North" can look like a header, but an empty line follows them.
             after_gap = [i for i in names[1:] if rows[i].line > rows[i - 1].line + 1]
             return after_gap[-1] if after_gap and self.numeric else names[0]
-        complete = whole[0] if whole else None
+        complete = next(again, None)
         dense = (i for i in plain if i == complete or 2 * _filled(rows[i].cells) > self.filled)
         start = next(dense, 0)
         above = rows[start - 1].cells
@@ -201,8 +208,11 @@ def _filled(cells: Sequence[str]) -> int:
 
 
 def _holds_numbers(cells: Sequence[str]) -> bool:
-    present = [cell for cell in cells if not is_missing(cell)]
-    return bool(present) and 2 * sum(map(is_number, present)) >= len(present)
+    if _PLAIN_NUMBERS.fullmatch("\n".join(cells)):
+        return True
+    present = {cell: times for cell, times in Counter(cells).items() if not is_missing(cell)}
+    n_numbers = sum(times for cell, times in present.items() if is_number(cell))
+    return bool(present) and 2 * n_numbers >= sum(present.values())
 
 
 def _are_names(
