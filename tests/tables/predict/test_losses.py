@@ -62,9 +62,10 @@ def test_a_portfolio_is_priced_above_zero_in_balance_and_better_than_by_a_glm(
         (lambda rng: rng.poisson(40, 400), "squared_error"),
         (lambda rng: rng.poisson(1.5, 400) - 1, "squared_error"),
         (lambda rng: rng.integers(6, size=400), "squared_error"),
+        (lambda rng: rng.random(400) < 0.25, "squared_error"),
         (lambda rng: np.zeros(400), "squared_error"),
     ],
-    ids=["counts", "rare", "amounts", "never 0", "signed", "ratings", "all 0"],
+    ids=["counts", "rare", "amounts", "never 0", "signed", "ratings", "yes or no", "all 0"],
 )
 def test_the_default_loss_suits_the_target(rng, draw, loss):
     assert fit(rng.random((400, 2)), draw(rng), parts=("rules",)).loss_ == loss

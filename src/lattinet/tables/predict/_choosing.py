@@ -10,6 +10,7 @@ from lattinet.tables.learners.losses import LossName
 
 _OFTEN = 0.02  # Of the rows' weight.
 _LEAST_SKEW = 0.5  # A Poisson count that is 0 that often has about this skew. A rating has less.
+_FEW_PAIRS = 3  # Where so many are expected, none turn up one time in twenty.
 _WHOLE = 0.05  # A rate is often rounded, so it gives back its count only this nearly.
 
 
@@ -39,9 +40,14 @@ def _suited_loss(targets: np.ndarray, weights: np.ndarray) -> LossName:
     sizes = targets / targets.max()
     departures = sizes - np.average(sizes, weights=weights)
     second, third = (np.average(departures**power, weights=weights) for power in (2, 3))
-    if third <= _LEAST_SKEW * second**1.5:
+    if third <= _LEAST_SKEW * second**1.5 or _are_flags(sizes):
         return "squared_error"
     return "poisson" if _are_counts(sizes) or _are_counts(sizes * weights) else "tweedie"
+
+
+def _are_flags(sizes: np.ndarray) -> bool:
+    """Whether all are 0 or 1, though counts with that many 1s would have shown a few 2s."""
+    return bool(np.isin(sizes, (0, 1)).all() and len(sizes) * sizes.mean() ** 2 / 2 > _FEW_PAIRS)
 
 
 def _are_counts(sizes: np.ndarray) -> bool:
