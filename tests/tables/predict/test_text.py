@@ -13,6 +13,7 @@ from sklearn.metrics import log_loss
 
 import lattinet
 from lattinet import InputError, LatticeClassifier, LatticeRegressor, plot
+from lattinet.columns.categories import Texts
 from lattinet.tables.learners.text import _terms
 from lattinet.tables.learners.text._terms import Bag
 
@@ -38,6 +39,10 @@ def notes(n_rows, seed, script="latin"):
     rows = np.flatnonzero(effects)
     drawn[rows, rng.integers(8, size=len(rows))] = effects[rows] < 0
     return [SCRIPTS[script][3].join(row) for row in words_of(script)[drawn]], effects
+
+
+def every_term(texts):
+    return Bag.recurring(Texts(np.arange(2 * len(texts)) // 2, texts))[0]
 
 
 def table(n_rows, seed):
@@ -146,9 +151,7 @@ def test_the_file_holds_no_word_and_no_term_of_a_single_row(tmp_path):
     assert not [
         w for w in words_of("latin") for code in ("utf-8", "utf-32-le") if w.encode(code) in held
     ]
-    own, others = (
-        Bag.of(texts).numbered()[0] for texts in ([rows.note[5]], list(rows.note.drop(5)))
-    )
+    own, others = (every_term(texts) for texts in ([rows.note[5]], list(rows.note.drop(5))))
     private = np.setdiff1d(own, others)
     assert len(private) > 20
     assert not np.isin(private, model._text.vocabularies[0].terms).any()
@@ -278,7 +281,7 @@ def test_terms_are_counted_as_by_plain_loops():
         return terms
 
     texts = ["the cat sat on the mat", "banana bandana", "the cat", "mat on the cat banana"]
-    bag, plain = Bag.of(texts).numbered()[1], list(map(counted, texts))
+    bag, plain = Bag.of(texts, every_term(texts)), list(map(counted, texts))
     matrix = bag.scores(np.eye(bag.letters.shape[1]))
     expected = [[sum(a[term] * b[term] for term in a) for a in plain] for b in plain]
     np.testing.assert_allclose(matrix @ matrix.T, expected, rtol=1e-5)

@@ -13,11 +13,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from lattinet._kernels.threads import spans
 from lattinet.columns.categories import Texts
 from lattinet.tables.learners.losses import Loss, Pinball
 from lattinet.tables.learners.part import Task
-from lattinet.tables.learners.text._terms import Bag, distinct
+from lattinet.tables.learners.text._terms import Bag
 from lattinet.tables.learners.units import Units, learned_width
 
 # A term that only one row or group has cannot help another, and its hash would tell of that one.
@@ -26,7 +25,6 @@ _MOST_WEIGHTS = 2**19  # Of one column. Past this, the rarest terms are dropped.
 _RARITY_POWER, _AGREEMENT_POWER = 2.2, 0.4
 _PRIOR_ROWS, _LEAST_AGREEMENT = 2, 0.002
 _INTERCEPT_VARIANCE = 0.05
-_GROUPS_AT_ONCE = 2**12
 _MOST_STEPS, _PATIENCE, _LEAST_GAIN = 100, 3, 1e-3  # The last is a fraction of the loss.
 _MOST_TRIALS, _FARTHEST = 8, 3.0  # For the length of one step.
 _NO_CHANGE = np.zeros((1, 1, 1), np.float32)
@@ -45,10 +43,8 @@ class Design(NamedTuple):
     @classmethod
     def of(cls, task: Task, texts: Texts, start: np.ndarray) -> Self | None:
         """Give None if no term recurs."""
-        spellings, rows = distinct(texts)
-        terms, bag = Bag.of(spellings).numbered()
-        bag, trained = bag.take(rows), _trained(task).T
-        counts = _count_groups(task, bag, trained)
+        terms, bag = Bag.recurring(texts)
+        counts = _count_groups(task, bag)
         common = np.argsort(-counts[:, -1], kind="stable")[
             : _MOST_WEIGHTS // learned_width(task.n_outputs)
         ]
@@ -63,7 +59,7 @@ class Design(NamedTuple):
         )
         variances *= counts >= _FEWEST_GROUPS
         # Every column starts with an equal say, however long its texts are.
-        variances /= (bag.phrases.power(2).sum(axis=0) @ variances).clip(1e-9) / len(rows)
+        variances /= (bag.phrases.power(2).sum(axis=0) @ variances).clip(1e-9) / len(start)
         return cls(terms[kept], bag, variances[..., None].astype(np.float32))
 
     def weights(self, coefficients: np.ndarray) -> np.ndarray:
@@ -200,21 +196,35 @@ def _agreement(task: Task, bag: Bag, start: np.ndarray) -> np.ndarray:
     residuals = _residuals(task, start)(_NO_CHANGE)
     residuals -= np.average(residuals, axis=2, weights=weights[-1], keepdims=True)
     residuals /= np.sqrt((weights[-1] * residuals**2).sum(axis=0).mean()) or 1
-    present = Bag(*(each.sign() for each in bag))
+    present = Bag(*map(_present, bag))
     squares = sum(present.totals((weights * each).T) ** 2 for each in residuals)
     return squares / (present.totals(weights.T) + _PRIOR_ROWS) ** 2 + _LEAST_AGREEMENT
 
 
-def _count_groups(task: Task, bag: Bag, trained: np.ndarray) -> np.ndarray:
-    """Give terms by models: how many of the groups that each model learns from have each term."""
-    rows, firsts = np.arange(len(task.groups)), np.unique(task.groups, return_index=True)[1]
-    members = sparse.csr_array((np.ones(len(rows), np.float32), (task.groups, rows)))
-    counts = np.zeros((bag.letters.shape[1], trained.shape[1]), np.float32)
-    for some in spans(len(firsts), _GROUPS_AT_ONCE):
-        found = members[some] @ bag.phrases + members[some] @ bag.words @ bag.letters
-        found.data[:] = 1
-        counts += found.T @ trained[firsts[some]]
-    return counts
+def _count_groups(task: Task, bag: Bag) -> np.ndarray:
+    """Give terms by models: how many of the groups that each model learns from have each term.
+
+    To save time, a group counts a run of letters again for each of its words that others have too.
+    A term that only one group has still counts 1.
+    """
+    rows, firsts = np.arange(len(task.groups), dtype=np.int32), np.unique(task.groups, True)[1]
+    members = sparse.csr_array(
+        (np.ones(len(rows), np.float32), (task.groups.astype(np.int32), rows))
+    )
+    words, trained = _present(members @ bag.words), _trained(task).T[firsts]
+    by_word = words.T @ trained
+    is_shared = by_word[:, -1] > 1
+    own_letters = words[:, ~is_shared] @ bag.letters[~is_shared]
+    counts = _present(members @ bag.phrases).T @ trained + _present(own_letters).T @ trained
+    counts += _present(bag.letters).T @ (by_word * is_shared[:, None])
+    return np.minimum(counts, trained.sum(axis=0))
+
+
+def _present(counts: sparse.csr_array) -> sparse.csr_array:
+    """Put 1 for each entry. The places are shared, and not copied."""
+    return sparse.csr_array(
+        (np.ones_like(counts.data), counts.indices, counts.indptr), counts.shape
+    )
 
 
 def _trained(task: Task) -> np.ndarray:

@@ -20,6 +20,7 @@ from lattinet.tables.learners.text._terms import (
     Tokens,
     blocks_of,
     distinct,
+    letters_of,
     locate,
     normalized,
     rows_of,
@@ -66,14 +67,14 @@ class Vocabulary:
     def scores(self, texts: Texts) -> np.ndarray:
         """Give rows by learned scores, which are 0 for the average text."""
         spellings, rows = distinct(texts)
-        bags = (Bag.of(spellings[block]).within(self.terms) for block in blocks_of(spellings))
+        bags = (Bag.of(spellings[block], self.terms) for block in blocks_of(spellings))
         scores = np.concatenate([bag.scores(self._weights) for bag in bags])
         return scores[rows] - self.means
 
     def token_effects(self, tokens: Tokens, directions: np.ndarray) -> np.ndarray:
         """Divide each term's weight, read along its text's direction, among its tokens."""
         directions = directions[tokens.owners]
-        spelled = (within(tokens.letters(), self.terms) @ self._weights)[tokens.codes[:-1]]
+        spelled = (within(letters_of(tokens.words), self.terms) @ self._weights)[tokens.codes[:-1]]
         effects = np.append((spelled * directions).sum(axis=1), 0)
         for length, places, hashes in tokens.phrases():
             at, known = locate(self.terms, hashes)

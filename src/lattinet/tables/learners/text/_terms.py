@@ -36,7 +36,7 @@ _LETTERS, _WHOLE = (
 # A text's counts are divided by this power of its length. At 0.5 a long text would be no surer
 # than a short one.
 _LENGTH_POWER = 0.3
-_BLOCK_CHARACTERS = 2**22
+_BLOCK_CHARACTERS = 2**21
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -58,8 +58,7 @@ class Tokens(NamedTuple):
     @classmethod
     def of(cls, texts: Sequence[str]) -> Self:
         found = [["", *TOKEN.findall(normalized(text))] for text in texts]
-        # In sorted order, a text's weights are summed alike whichever texts come with it.
-        numbers = {word: code for code, word in enumerate(sorted({""}.union(*found)))}
+        numbers = _numbered(found)
         codes = np.fromiter(map(numbers.__getitem__, chain(*found, [""])), np.int32)
         return cls(list(numbers), codes, _owners(list(map(len, found))))
 
@@ -80,14 +79,6 @@ class Tokens(NamedTuple):
             kept = is_edge[places] | (is_letter[places] & is_letter[places + length - 1])
             yield (length, places, hashes) if length == 2 else (length, places[kept], hashes[kept])
 
-    def letters(self) -> sparse.csr_array:
-        """Give `words` by hashes: the runs of letters in each, with a space at either end."""
-        words = [word.casefold() for word in self.words]
-        letters = np.frombuffer(f" {' '.join(words)} ".encode("utf-32-le"), np.uint32)
-        _, places, hashes = zip(*_runs(letters, letters == ord(" ")), strict=True)
-        owners = _owners([len(word) + 1 for word in words])[np.concatenate(places)]
-        return _counted(owners, np.concatenate(hashes), len(words), _N_HASHES) * _LETTERS
-
 
 class Bag(NamedTuple):
     """The matrix of texts by terms, which is `phrases + words @ letters`.
@@ -100,36 +91,36 @@ class Bag(NamedTuple):
     letters: sparse.csr_array
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> Self:
-        """Count the terms. A column's index is its hash."""
-        blocks = [cls._of_block(texts[block]) for block in blocks_of(texts)]
-        if len(blocks) == 1:
-            return blocks[0]
-        phrases, words, letters = zip(*blocks, strict=True)
-        return cls(sparse.vstack(phrases), sparse.block_diag(words, "csr"), sparse.vstack(letters))
+    def of(cls, texts: Sequence[str], terms: np.ndarray) -> Self:
+        """Count the `terms`, which are sorted hashes, in one block of texts."""
+        phrases, counts, words = _count(texts)
+        return cls(within(phrases, terms), counts, within(letters_of(words), terms))
 
     @classmethod
-    def _of_block(cls, texts: Sequence[str]) -> Self:
-        tokens, each = Tokens.of(texts), np.arange(len(texts), dtype=np.int32)
-        _, places, hashes = zip(*tokens.phrases(), strict=True)
-        owners = tokens.owners[np.concatenate(places)]
-        phrases = _counted(owners, np.concatenate(hashes), len(texts), _N_HASHES)
-        words = _counted(tokens.owners, tokens.codes[:-1], len(texts), len(tokens.words))
-        for counts in phrases, words:
-            counts.data *= np.repeat(tokens.factors(), np.diff(counts.indptr))
-        wholes = _counted(each, _hashed(texts, seed=2), len(texts), _N_HASHES)
-        return cls(phrases + _WHOLE * wholes, words, tokens.letters())
+    def recurring(cls, texts: Texts) -> tuple[np.ndarray, Self]:
+        """Give the sorted hashes of a column's terms, and its rows' bag of those.
 
-    def numbered(self) -> tuple[np.ndarray, "Bag"]:
-        """Give the hashes that occur, sorted, and the bag with a column for each."""
-        terms = np.unique(np.append(self.phrases.indices, self.letters.indices)).astype(np.int32)
-        return terms, self.within(terms)
-
-    def take(self, rows: np.ndarray) -> "Bag":
-        return Bag(self.phrases[rows], self.words[rows], self.letters)
-
-    def within(self, terms: np.ndarray) -> "Bag":
-        return Bag(within(self.phrases, terms), self.words, within(self.letters, terms))
+        Most phrases are in one row only. They are left out, which saves much memory.
+        """
+        spellings, rows = distinct(texts)
+        blocks, is_repeated = blocks_of(spellings), np.bincount(rows) > 1
+        phrases, counts, words = map(
+            list, zip(*(_count(spellings[b]) for b in blocks), strict=True)
+        )
+        # The blocks have most of their words in common, so they share one matrix of letters.
+        numbers = _numbered(words)
+        letters = letters_of(list(numbers))
+        for at, (each, own) in enumerate(zip(counts, words, strict=True)):
+            indices = np.array([numbers[word] for word in own], np.int32)[each.indices]
+            counts[at] = sparse.csr_array(
+                (each.data, indices, each.indptr), (each.shape[0], len(numbers))
+            )
+        again = [each[is_repeated[block]] for each, block in zip(phrases, blocks, strict=True)]
+        terms = _repeated([each.indices for each in (*phrases, *again, letters, letters)])
+        phrases = [within(phrases.pop(0), terms) for _ in blocks]
+        return terms, cls(
+            sparse.vstack(phrases)[rows], sparse.vstack(counts)[rows], within(letters, terms)
+        )
 
     def scores(self, weights: np.ndarray) -> np.ndarray:
         """Multiply by `weights`, which has a row for each term."""
@@ -174,6 +165,41 @@ def blocks_of(texts: Sequence[str]) -> list[slice]:
     ends = np.cumsum([len(text) + 1 for text in texts]) // _BLOCK_CHARACTERS
     starts = [0, *(np.flatnonzero(np.diff(ends)) + 1).tolist()]
     return list(map(slice, starts, [*starts[1:], len(texts)]))
+
+
+def letters_of(words: Sequence[str]) -> sparse.csr_array:
+    """Give words by hashes: the runs of letters in each, with a space at either end."""
+    words = [word.casefold() for word in words]
+    letters = np.frombuffer(f" {' '.join(words)} ".encode("utf-32-le"), np.uint32)
+    _, places, hashes = zip(*_runs(letters, letters == ord(" ")), strict=True)
+    owners = _owners([len(word) + 1 for word in words])[np.concatenate(places)]
+    return _counted(owners, np.concatenate(hashes), len(words), _N_HASHES) * _LETTERS
+
+
+def _count(texts: Sequence[str]) -> tuple[sparse.csr_array, sparse.csr_array, list[str]]:
+    """Give texts by the hashes of phrases, texts by words, and those words."""
+    tokens, each = Tokens.of(texts), np.arange(len(texts), dtype=np.int32)
+    _, places, hashes = zip(*tokens.phrases(), strict=True)
+    owners = tokens.owners[np.concatenate(places)]
+    phrases = _counted(owners, np.concatenate(hashes), len(texts), _N_HASHES)
+    words = _counted(tokens.owners, tokens.codes[:-1], len(texts), len(tokens.words))
+    for counts in phrases, words:
+        counts.data *= np.repeat(tokens.factors(), np.diff(counts.indptr))
+    wholes = _counted(each, _hashed(texts, seed=2), len(texts), _N_HASHES)
+    return phrases + _WHOLE * wholes, words, tokens.words
+
+
+def _numbered(lists: Sequence[Sequence[str]]) -> dict[str, int]:
+    """Words go in sorted order, so that a text's are summed alike whichever texts come with it."""
+    return {word: code for code, word in enumerate(sorted({""}.union(*lists)))}
+
+
+def _repeated(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """Give each hash that occurs more than once, in order."""
+    hashes = np.concatenate(arrays, dtype=np.int32)
+    hashes.sort()
+    is_repeat = np.append(False, hashes[1:] == hashes[:-1])
+    return hashes[1:][is_repeat[1:] & ~is_repeat[:-1]]
 
 
 def _shape(word: str) -> str:
