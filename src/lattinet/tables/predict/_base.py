@@ -118,7 +118,8 @@ class Predictor(TableModel):
     @derived
     def feature_importances_(self) -> np.ndarray:
         """How much each column's contribution varies from row to row. They sum to 1."""
-        spreads = self._by_column(self._usual_contributions).std(axis=0).mean(axis=1)
+        usual = self._by_column(self._usual_contributions)
+        spreads = (usual / (np.abs(usual).max() or 1)).std(axis=0).mean(axis=1)
         return spreads / (spreads.sum() or 1)
 
     def _fit(
