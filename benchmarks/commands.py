@@ -1,6 +1,6 @@
 """The command line as a user meets it: start-up, and every KIND on two sizes of file.
 
-Each time is that of a whole process, with Numba's cache warm.
+Each time is that of a whole process, with Numba's cache warm unless it is a first run.
 """
 
 import os
@@ -14,8 +14,10 @@ from unittest.mock import patch
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from typer.testing import CliRunner
 
 from benchmarks.harness import duration, print_table, race
+from lattinet.cli.app import app
 
 WIDTH = 16
 # The most patterns stored in a memory that weighs every one of them for each probe.
@@ -45,6 +47,8 @@ KINDS = [
     ("fuzzy-art --drop y", "graded", "predict"),
     ("artmap --target y", "graded", "predict"),
 ]
+# A first run is mostly compiling, so it is timed only for the table jobs and one of each family.
+FIRST_RUNS = "classifier", "regressor", "imputer", "detector", "robust", "perceptron", "kohonen"
 # A process starts with its parent's peak memory, so a small one must stand between.
 LAUNCHER = """
 import resource, subprocess, sys, time
@@ -94,14 +98,14 @@ def start_up():
     def rows():
         for command, imports in pairs:
             ours, floor = partial(lattinet, command), partial(python, "-c", imports)
-            best = race({"ours": ours, "floor": floor}, rounds=7, budget=8)
+            best = race({"ours": ours, "floor": floor}, rounds=5, budget=3)
             times = (duration(best["ours"]), f"`{imports}`", duration(best["floor"]))
             yield f"`lattinet {command}`", *times, f"{best['ours'] / best['floor']:.2f}"
 
     print_table("Start-up", ["Command", "Time", "Beside", "Time", "Ratio"], rows())
 
 
-def kinds(chosen=KINDS, sizes=(200, 50_000)):
+def kinds(chosen=KINDS, first_runs=FIRST_RUNS, sizes=(200, 50_000)):
     for size in sizes:
         for role, seed in (("fit", 1), ("new", 2)):
             X = graded(size, seed)
@@ -111,20 +115,27 @@ def kinds(chosen=KINDS, sizes=(200, 50_000)):
             # A kernel exists for no more patterns than there are columns.
             write(f"keys-{role}-{size}.csv", np.eye(WIDTH) if role == "fit" else X.round())
 
-    def times(options, data, verb, size):
-        fit = lattinet(f"fit {options} {data}-fit-{size}.csv -o model")[0]
-        return duration(fit), duration(lattinet(f"{verb} model {data}-new-{size}.csv")[0])
+    def commands(options, data, verb, size):
+        return (
+            f"fit {options} {data}-fit-{size}.csv -o model",
+            f"{verb} model {data}-new-{size}.csv",
+        )
+
+    def times(kind, size):
+        return " + ".join(duration(lattinet(each)[0]) for each in commands(*kind, size))
 
     def rows():
         for kind in chosen:
-            with (
-                tempfile.TemporaryDirectory() as empty,
-                patch.dict(os.environ, NUMBA_CACHE_DIR=empty),
-            ):
-                runs = [times(*kind, size) for size in (sizes[0], *sizes)]
-            yield f"`{kind[0]}`", *(" + ".join(run) for run in runs)
+            with tempfile.TemporaryDirectory() as empty:
+                is_timed = kind[0].split()[0] in first_runs
+                with patch.dict(os.environ, {"NUMBA_CACHE_DIR": empty} if is_timed else {}):
+                    first = times(kind, sizes[0]) if is_timed else ""
+                    if not is_timed:  # This fills the usual cache, with no process to start.
+                        for each in commands(*kind, sizes[0]):
+                            CliRunner().invoke(app, each.split())
+                    yield f"`{kind[0]}`", first, times(kind, sizes[1])
 
-    header = ["First run", *(f"{size:,} rows" for size in sizes)]
+    header = [f"First run, {sizes[0]} rows", f"{sizes[1]:,} rows"]
     stored = f"robust and empirical-kernel store at most {FEW} rows, and kernel {WIDTH}"
     print_table(
         f"Fit + apply for every KIND, on {WIDTH} columns ({stored})",

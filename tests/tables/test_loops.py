@@ -158,12 +158,10 @@ def test_extremes_without_the_extreme_group(seed, n_rows):
     rng = np.random.default_rng(seed)
     values = np.where(rng.random((n_rows, 3)) < 0.2, np.nan, rng.normal(size=(n_rows, 3)))
     groups = rng.integers(4, size=n_rows)
-    found = _extremes(values, groups)
-    assert np.array_equal(found.lows, np.fmin.reduce(values, initial=np.inf))
-    assert np.array_equal(found.highs, np.fmax.reduce(values, initial=-np.inf))
-    assert np.array_equal(found.gaps, np.isnan(values).sum(axis=0))
-    assert found.inner_lows.tolist() == [oracle.inner_low(x, groups) for x in values.T]
-    assert found.inner_highs.tolist() == [-oracle.inner_low(-x, groups) for x in values.T]
+    for sign in (-1, 1):
+        outer, inner = _extremes(values.T, groups, sign)
+        assert np.array_equal(sign * outer, np.fmax.reduce(sign * values, initial=-np.inf))
+        assert (-sign * inner).tolist() == [oracle.inner_low(-sign * x, groups) for x in values.T]
 
 
 @pytest.mark.parametrize("n_known", [0, 1, 2, 7, 64, 100])

@@ -9,7 +9,7 @@ from lattinet._kernels.boxes import PROJECTIONS
 from lattinet.tables.geometry.members import Members
 from lattinet.tables.geometry.projections import LOG_UNIT, TOP, enclose, project
 from lattinet.tables.geometry.relations import relate
-from lattinet.tables.guard.rows._residuals import Boxes, log_residuals
+from lattinet.tables.guard.rows._residuals import broken_bounds, gains, log_residuals
 from tests.oracles import boxes as oracle
 
 seeds = st.integers(0, 2**32 - 1)
@@ -32,6 +32,10 @@ def random_members(rng, sizes, spread):
 
 def random_rows(rng, n_rows):
     return rng.normal(size=(5, n_rows)).astype(np.float32)
+
+
+def columns(members):
+    return np.where(members.weights != 0, OWNERS[members.terms], -1)
 
 
 def logs(member, coordinates, boxes):
@@ -58,7 +62,7 @@ def test_a_gain_is_what_lifting_a_columns_bounds_takes_off_the_score(spread):
             touching = ((OWNERS[member.terms] == column) & (member.weights != 0)).any(axis=1)
             lifted = np.where(touching, [[0], [TOP]], member.bounds)
             expected[:, column] += logs(member, rows, member.bounds) - logs(member, rows, lifted)
-    assert Boxes.of(members, OWNERS).gains(rows, 5) == pytest.approx(expected / 3, abs=1e-4)
+    assert gains(members, columns(members), rows, 5) == pytest.approx(expected / 3, abs=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -66,7 +70,7 @@ def test_an_offer_is_the_most_broken_bound_of_the_box_nearest_to_the_rest_of_the
     rng = np.random.default_rng(seed)
     members, rows = random_members(rng, [20], 100), random_rows(rng, 30)
     blamed, gaps = rng.integers(5, size=30), rng.random((30, 5)) < 0.2
-    offers, (member,) = Boxes.of(members, OWNERS).broken_bounds(rows, blamed, gaps), members.each()
+    offers, (member,) = broken_bounds(members, columns(members), rows, blamed, gaps), members.each()
     used, n_terms = member.weights != 0, np.count_nonzero(member.weights, axis=1)
     for row, values in enumerate(project(rows, member.terms, member.weights).T.tolist()):
         touching = (used & (OWNERS[member.terms] == blamed[row])).any(axis=1)
@@ -74,13 +78,7 @@ def test_an_offer_is_the_most_broken_bound_of_the_box_nearest_to_the_rest_of_the
         box = np.argmin(outside @ np.where(touching, 1 / 16, 1) + member.penalties)
         broken = outside[box] * touching * ~(used & gaps[row, OWNERS[member.terms]]).any(axis=1)
         if broken[at := np.argmax(broken / n_terms)] > 1:
-            assert offers[row].tolist() == [
-                n_terms[at],
-                broken[at],
-                0,
-                at,
-                *member.bounds[box, :, at],
-            ]
+            assert offers[row].tolist() == [n_terms[at], broken[at], 0, box, at]
         else:
             assert offers[row, 0] == 0
 

@@ -4,13 +4,13 @@ A member sees only some columns, and an average dilutes what few members see. Th
 sure that one extreme value counts, however many columns there are and however seldom one is used.
 """
 
+from functools import partial
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from lattinet._base.state import Array
 from lattinet._base.validation import LARGEST
-from lattinet._kernels.compile import compiled
 from lattinet.columns import UNSEEN
 from lattinet.columns.scaling import LINEAR, Scaling
 from lattinet.tables.guard.batches import History
@@ -65,21 +65,13 @@ class Envelope(NamedTuple):
         return worst
 
 
-class _Extremes(NamedTuple):
-    """For each column. The inner extremes leave out the group that holds the outer one."""
-
-    lows: np.ndarray
-    highs: np.ndarray
-    inner_lows: np.ndarray
-    inner_highs: np.ndarray
-    gaps: np.ndarray
-
-
 def enclose_columns(
     history: History, groups: np.ndarray, scaling: Scaling, rate: float
 ) -> tuple[Envelope, Envelope]:
     """Give the envelope, and the one that a training row would have met without its group."""
-    (n_rows, width), found = history.values.shape, _extremes(history.values, groups)
+    columns = history.values.T.copy()
+    (width, n_rows), n_gaps = columns.shape, np.count_nonzero(np.isnan(columns), axis=1)
+    (lows, inner_lows), (highs, inner_highs) = (_extremes(columns, groups, at) for at in (-1, 1))
     copies, allowance = n_rows / (groups.max() + 1), _UNHEARD_SHARE * rate * n_rows
 
     def unheard_of(cases: np.ndarray, among: np.ndarray) -> np.ndarray:
@@ -89,11 +81,11 @@ def enclose_columns(
         return among & (cases <= allowance / width) & (n_lone <= max(1, allowance / copies))
 
     kinds = np.array([feature.kind for feature in history.columns])
-    text, empty = kinds == "category", found.gaps == n_rows
+    text, empty = kinds == "category", n_gaps == n_rows
     numeric = ~text & ~empty
-    lows, highs = np.where(numeric, found.lows, 0), np.where(numeric, found.highs, 0)
+    lows, highs = np.where(numeric, lows, 0), np.where(numeric, highs, 0)
     ranges, advancing = highs - lows, history.advancing & numeric
-    lone = (ranges > 0) & ~(found.inner_lows < found.inner_highs)
+    lone = (ranges > 0) & ~(inner_lows < inner_highs)
     # A sparse table's columns of zeros may well change, and that says nothing of its constants.
     changes, zeros = np.where(lone, 1, n_rows * (ranges > 0)), (lows == 0) | (highs == 0)
     fixed = unheard_of(changes, numeric & zeros) | unheard_of(changes, numeric & ~zeros)
@@ -115,15 +107,15 @@ def enclose_columns(
         scales=scales,
         leeway=ahead * advancing,
         slopes=np.where(bounded, FAR, 2 * FAR),
-        complete=unheard_of(found.gaps, ~empty),
+        complete=unheard_of(n_gaps, ~empty),
         closed=unheard_of(_novel_rows(history, groups, text), text & ~history.advancing)
         | fixed
         | empty,
     )
-    shrinks = (scales > 0) & (found.inner_lows <= found.inner_highs)
+    shrinks = (scales > 0) & (inner_lows <= inner_highs)
     return envelope, envelope._replace(
-        lows=np.where(shrinks, found.inner_lows, lows),
-        highs=np.where(shrinks, found.inner_highs, highs),
+        lows=np.where(shrinks, inner_lows, lows),
+        highs=np.where(shrinks, inner_highs, highs),
     )
 
 
@@ -145,31 +137,9 @@ def _novel_rows(history: History, every_group: np.ndarray, text: np.ndarray) -> 
     return counts
 
 
-def _extremes(values: np.ndarray, groups: np.ndarray) -> _Extremes:
-    lows, highs = np.full(values.shape[1], np.inf), np.full(values.shape[1], -np.inf)
-    found = _Extremes(lows, highs, lows.copy(), highs.copy(), gaps=np.zeros(len(lows)))
-    _widen_extremes(values, groups, found)
-    return found
-
-
-@compiled
-def _widen_extremes(values: np.ndarray, groups: np.ndarray, found: _Extremes) -> None:
-    lows, highs, gaps = found.lows, found.highs, found.gaps
-    inner_lows, inner_highs = found.inner_lows, found.inner_highs
-    low_groups, high_groups = np.zeros((2, values.shape[1]), np.int64)
-    for row in range(len(values)):
-        group = groups[row]
-        for column in range(values.shape[1]):
-            value = values[row, column]
-            if value != value:
-                gaps[column] += 1
-            if value < inner_lows[column]:
-                if group != low_groups[column]:
-                    inner_lows[column] = max(value, lows[column])
-                if value < lows[column]:
-                    lows[column], low_groups[column] = value, group
-            if value > inner_highs[column]:
-                if group != high_groups[column]:
-                    inner_highs[column] = min(value, highs[column])
-                if value > highs[column]:
-                    highs[column], high_groups[column] = value, group
+def _extremes(columns: np.ndarray, groups: np.ndarray, sign: int) -> tuple[np.ndarray, np.ndarray]:
+    """Give each column's least or greatest value, and the same without the group that holds it."""
+    extreme = partial((np.fmax if sign > 0 else np.fmin).reduce, columns, 1, initial=-sign * np.inf)
+    outer = extreme()
+    holders = groups[(columns == outer[:, None]).argmax(axis=1)]
+    return outer, extreme(where=groups != holders[:, None])

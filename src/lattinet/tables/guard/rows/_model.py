@@ -28,7 +28,6 @@ from lattinet.tables.guard.batches import BatchCheck, BatchReport, History, Prof
 from lattinet.tables.guard.rows._alarms import Alarm
 from lattinet.tables.guard.rows._envelope import WORD
 from lattinet.tables.guard.rows._reasons import reasons
-from lattinet.tables.guard.rows._residuals import Boxes
 from lattinet.tables.guard.rows._scoring import Block, Scorer
 from lattinet.tables.guard.rows._training import BLOCK_ROWS, train
 from lattinet.tables.guard.rows._wording import JudgedRow, Wording
@@ -265,10 +264,6 @@ class LatticeDetector(OutlierMixin, TableModel):
         return Alarm(self.calibration_, self.n_independent_, self.false_alarm_rate)
 
     @derived
-    def _boxes(self) -> Boxes:
-        return Boxes.of(self._scorer.members, self._scorer.coordinates.scaling.columns)
-
-    @derived
     def _wording(self) -> Wording:
         return Wording(self._encoder.columns, self._scorer)
 
@@ -307,8 +302,7 @@ class LatticeDetector(OutlierMixin, TableModel):
         return self._by_blocks("Scoring", exceeds, self._values(encoded))
 
     def _blame(self, values: np.ndarray) -> np.ndarray:
-        scorer, boxes = self._scorer, self._boxes
-        return self._by_blocks("Blaming", lambda block: scorer.blame(block, boxes).total(), values)
+        return self._by_blocks("Blaming", lambda block: self._scorer.blame(block).total(), values)
 
     def _explain_rows(self, encoded: Encoded, rows: np.ndarray) -> list[Finding]:
         values, scorer, alarm = self._values(encoded), self._scorer, self._alarm
@@ -320,7 +314,7 @@ class LatticeDetector(OutlierMixin, TableModel):
                 JudgedRow(row, values[row].tolist(), encoded.texts) for row in rows[at].tolist()
             ]
             flags, chances = (scores < alarm.offset).tolist(), alarm.p_values(scores).tolist()
-            found = reasons(scorer, self._boxes, self._wording, block, each, flags)
+            found = reasons(scorer, self._wording, block, each, flags)
             return [
                 Finding(row.number, anomaly, p_value, *reason)
                 for row, anomaly, p_value, reason in zip(each, flags, chances, found, strict=True)

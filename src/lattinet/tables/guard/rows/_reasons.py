@@ -8,7 +8,6 @@ from lattinet.columns import Feature
 from lattinet.columns.scaling import LINEAR
 from lattinet.tables._explanations import Bound
 from lattinet.tables.guard.rows._envelope import WORD, Envelope
-from lattinet.tables.guard.rows._residuals import Boxes
 from lattinet.tables.guard.rows._scoring import Block, Scorer, relation_scores
 from lattinet.tables.guard.rows._wording import JudgedRow, Wording, rounded, span
 
@@ -23,18 +22,12 @@ class Reason(NamedTuple):
 
 
 def reasons(
-    scorer: Scorer,
-    boxes: Boxes,
-    wording: Wording,
-    block: Block,
-    rows: list[JudgedRow],
-    flags: list[bool],
+    scorer: Scorer, wording: Wording, block: Block, rows: list[JudgedRow], flags: list[bool]
 ) -> list[Reason]:
     """Give each row's reason, from the term of the score that blames its column."""
-    blame = scorer.blame(block, boxes)
-    blamed, gaps = blame.total().argmax(axis=1), scorer.estimated(block.values)
-    entries = np.arange(len(rows)), blamed
-    offers = boxes.broken_bounds(block.coordinates, blamed, gaps).tolist()
+    blame = scorer.blame(block)
+    blamed = blame.total().argmax(axis=1)
+    entries, offers = (np.arange(len(rows)), blamed), scorer.offers(block, blamed).tolist()
     by_relation = relation_scores(blame.residuals[entries]) > blame.gains[entries]
     outside, related = blame.surprises[entries] > 0, blame.residuals.max(axis=1) > 1
     # Where no box shows the fault, the worst relation may, even if it is another column's.
@@ -42,12 +35,12 @@ def reasons(
     suggestions = _suggestions(scorer, block, suspects) if related.any() else []
 
     def reason(index: int, row: JudgedRow) -> Reason:
-        feature, (n_terms, _, member, at, *ends) = wording.features[blamed[index]], offers[index]
+        feature, (n_terms, _, member, box, at) = wording.features[blamed[index]], offers[index]
         if outside[index]:
             return _outside_envelope(scorer.envelope, row, feature)
         if n_terms and not by_relation[index]:
             projection = wording.projection(member, at)
-            bound = wording.bound(projection, row, ends)
+            bound = wording.bound(projection, row, scorer.members.bounds[box, :, at].tolist())
             return Reason(feature.name, wording.contrast(projection, bound, row), bound)
         if not related[index]:
             return Reason(None, _LIKE_ODD_ROWS if flags[index] else _WITHIN)

@@ -16,7 +16,7 @@ from lattinet.tables.geometry.members import Members
 from lattinet.tables.geometry.projections import LOG_UNIT, TOP
 from lattinet.tables.guard.rows._calibration import HeldOutScores
 from lattinet.tables.guard.rows._envelope import BREACH, Envelope
-from lattinet.tables.guard.rows._residuals import Boxes, log_residuals
+from lattinet.tables.guard.rows._residuals import broken_bounds, gains, log_residuals
 
 _RELATION_WEIGHT = 3.0  # A residual a quarter past its limit then makes a typical row an alarm.
 _FAULT_WEIGHT = 0.5  # Lets the relations choose among columns that the members blame alike.
@@ -79,9 +79,9 @@ class Scorer(NamedTuple):
         """Mark the missing numbers, which the members saw only as estimates."""
         return ~np.isfinite(values) & (self.envelope.scales > 0)
 
-    def blame(self, block: Block, boxes: Boxes) -> Blame:
+    def blame(self, block: Block) -> Blame:
         relations, columns = self.coordinates.relations, self.coordinates.scaling.columns
-        gains = boxes.gains(block.coordinates, block.values.shape[1])
+        lifted = gains(self.members, self._columns(), block.coordinates, block.values.shape[1])
         surprises, residuals, faults = np.zeros((3, *block.values.shape))
         rows, outside, scores = self.envelope.surprises(block.values)
         surprises[rows, outside] = scores
@@ -89,10 +89,15 @@ class Scorer(NamedTuple):
         np.maximum.at(residuals.T, columns[places], spreads_off / self.residual_limit)
         np.maximum.at(faults.T, columns, relations.faults(block.coordinates) / self.residual_limit)
         guessed = self.estimated(block.values)
-        gains[guessed] = residuals[guessed] = faults[guessed] = 0
+        lifted[guessed] = residuals[guessed] = faults[guessed] = 0
         # A new category or an unexpected gap is the fault, whatever relations it breaks.
         faults[(surprises == BREACH).any(axis=1)] = 0
-        return Blame(gains=gains, surprises=surprises, residuals=residuals, faults=faults)
+        return Blame(gains=lifted, surprises=surprises, residuals=residuals, faults=faults)
+
+    def offers(self, block: Block, blamed: np.ndarray) -> np.ndarray:
+        """Give each row's `broken_bounds` on its `blamed` column."""
+        gaps = self.estimated(block.values)
+        return broken_bounds(self.members, self._columns(), block.coordinates, blamed, gaps)
 
     def check(self, features: Sequence[Feature]) -> None:
         """Refuse a scorer that would send a compiled loop out of bounds, or makes no sense."""
@@ -100,6 +105,10 @@ class Scorer(NamedTuple):
         self.members.check(len(self.coordinates.scaling.kinds))
         require((self.envelope.scales >= 0).all(), "envelope_scales_")
         require(self.residual_limit >= 1, "residual_limit_")
+
+    def _columns(self) -> np.ndarray:
+        members = self.members
+        return np.where(members.weights != 0, self.coordinates.scaling.columns[members.terms], -1)
 
 
 def relation_scores(residuals: np.ndarray) -> np.ndarray:
