@@ -133,7 +133,7 @@ def test_a_last_week_unlike_any_before_does_not_set_the_level(rng):
 def test_each_series_of_a_panel_has_its_own_trend(shops):
     model, later, means = shops
     assert np.abs(np.log(model.predict(later) / means)).mean() < 0.06
-    assert "each of 20 series by" in model.describe()[-1]
+    assert "each of 20 series by" in model.describe()[-2]
     assert means.min() < model.predict(later[:1].assign(shop=77))[0] < means.max()
 
 
@@ -163,7 +163,7 @@ def test_each_column_of_a_series_gets_its_own_contribution(rng, link):
     )
     model = fit(X, link(2 * X.item + 0.02 * X.shop + week / 100 + rng.normal(0, 0.05, 800)))
     _, shop, item = np.abs(model.contributions(X[-20:])).mean(axis=0)
-    assert "by shop and item" in model.describe()[-1]
+    assert "by shop and item" in model.describe()[-2]
     assert 0.01 < shop / item < 0.15
 
 

@@ -148,3 +148,8 @@ def test_a_claim_in_a_short_exposure_is_no_slip(rng):
 def test_targets_that_a_loss_cannot_learn_are_refused(loss, y, message):
     with pytest.raises(InputError, match=message):
         fit([[1], [2], [3]], y, loss=loss)
+
+
+def test_a_quantile_is_not_passed_over_in_silence():
+    with pytest.raises(InputError, match="needs the quantile loss"):
+        fit([[1], [2], [3]], [1, 2, 3], quantile=0.9)

@@ -77,7 +77,7 @@ def test_a_constrained_date_has_no_calendar(rng, tmp_path):
     days = pd.date_range("2020", periods=1200)
     X = pd.DataFrame({"day": days, "x": rng.random(1200)})
     y = np.arange(1200) / 100 + 3 * (days.day_of_week > 4) + np.sin(days.month)
-    lattinet.save(LatticeRegressor(monotonic_cst={"day": 1}).fit(X, y), tmp_path / "m.npz")
+    lattinet.save(LatticeRegressor(monotonic_cst={"Day": 1}).fit(X, y), tmp_path / "m.npz")
     model = lattinet.load(tmp_path / "m.npz")
     assert_keeps_order(model, X[:5], "day", pd.date_range("2019", "2025"), 1)
     assert model.score(X, y) > 0.7

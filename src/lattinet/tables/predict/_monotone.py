@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from lattinet._base.parameters import Range
+from lattinet._spelling import locate
 from lattinet._text import listing
 from lattinet.columns import Feature
 from lattinet.errors import InputError
@@ -20,12 +21,14 @@ def read_signs(given: Monotonic, columns: Sequence[Feature], n_classes: int) -> 
         return {}
     names = [column.name for column in columns]
     if isinstance(given, dict):
-        if unknown := [key for key in given if str(key) not in names]:
+        places = locate(names, list(map(str, given)))
+        if None in places:
             raise InputError(
-                f"monotonic_cst names {unknown[0]!r}, which is not a column. "
-                f"The columns are {listing(map(repr, names))}."
+                f"A monotone effect is asked of {list(given)[places.index(None)]!r}, which is not "
+                f"a column that the model uses. Those are {listing(map(repr, names))}."
             )
-        signs = {names.index(str(key)): int(sign) for key, sign in given.items() if sign}
+        pairs = zip(places, given.values(), strict=True)
+        signs = {at: int(sign) for at, sign in pairs if at is not None and sign}
     elif np.shape(given) == (len(names),) and np.isin(given, (-1, 0, 1)).all():
         signs = {index: int(sign) for index, sign in enumerate(given) if sign}
     else:

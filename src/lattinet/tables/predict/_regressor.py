@@ -192,6 +192,8 @@ class LatticeRegressor(RegressorMixin, Predictor):
         ]
 
     def _fit_encoded(self, encoded: Encoded, y: Rows, weights: np.ndarray, groups: Rows) -> None:
+        if self.loss == "auto" and self.quantile != 0.5:
+            raise InputError("A quantile needs the quantile loss. Choose that loss too.")
         targets = read_numbers(y, len(weights))
         self.loss_ = choose_loss(self.loss, targets, weights)
         task = self._task(encoded, tame(targets, weights), weights, groups, self._loss)
