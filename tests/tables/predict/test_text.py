@@ -285,3 +285,8 @@ def test_terms_are_counted_as_by_plain_loops():
     matrix = bag.scores(np.eye(bag.letters.shape[1]))
     expected = [[sum(a[term] * b[term] for term in a) for a in plain] for b in plain]
     np.testing.assert_allclose(matrix @ matrix.T, expected, rtol=1e-5)
+
+
+def test_the_hashes_are_those_that_saved_models_hold():
+    terms = every_term(["Ｔhe CAT sat, 42 times!", "猫が座った", "แมวนั่ง", ""])  # noqa: RUF001
+    assert (len(terms), terms.sum(dtype=np.int64)) == (182, 187615710895)

@@ -24,7 +24,7 @@ _FEWEST_GROUPS = 2
 _MOST_WEIGHTS = 2**19  # Of one column. Past this, the rarest terms are dropped.
 _RARITY_POWER, _AGREEMENT_POWER = 2.2, 0.4
 _PRIOR_ROWS, _LEAST_AGREEMENT = 2, 0.002
-_INTERCEPT_VARIANCE = 0.05
+_INTERCEPT_VARIANCE = 0.05  # A text's terms have about 1 in all.
 _MOST_STEPS, _PATIENCE, _LEAST_GAIN = 100, 3, 1e-3  # The last is a fraction of the loss.
 _MOST_TRIALS, _FARTHEST = 8, 3.0  # For the length of one step.
 _NO_CHANGE = np.zeros((1, 1, 1), np.float32)
@@ -45,19 +45,16 @@ class Design(NamedTuple):
         """Give None if no term recurs."""
         terms, bag = Bag.recurring(texts)
         counts = _count_groups(task, bag)
-        common = np.argsort(-counts[:, -1], kind="stable")[
-            : _MOST_WEIGHTS // learned_width(task.n_outputs)
-        ]
+        most = _MOST_WEIGHTS // learned_width(task.n_outputs)
+        common = np.argsort(-counts[:, -1], kind="stable")[:most]
         kept = np.sort(common[counts[common, -1] >= _FEWEST_GROUPS])
         if not len(kept):
             return None
         bag, counts = Bag(bag.phrases[:, kept], bag.words, bag.letters[:, kept]), counts[kept]
         # A weight may be larger if its term is rare, and if the term's rows err the same way.
         rarities = 1 + np.log((counts.max(axis=0) + 1) / (counts + 1))
-        variances = (
-            rarities**_RARITY_POWER * _agreement(_smoothed(task), bag, start) ** _AGREEMENT_POWER
-        )
-        variances *= counts >= _FEWEST_GROUPS
+        variances = rarities**_RARITY_POWER * (counts >= _FEWEST_GROUPS)
+        variances *= _agreement(_smoothed(task), bag, start) ** _AGREEMENT_POWER
         # Every column starts with an equal say, however long its texts are.
         variances /= (bag.phrases.power(2).sum(axis=0) @ variances).clip(1e-9) / len(start)
         return cls(terms[kept], bag, variances[..., None].astype(np.float32))
@@ -105,11 +102,9 @@ def _smoothed(task: Task) -> Task:
 
 
 def _descend(task: Task, designs: Sequence[Design], start: np.ndarray) -> Fit:
+    """Each step moves the coefficients along a `direction`, and so the scores along a `motion`."""
     units, rows, residuals_of = Units.of(task), np.arange(len(start)), _residuals(task, start)
-    weights, targets = (
-        (_trained(task) * task.unit_weights()).astype(np.float32),
-        units.targets(task),
-    )
+    weights, targets = _weights(task), units.targets(task)
     shares = weights / weights.sum(axis=1, keepdims=True).clip(1e-30)
 
     def mean(scores: np.ndarray) -> np.ndarray:
@@ -192,8 +187,7 @@ def _residuals(task: Task, start: np.ndarray) -> Callable[[np.ndarray], np.ndarr
 
 def _agreement(task: Task, bag: Bag, start: np.ndarray) -> np.ndarray:
     """Give terms by models: the squared mean residual of each term's rows, over that of one row."""
-    weights = (_trained(task) * task.unit_weights()).astype(np.float32)
-    residuals = _residuals(task, start)(_NO_CHANGE)
+    weights, residuals = _weights(task), _residuals(task, start)(_NO_CHANGE)
     residuals -= np.average(residuals, axis=2, weights=weights[-1], keepdims=True)
     residuals /= np.sqrt((weights[-1] * residuals**2).sum(axis=0).mean()) or 1
     present = Bag(*map(_present, bag))
@@ -208,10 +202,9 @@ def _count_groups(task: Task, bag: Bag) -> np.ndarray:
     A term that only one group has still counts 1.
     """
     rows, firsts = np.arange(len(task.groups), dtype=np.int32), np.unique(task.groups, True)[1]
-    members = sparse.csr_array(
-        (np.ones(len(rows), np.float32), (task.groups.astype(np.int32), rows))
-    )
-    words, trained = _present(members @ bag.words), _trained(task).T[firsts]
+    places = task.groups.astype(np.int32), rows
+    members = sparse.csr_array((np.ones(len(rows), np.float32), places))
+    words, trained = _present(members @ bag.words), np.sign(_weights(task).T[firsts])
     by_word = words.T @ trained
     is_shared = by_word[:, -1] > 1
     own_letters = words[:, ~is_shared] @ bag.letters[~is_shared]
@@ -222,14 +215,14 @@ def _count_groups(task: Task, bag: Bag) -> np.ndarray:
 
 def _present(counts: sparse.csr_array) -> sparse.csr_array:
     """Put 1 for each entry. The places are shared, and not copied."""
-    return sparse.csr_array(
-        (np.ones_like(counts.data), counts.indices, counts.indptr), counts.shape
-    )
+    entries = np.ones_like(counts.data), counts.indices, counts.indptr
+    return sparse.csr_array(entries, counts.shape)
 
 
-def _trained(task: Task) -> np.ndarray:
-    """Give models by rows: 1 where the model learns from the row."""
-    return (task.folds != np.arange(task.n_folds + 1)[:, None]).astype(np.float32)
+def _weights(task: Task) -> np.ndarray:
+    """Give models by rows: the row's weight, or 0 where the model holds it out."""
+    is_trained = task.folds != np.arange(task.n_folds + 1)[:, None]
+    return is_trained * task.unit_weights().astype(np.float32)
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:

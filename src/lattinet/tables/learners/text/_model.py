@@ -40,7 +40,7 @@ _STANDS_OUT, _LARGE_SHARE = 3, 0.3
 class Vocabulary:
     """The sorted hashes of a `column`'s `terms`, and the `weights` that sum to its learned scores.
 
-    `means` are the training rows' scores, and `quantiles` are those of held-out rows, less that.
+    Scores are measured from their `means` over the training rows. `quantiles` are held-out rows'.
     """
 
     column: int
@@ -55,10 +55,8 @@ class Vocabulary:
         scores = design.scores(coefficients)
         means = np.average(scores, axis=2, weights=task.unit_weights())
         held_out = (scores - means[..., None])[:, task.folds, np.arange(len(task.folds))].T
-        levels = (np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES
-        return cls(
-            column, design.terms, weights, means[:, -1], np.quantile(held_out, levels, axis=0)
-        )
+        quantiles = np.quantile(held_out, (np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES, axis=0)
+        return cls(column, design.terms, weights, means[:, -1], quantiles)
 
     @cached_property
     def _weights(self) -> np.ndarray:

@@ -29,10 +29,7 @@ _is_unspaced = re.compile(f"[{_UNSPACED}]").match
 
 _LONGEST_BY_CHANCE = 30  # In characters.
 _LONGEST_RUN = 4
-_LETTERS, _WHOLE = (
-    0.4,
-    2.0,
-)  # How much these terms count beside a word, which has many of the first.
+_LETTERS, _WHOLE = 0.4, 2.0  # What a run of letters and a whole text count, where a word is 1.
 # A text's counts are divided by this power of its length. At 0.5 a long text would be no surer
 # than a short one.
 _LENGTH_POWER = 0.3
@@ -104,23 +101,20 @@ class Bag(NamedTuple):
         """
         spellings, rows = distinct(texts)
         blocks, is_repeated = blocks_of(spellings), np.bincount(rows) > 1
-        phrases, counts, words = map(
-            list, zip(*(_count(spellings[b]) for b in blocks), strict=True)
-        )
+        counted = (_count(spellings[block]) for block in blocks)
+        phrases, counts, words = map(list, zip(*counted, strict=True))
         # The blocks have most of their words in common, so they share one matrix of letters.
         numbers = _numbered(words)
         letters = letters_of(list(numbers))
         for at, (each, own) in enumerate(zip(counts, words, strict=True)):
             indices = np.array([numbers[word] for word in own], np.int32)[each.indices]
-            counts[at] = sparse.csr_array(
-                (each.data, indices, each.indptr), (each.shape[0], len(numbers))
-            )
+            shape = each.shape[0], len(numbers)
+            counts[at] = sparse.csr_array((each.data, indices, each.indptr), shape)
         again = [each[is_repeated[block]] for each, block in zip(phrases, blocks, strict=True)]
         terms = _repeated([each.indices for each in (*phrases, *again, letters, letters)])
-        phrases = [within(phrases.pop(0), terms) for _ in blocks]
-        return terms, cls(
-            sparse.vstack(phrases)[rows], sparse.vstack(counts)[rows], within(letters, terms)
-        )
+        phrases = [within(phrases.pop(0), terms) for _ in blocks]  # Each is freed in turn.
+        by_row = sparse.vstack(phrases)[rows], sparse.vstack(counts)[rows]
+        return terms, cls(*by_row, within(letters, terms))
 
     def scores(self, weights: np.ndarray) -> np.ndarray:
         """Multiply by `weights`, which has a row for each term."""
@@ -152,12 +146,8 @@ def identified(
     for each in texts.values():
         is_long = np.array([len(text) > _LONGEST_BY_CHANCE for text in each.spellings])
         hashes += map(each.spread, (_hashed(each.spellings), is_long * _hashed(each.spellings, 1)))
-    added = [
-        Feature("", at, "category") for at in range(len(features), len(features) + len(hashes))
-    ]
-    return (
-        (np.column_stack([values, *hashes]), [*features, *added]) if texts else (values, features)
-    )
+    added = [Feature("", at, "category") for at, _ in enumerate(hashes, len(features))]
+    return np.column_stack([values, *hashes]) if texts else values, [*features, *added]
 
 
 def blocks_of(texts: Sequence[str]) -> list[slice]:
