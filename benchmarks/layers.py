@@ -1,6 +1,7 @@
-"""What the PyTorch layers learn from their defaults. It draws `build/denoising.png`."""
+"""The speed of a PyTorch pass, and what the layers learn. It draws `build/denoising.png`."""
 
 import math
+import statistics
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +9,57 @@ import torch
 from scipy.ndimage import median_filter
 from sklearn.datasets import load_digits, load_sample_image
 
-from benchmarks.harness import print_table
+from benchmarks import tropical
+from benchmarks.harness import duration, print_table, race
 from lattinet import nn
 
 SEEDS = range(100, 110)
 PHOTOGRAPHS = ("camera", "astronaut", "coffee", "chelsea")
+# The stack's length, or 0 for a plain matrix, and the rows, steps and columns.
+SHAPES = {
+    "small": [(0, 13, 19, 11), (0, 61, 67, 59), (0, 128, 128, 128), (0, 211, 97, 157)],
+    "thin": [(0, 3, 701, 409), (0, 4999, 29, 7), (0, 11, 5003, 13), (0, 401, 7, 283)],
+    "stack": [(997, 7, 11, 5), (61, 37, 23, 41), (13, 101, 89, 113)],
+    "large": [(0, 1000, 1000, 1000)],
+}
+
+
+def speed():
+    """tropical-gemm has only the exact gradient. The smooth one takes three more products."""
+    ratios = {}
+
+    def cells(kind, shape, dtype):
+        contenders = tropical.passes(shape, dtype)
+        torch.testing.assert_close(contenders["lattinet"](), contenders["tropical-gemm"]())
+        if not shape[0]:
+            x, weights = map(torch.from_numpy, tropical.operands(shape, dtype))
+            layer, upstream = (
+                nn.MaxPlus(*shape[2:], False, dtype=x.dtype),
+                torch.rand_like(x @ weights),
+            )
+            layer.weight.data.copy_(weights.T)
+            leaves = x.requires_grad_(), layer.weight
+            contenders["smooth"] = lambda: torch.autograd.grad(layer(x), leaves, upstream)
+        exact, peer, *smooth = race(contenders, budget=0.5).values()
+        if kind != "large":
+            for gradient, ours in zip(("exact", "smooth"), (exact, *smooth), strict=False):
+                ratios.setdefault((dtype, gradient), []).append(peer / ours)
+        return duration(exact), f"{peer / exact:.1f}x", f"{peer / smooth[0]:.1f}x" if smooth else ""
+
+    def rows():
+        for kind, shapes in SHAPES.items():
+            for shape in shapes:
+                yield (
+                    kind,
+                    tropical.label(shape),
+                    *(x for t in tropical.DTYPES for x in cells(kind, shape, t)),
+                )
+        means = [f"{statistics.geometric_mean(found):.1f}x" for found in ratios.values()]
+        yield "all but large", "geometric mean", "", *means[:2], "", *means[2:]
+
+    header = [x for t in tropical.DTYPES for x in (t, "`matmul`, exact", "`MaxPlus`, smooth")]
+    title = "A forward and backward pass, and its speed over tropical-gemm's"
+    print_table(title, ["Kind", "Shape", *header], rows())
 
 
 def train(network, losses):
@@ -165,6 +212,7 @@ def denoising():
 
 
 def main(data=None):
+    speed()
     torch.set_num_threads(1)
     digits()
     elements()

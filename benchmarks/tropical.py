@@ -1,4 +1,4 @@
-"""Indices, gradients and best paths, beside tropical-gemm, PyTorch and SciPy."""
+"""Indices, a gradient's memory and best paths, beside tropical-gemm and SciPy."""
 
 import subprocess
 import sys
@@ -66,28 +66,11 @@ def passes(shape, dtype):
     functions = {
         "lattinet": nn.matmul,
         "tropical-gemm": getattr(pytorch, "tropical_maxplus_matmul" + "_batched" * bool(shape[0])),
-        "PyTorch": lambda a, b: (a[..., None] + b[..., None, :, :]).max(dim=-2).values,
     }
     return {
         name: lambda f=f: torch.autograd.grad(f(a, b), (a, b), upstream)
         for name, f in functions.items()
     }
-
-
-def gradients():
-    import torch
-
-    def cells(shape, dtype):
-        contenders = passes(shape, dtype)
-        torch.testing.assert_close(contenders["lattinet"](), contenders["tropical-gemm"]())
-        if np.prod(shape[1:]) * max(shape[0], 1) > 2e7:  # Its steps would take gigabytes in all.
-            del contenders["PyTorch"]
-        ours, *peers = race(contenders, budget=1).values()
-        return [duration(ours), *(f"{peer / ours:.1f}x" for peer in peers), ""][:3]
-
-    rows = ([label(shape), *(x for t in DTYPES for x in cells(shape, t))] for shape in SHAPES)
-    header = [x for t in DTYPES for x in (t, "Over tropical-gemm", "Over a broadcast")]
-    print_table("A forward and backward pass", ["Shape", *header], rows)
 
 
 def footprint():
@@ -145,7 +128,6 @@ def cycle_means():
 
 def main(data=None):
     indices()
-    gradients()
     footprint()
     paths()
     cycle_means()

@@ -336,7 +336,7 @@ def test_extremes_of_a_large_array(odd, shift):
         np.testing.assert_equal(extremes(cells), (cells.min(), cells.max()))
 
 
-def test_a_processor_without_wide_vectors_gives_the_same_results():
+def test_a_processor_without_wide_vectors_gives_the_same_results(capsys):
     script = """
 import hashlib, numpy as np, lattinet
 from lattinet.linalg import matmul
@@ -347,11 +347,10 @@ results += [matmul(a / 8, b / 8, return_indices=True)[1] for b in (a.T, a[0])]
 results += [lattinet.AutoassociativeMemory().fit(a * s).recall(eroded * s) for s in (1, 0.1)]
 print(hashlib.sha256(b"".join(result.tobytes() for result in results)).hexdigest())
 """
-    host, generic = (
-        subprocess.check_output([sys.executable, "-c", script], env=os.environ | extra)
-        for extra in ({}, {"NUMBA_CPU_NAME": "generic"})
-    )
-    assert host == generic
+    generic = os.environ | {"NUMBA_CPU_NAME": "generic"}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=generic, text=True)
+    exec(script, {})
+    assert capsys.readouterr().out == printed
 
 
 def test_a_frame_of_nullable_columns_is_read_as_numbers():

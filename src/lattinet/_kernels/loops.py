@@ -33,7 +33,7 @@ from lattinet.algebra import OPERATIONS, Operation
 TILE_HEIGHTS = (1, 3, 6)
 # Four rows, or four vectors, reuse each load and keep the processor's pipes full.
 DOT_ROWS = STREAM_VECTORS = 4
-_AHEAD_VECTORS = 32  # How far ahead an operand that is read in place is fetched from memory.
+_AHEAD_BYTES, _LINE_BYTES = 2048, 64  # How far ahead to fetch an operand, and how much comes.
 # A strip of `a` stays in the first-level cache, and a block of `b` in the second.
 STRIP_BYTES, BLOCK_BYTES = 24 * 1024, 384 * 1024
 # A thread's scratch space holds a tile's values, its indices, a strip and a block. What follows a
@@ -96,7 +96,7 @@ def _multiply(
 
 def _ahead(matrix: Array, column: Value, width: Value, rows: Value | int) -> Array:
     """For a loop that reads `rows` rows side by side: the matrix, shifted to what it reads soon."""
-    distance = width.min(_AHEAD_VECTORS * matrix.lanes)
+    distance = width.min(_AHEAD_BYTES // matrix.dtype.itemsize)
     wraps = (column + distance >= width).to(np.intp)
     dense = replace(matrix, strides=(matrix.strides[0], matrix.dtype.itemsize))
     return dense.at(wraps * rows, distance - wraps * width)
@@ -253,8 +253,9 @@ class _Product:
             ahead = _ahead(self.b, left - first, span, at.depth)
             with emit.loop(0, depth) as step:
                 factor = self.check(self.a.load(row, start + step).spread(lanes))
-                for column, accumulator in zip(columns, totals, strict=True):
+                for column in columns[:: _LINE_BYTES // VECTOR_BYTES]:
                     ahead.prefetch(start + step, column)
+                for column, accumulator in zip(columns, totals, strict=True):
                     accumulator.fold(factor, self.check(self.b.vector(start + step, column)), step)
             for column, accumulator in zip(columns, totals, strict=True):
                 outs = [out.at(row, column) for out in self.outs]

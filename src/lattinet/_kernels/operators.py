@@ -2,6 +2,7 @@
 
 import math
 import operator
+import platform
 from collections.abc import Callable
 
 import numpy as np
@@ -11,6 +12,9 @@ from lattinet._kernels.values import Value
 from lattinet._kernels.vector import ADDS_ON_MULTIPLIERS
 from lattinet.algebra import Operation, Semiring
 
+# ARM needs two instructions to compare and select, but has one for a maximum that drops NaN.
+_ARM = platform.machine().lower() in ("arm64", "aarch64")
+
 
 def _absorbing_times(a: Value, b: Value) -> Value:
     product = a * b
@@ -18,8 +22,8 @@ def _absorbing_times(a: Value, b: Value) -> Value:
 
 
 OPERATORS: dict[str, Callable[[Value, Value], Value]] = {
-    "max": Value.max,
-    "min": Value.min,
+    "max": lambda a, b: a.call("maxnum", b) if _ARM and a.is_float else a.max(b),
+    "min": lambda a, b: a.call("minnum", b) if _ARM and a.is_float else a.min(b),
     "plus": operator.add,
     "times": operator.mul,
     "absorbing_times": _absorbing_times,

@@ -29,7 +29,7 @@ _RUN_BYTES = 8 * 1024  # Of a row that is read in place. Several fit the first-l
 _STREAMED_ROWS = 8  # The processor fetches ahead in about so many rows at once.
 _TRIVIAL_CYCLES = 1000  # So small a product does not repay compiling a second loop.
 _TRANSPOSE_CYCLES, _TRANSPOSE_ENTRY_CYCLES = 3000, 3  # For NumPy to transpose a result.
-_BYTES_A_CYCLE = 16  # From memory.
+_BYTES_A_CYCLE = 24  # From memory.
 
 
 class Plan(NamedTuple):

@@ -26,16 +26,17 @@ def has_labels(*operands: object) -> bool:
 
 def split(operand: Any, name: str, semiring: str, domain: bool = True) -> Labelled:
     """Read any operand. A fault in one that has labels is reported by them."""
-    values = read(operand, name, semiring)
     if not has_labels(operand):
+        values = read(operand, name, semiring)
         return Labelled(values, [None] * max(values.ndim, 1))
+    values = read(operand.to_numpy(), name, semiring)
     try:
         check_values(values if values.ndim == 2 else values[:, None], name, semiring, domain)
     except CellError as error:
         places = zip(("row", "column"), operand.axes, (error.row, error.column), strict=False)
         place = ", ".join(f"{word} {axis.tolist()[at]!r}" for word, axis, at in places)
         raise InputError(f"{name}, {place}: {error.problem}") from None
-    axes = (x.astype(x.categories.dtype) if x.dtype == "category" else x for x in operand.axes)
+    axes = (x.astype(x.categories.dtype) if x.dtype.name == "category" else x for x in operand.axes)
     return Labelled(values, list(axes))
 
 
@@ -119,5 +120,6 @@ def _pair_by_position(first: Labels, second: Labels) -> bool:
 
 def _is_numbering(labels: Labels) -> bool:
     """Whether an axis has no labels but the 0, 1, 2, ... that pandas gives by default."""
-    pandas = sys.modules["pandas"]
-    return labels is None or labels.equals(pandas.RangeIndex(len(labels)))
+    if labels is None or labels.inferred_type == "string":  # Comparing text would be slow.
+        return labels is None
+    return labels.equals(sys.modules["pandas"].RangeIndex(len(labels)))

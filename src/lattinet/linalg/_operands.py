@@ -1,6 +1,7 @@
 """Checking operands, and choosing the types to compute in."""
 
 import math
+from functools import cache
 from numbers import Real
 
 import numpy as np
@@ -85,13 +86,15 @@ def product_types(a: np.ndarray, b: np.ndarray, semiring: Semiring) -> tuple[np.
         common = np.promote_types(common, np.float32)
         return common, common
     # The types settle it where they can, so that the result's type does not vary with the data.
-    for extremes, candidates in ((_type_range, _WHOLE_TYPES), (_value_range, _WHOLE_TYPES[-1:])):
-        reach = [*extremes(a), *extremes(b)]
+    for by_type, candidates in (True, _WHOLE_TYPES), (False, _WHOLE_TYPES[-1:]):
+        reach = [
+            end for x in (a, b) for end in (_type_range(x.dtype) if by_type else _value_range(x))
+        ]
         if not semiring.selects:
             plus = semiring.combine == "plus"
             reach += [x + y if plus else x * y for x in reach[:2] for y in reach[2:]]
         for working in candidates:
-            if np.iinfo(working).min <= min(reach) and max(reach) <= np.iinfo(working).max:
+            if _type_range(working)[0] <= min(reach) and max(reach) <= _type_range(working)[1]:
                 return working, common if semiring.selects and common.kind != "f" else working
     raise InputError("These whole numbers could overflow 64 bits. Convert them to float64.")
 
@@ -129,10 +132,9 @@ def require_within(limit: int, *operands: np.ndarray) -> None:
             )
 
 
-def _type_range(matrix: np.ndarray) -> tuple[int, int]:
-    if matrix.dtype == bool:
-        return 0, 1
-    return np.iinfo(matrix.dtype).min, np.iinfo(matrix.dtype).max
+@cache
+def _type_range(dtype: np.dtype) -> tuple[int, int]:
+    return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 def _value_range(matrix: np.ndarray) -> tuple[int, int]:
