@@ -6,12 +6,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
+import numpy as np
+
 from lattinet._kernels.threads import single_threaded, thread_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 8  # More would only wait for the reader, each with a chunk in memory.
+_KEPT_BYTES = 30_000_000
 
 
 def overlapped(
@@ -24,6 +27,8 @@ def overlapped(
     n_threads, items = min(thread_count(None), _MOST_THREADS), iter(items)
     for item in islice(items, 1 if n_threads > 1 else None):
         yield item, task(item)
+    # Once glibc has seen so large a block freed, it keeps what each chunk frees for the next one.
+    np.empty(_KEPT_BYTES, np.uint8)
     pending: deque[tuple[Item, Future[Result]]] = deque()
 
     def finished(n_left: int) -> Iterator[tuple[Item, Result]]:

@@ -37,8 +37,9 @@ Numbers = Any  # One number in a loop, or an array of them outside.
 class Curve(NamedTuple):
     """A `Marginal`, as the loops take it.
 
-    The slopes are how far the values move over the last unit of normal score, at each end. A
-    value is near the column's range if it lies from `nearest` to `farthest`.
+    The slopes are how far the values move over the last unit of normal score, at each end, and
+    the tails are the constants of the scores beyond. A value is near the column's range if it lies
+    from `nearest` to `farthest`.
     """
 
     knots: np.ndarray
@@ -49,6 +50,8 @@ class Curve(NamedTuple):
     spread: float
     low_slope: float
     high_slope: float
+    low_tail: float
+    high_tail: float
     nearest: float
     farthest: float
 
@@ -167,12 +170,12 @@ def _interval(curve: Curve, cell: float) -> tuple[float, float, float, float]:
 @inner(forceinline=True)
 def _score(curve: Curve, value: float) -> tuple[float, float]:
     """Give the normal score, and the distribution function, which is NaN past the outer knots."""
+    if value < curve.knots[0]:
+        return curve.low_tail - math.log(curve.low_slope + (curve.knots[0] - value)), np.nan
+    if value > curve.knots[-1]:
+        return curve.high_tail + math.log(curve.high_slope + (value - curve.knots[-1])), np.nan
     fraction = _interpolate(value, curve.knots, curve.cumulative)
-    score, beyond = _ndtri(fraction, 0), max(curve.knots[0] - value, value - curve.knots[-1])
-    if not beyond > 0:
-        return score, fraction
-    sign, slope = (-1, curve.low_slope) if value < curve.knots[0] else (1, curve.high_slope)
-    return score + sign * (math.log(slope + beyond) - math.log(slope)), np.nan
+    return _ndtri(fraction, 0), fraction
 
 
 @inner(forceinline=True)

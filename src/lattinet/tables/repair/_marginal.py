@@ -100,12 +100,14 @@ class Marginal:
     @cached_property
     def curve(self) -> densities.Curve:
         """What the compiled loops take."""
-        inner = self.values_at(ndtri(self.cumulative[[0, -1]]) + np.array([1, -1]))
+        ends, inward = ndtri(self.cumulative[[0, -1]]), np.array([1, -1])
+        inner = self.values_at(ends + inward)
         slopes = np.maximum(abs(inner - self.knots[[0, -1]]), max(self.step, self.spread * 1e-3))
         low = self.low - self.spread if self.low < 0 else max(self.low - self.spread, 0)
         near = low - self.step / 2, self.high + self.spread
-        numbers = map(float, (self.step, self.off_grid, self.mean, self.spread, *slopes, *near))
-        return densities.Curve(self.knots.copy(), self.cumulative.copy(), *numbers)
+        tails = ends + inward * np.log(slopes)
+        numbers = self.step, self.off_grid, self.mean, self.spread, *slopes, *tails, *near
+        return densities.Curve(self.knots.copy(), self.cumulative.copy(), *map(float, numbers))
 
 
 def _knots(

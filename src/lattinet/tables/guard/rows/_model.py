@@ -298,8 +298,8 @@ class LatticeDetector(OutlierMixin, TableModel):
         return -self._by_blocks("Scoring", self._scorer.anomaly_scores, self._values(encoded))
 
     def _flag(self, encoded: Encoded) -> np.ndarray:
-        exceeds = partial(self._scorer.exceeds, threshold=-self.offset_)
-        return self._by_blocks("Scoring", exceeds, self._values(encoded))
+        scores = partial(self._scorer.anomaly_scores, least=-self.offset_)
+        return -self._by_blocks("Scoring", scores, self._values(encoded)) < self.offset_
 
     def _blame(self, values: np.ndarray) -> np.ndarray:
         return self._by_blocks("Blaming", lambda block: self._scorer.blame(block).total(), values)

@@ -20,7 +20,9 @@ from lattinet.tables.guard.rows._residuals import broken_bounds, gains, log_resi
 
 _RELATION_WEIGHT = 3.0  # A residual a quarter past its limit then makes a typical row an alarm.
 _FAULT_WEIGHT = 0.5  # Lets the relations choose among columns that the members blame alike.
-_FIRST_BOXES = 8  # Of each member's 64. They show 85% to 98% of normal rows to be normal.
+# The nearest of a member's first boxes is no nearer than the nearest of all 64. This many show 85%
+# to 98% of normal rows to be normal, and only the other rows meet the rest.
+_FIRST_BOXES = 8
 
 
 class Block(NamedTuple):
@@ -59,21 +61,15 @@ class Scorer(NamedTuple):
     def block(self, values: np.ndarray) -> Block:
         return Block(values, self.coordinates.of(values))
 
-    def anomaly_scores(self, block: Block, n_boxes: int = TOP) -> np.ndarray:
-        """With only the first `n_boxes` of each member, a score can be too high but not too low."""
-        logs = log_residuals(self.members, block.coordinates, n_boxes)
-        means = (logs.sum(axis=0) - self.centres.sum()) / (LOG_UNIT * len(logs))
+    def anomaly_scores(self, block: Block, least: float | None = None) -> np.ndarray:
+        """Given the `least` score that matters, lower ones may be too high, but never above it."""
+        surprises = self.envelope.worst(block.values)
         residuals = self.coordinates.relations.worst(block.coordinates) / self.residual_limit
-        scores = means + self.envelope.worst(block.values) + relation_scores(residuals)
-        return self.held_out.restore(block.coordinates, scores)
-
-    def exceeds(self, block: Block, threshold: float) -> np.ndarray:
-        """Mark the rows that score above `threshold`. A few boxes clear most of the others."""
-        found = self.anomaly_scores(block, _FIRST_BOXES) > threshold
-        if len(rows := np.flatnonzero(found)):
-            rest = Block(block.values[rows], block.coordinates.take(rows, axis=1))
-            found[rows] = self.anomaly_scores(rest) > threshold
-        return found
+        related = relation_scores(residuals)
+        means = self._means(block.coordinates, TOP if least is None else _FIRST_BOXES)
+        if least is not None and len(rows := np.flatnonzero(means + surprises + related > least)):
+            means[rows] = self._means(block.coordinates.take(rows, axis=1), TOP)
+        return self.held_out.restore(block.coordinates, means + surprises + related)
 
     def estimated(self, values: np.ndarray) -> np.ndarray:
         """Mark the missing numbers, which the members saw only as estimates."""
@@ -105,6 +101,10 @@ class Scorer(NamedTuple):
         self.members.check(len(self.coordinates.scaling.kinds))
         require((self.envelope.scales >= 0).all(), "envelope_scales_")
         require(self.residual_limit >= 1, "residual_limit_")
+
+    def _means(self, coordinates: np.ndarray, n_boxes: int) -> np.ndarray:
+        logs = log_residuals(self.members, coordinates, n_boxes)
+        return (logs.sum(axis=0) - self.centres.sum()) / (LOG_UNIT * len(logs))
 
     def _columns(self) -> np.ndarray:
         members = self.members
