@@ -33,6 +33,7 @@ from lattinet.tables.guard.rows._training import BLOCK_ROWS, train
 from lattinet.tables.guard.rows._wording import JudgedRow, Wording
 from lattinet.tables.guard.rows.upgrade import detector_from_1, detector_from_2
 
+_BLOCK_CELLS = 2**18  # Few and long steps let threads run side by side.
 _NO_PROFILE = "It has no profile of its history, so it checks only rows. Fit it again."
 
 
@@ -292,7 +293,8 @@ class LatticeDetector(OutlierMixin, TableModel):
         def on(rows: slice) -> np.ndarray:
             return task(self._scorer.block(values[rows]))
 
-        return np.concatenate(by_blocks(label, on, len(values), BLOCK_ROWS, self.n_jobs))
+        most = max(_BLOCK_CELLS // len(self._scorer.coordinates.scaling.kinds), BLOCK_ROWS)
+        return np.concatenate(by_blocks(label, on, len(values), most, self.n_jobs))
 
     def _scores(self, encoded: Encoded) -> np.ndarray:
         return -self._by_blocks("Scoring", self._scorer.anomaly_scores, self._values(encoded))

@@ -5,8 +5,9 @@
 
 import numpy as np
 
-from lattinet._kernels.boxes import PROJECTIONS, TILE, nearer_by_sum
-from lattinet._kernels.compile import compiled
+from lattinet._kernels.boxes import PROJECTIONS, TILE, nearer_by_sum, project_tile
+from lattinet._kernels.compile import compiled, inner
+from lattinet._kernels.vector import aligned
 from lattinet.tables.geometry.members import Members
 from lattinet.tables.geometry.projections import LOG_UNIT, LOGS, TOP, project
 
@@ -14,13 +15,17 @@ _OFFERS = 12  # The members that each propose a broken bound. Enough for a stead
 # In finding the nearest box, the blamed column counts this many times less than the others. It
 # still counts, in case there are no others.
 _DISCOUNT = 16
+_TILE_SHAPE = PROJECTIONS + 1, TILE  # Some rows' projections, and then their least residuals.
 # What an offer holds: the bound's number of terms, by how much it is broken, and where it is.
 _N_TERMS, _EXCESS, _MEMBER, _BOX, _PROJECTION = range(5)
 
 
 def log_residuals(members: Members, coordinates: np.ndarray, n_boxes: int = TOP) -> np.ndarray:
     """Give members by rows: the log of the least residual in their first boxes, in `LOG_UNIT`s."""
-    return _log_residuals(members, coordinates, n_boxes, LOGS)
+    padded = _padded(coordinates)
+    logs = np.empty((len(members.stops), padded.shape[1]), np.int32)
+    _log_residuals(members, padded, n_boxes, LOGS, aligned(_TILE_SHAPE, np.int16), logs)
+    return logs[:, : coordinates.shape[1]]
 
 
 def gains(members: Members, columns: np.ndarray, coordinates: np.ndarray, width: int) -> np.ndarray:
@@ -28,9 +33,11 @@ def gains(members: Members, columns: np.ndarray, coordinates: np.ndarray, width:
 
     The nearest box is found afresh, so it is the one that the rest of the row resembles.
     """
-    totals = np.zeros((width, coordinates.shape[1]), np.int64)
-    _add_gains(members, columns, coordinates, LOGS, totals)
-    return totals.T / (LOG_UNIT * len(columns))
+    padded = _padded(coordinates)
+    totals = np.zeros((width, padded.shape[1]), np.int64)
+    whole, tile = log_residuals(members, padded), aligned(_TILE_SHAPE, np.int16)
+    _add_gains(members, columns, padded, whole, LOGS, tile, totals)
+    return totals.T[: coordinates.shape[1]] / (LOG_UNIT * len(columns))
 
 
 def broken_bounds(
@@ -54,16 +61,31 @@ def broken_bounds(
     return offers[rows, order[rows, shortest.sum(axis=1) // 2]]
 
 
+def _padded(coordinates: np.ndarray) -> np.ndarray:
+    """Add rows of zeros to make whole tiles."""
+    size, n_rows = coordinates.shape
+    padded = np.zeros((size, n_rows + -n_rows % TILE), np.float32)
+    padded[:, :n_rows] = coordinates
+    return padded
+
+
 @compiled
 def _log_residuals(
-    members: Members, coordinates: np.ndarray, n_boxes: int, logs: np.ndarray
-) -> np.ndarray:
-    out, start = np.empty((len(members.stops), coordinates.shape[1]), np.int32), 0
-    for member, stop in enumerate(members.stops):
-        values = project(coordinates, members.terms[member], members.weights[member])
-        boxes, start = slice(start, min(stop, start + n_boxes)), stop
-        _least_logs(values, members.bounds[boxes], members.penalties[boxes], logs, out[member])
-    return out
+    members: Members,
+    coordinates: np.ndarray,
+    n_boxes: int,
+    logs: np.ndarray,
+    tile: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    terms, weights, stops, bounds, penalties = members
+    for first in range(0, coordinates.shape[1], TILE):
+        for member, stop in enumerate(stops):
+            start, target = stops[member - 1] if member else 0, out[member, first:]
+            project_tile(coordinates, first, terms[member], weights[member], tile, 0)
+            _find_least(tile, bounds[start : min(stop, start + n_boxes)], penalties[start:])
+            for lane in range(TILE):
+                target[lane] = logs[np.uint16(tile[PROJECTIONS, lane])]
 
 
 @compiled
@@ -71,46 +93,38 @@ def _add_gains(
     members: Members,
     columns: np.ndarray,
     coordinates: np.ndarray,
+    whole: np.ndarray,
     logs: np.ndarray,
+    tile: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    found, start = np.empty((2, totals.shape[1]), np.int32), 0
-    for member, stop in enumerate(members.stops):
-        values = project(coordinates, members.terms[member], members.weights[member])
-        bounds, penalties, start = members.bounds[start:stop], members.penalties[start:stop], stop
-        _least_logs(values, bounds, penalties, logs, found[0])
-        terms = columns[member].ravel().copy()
-        for column in terms:
+    """`whole` has the members' log residuals with nothing lifted."""
+    (terms, weights, stops, bounds, penalties), start = members, 0
+    for member, stop in enumerate(stops):
+        waiting = columns[member].ravel().copy()
+        for column in waiting:
             if column < 0:
                 continue
-            lifted = bounds.copy()
-            for term in range(len(terms)):
-                if terms[term] == column:
-                    projection, terms[term] = term // columns.shape[2], -1  # It is dealt with.
+            lifted = bounds[start:stop].copy()
+            for term in range(len(waiting)):
+                if waiting[term] == column:
+                    projection, waiting[term] = term // columns.shape[2], -1
                     for box in lifted:
                         box[0, projection], box[1, projection] = 0, TOP
-            _least_logs(values, lifted, penalties, logs, found[1])
-            for row in range(totals.shape[1]):
-                totals[column, row] += found[0, row] - found[1, row]
+            for first in range(0, coordinates.shape[1], TILE):
+                project_tile(coordinates, first, terms[member], weights[member], tile, 0)
+                _find_least(tile, lifted, penalties[start:])
+                for row in range(first, first + TILE):
+                    totals[column, row] += whole[member, row] - logs[tile[PROJECTIONS, row - first]]
+        start = stop
 
 
-@compiled
-def _least_logs(
-    values: np.ndarray, bounds: np.ndarray, penalties: np.ndarray, logs: np.ndarray, out: np.ndarray
-) -> None:
-    tile, least = np.empty((PROJECTIONS, TILE), np.int16), np.empty((1, TILE), np.int16)
-    for first in range(0, len(out), TILE):
-        size, target = min(TILE, len(out) - first), out[first:]
-        for projection in range(PROJECTIONS):
-            source = values[projection, first:]
-            for lane in range(size):
-                tile[projection, lane] = source[lane]
-        for lane in range(TILE):
-            least[0, lane] = TOP
-        for box in range(len(bounds)):
-            nearer_by_sum(tile, bounds, penalties, box, least, 0)
-        for lane in range(size):
-            target[lane] = logs[least[0, lane]]
+@inner
+def _find_least(tile: np.ndarray, bounds: np.ndarray, penalties: np.ndarray) -> None:
+    for lane in range(TILE):
+        tile[PROJECTIONS, lane] = TOP
+    for box in range(len(bounds)):
+        nearer_by_sum(tile, bounds, penalties, box, tile, PROJECTIONS)
 
 
 @compiled

@@ -53,11 +53,7 @@ def train(
 
     fresh = left_out(fitted.scaling, coordinates, groups, len(scaling))
     logs = by_blocks(
-        "Calibrating",
-        lambda at: log_residuals(members, fresh[:, at].copy()),
-        size,
-        BLOCK_ROWS,
-        n_jobs,
+        "Calibrating", lambda at: log_residuals(members, fresh[:, at]), size, BLOCK_ROWS, n_jobs
     )
     recurrence = Recurrence.of(coordinates, groups)
     means, centres = held_out_logs(np.hstack(logs), seen, groups, recurrence.counts == 1)
