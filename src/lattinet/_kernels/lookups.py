@@ -119,7 +119,7 @@ def _look_up(table: Array, places: Value) -> Value:
     if "+ssse3" in FEATURES:  # A place whose top bit is set gives 0.
         name = "llvm.x86.avx2.pshuf.b" if LANES == 32 else "llvm.x86.ssse3.pshuf.b.128"
         found = (
-            call(name, shuffled(piece, piece, range(LANES)), (places - first).call("uadd.sat", 112))
+            call(name, piece.shuffled(piece, range(LANES)), (places - first).call("uadd.sat", 112))
             for first, piece in pieces.items()
         )
         return reduce(or_, found)
@@ -141,16 +141,10 @@ def _as_floats(planes: list[Value]) -> list[Value]:
 def _interleaved(a: Value, b: Value, size: int) -> list[Value]:
     """Take `size` bytes from each in turn: from each run's first half, then from its second."""
     places = np.arange(2 * LANES).reshape(2, -1, 2, 8 // size, size).transpose(2, 1, 3, 0, 4)
-    return [shuffled(a, b, half.ravel().tolist()) for half in places]
+    return [a.shuffled(b, half.ravel().tolist()) for half in places]
 
 
 def _spread_out(rows: Value) -> Value:
     """Reorder the rows so that `_as_floats` gives them in their first order."""
     places = np.arange(LANES).reshape(4, -1, 4).swapaxes(0, 1)
-    return shuffled(rows, rows, places.ravel().tolist())
-
-
-def shuffled(a: Value, b: Value, places: Sequence[int]) -> Value:
-    """Take lanes from `a` and `b` laid end to end."""
-    mask = ir.VectorType(INT32, len(places))(list(places))
-    return Value(a.builder, a.builder.shuffle_vector(a.raw, b.raw, mask))
+    return rows.shuffled(rows, places.ravel().tolist())

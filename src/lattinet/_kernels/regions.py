@@ -8,7 +8,6 @@ from llvmlite import ir
 
 from lattinet._kernels.boxes import PROJECTIONS, TILE
 from lattinet._kernels.emitter import Array, Emitter, Index, Variable, emitted
-from lattinet._kernels.lookups import shuffled
 from lattinet._kernels.values import Value
 
 GROUP = 16
@@ -33,7 +32,7 @@ def turn_tile(emit: Emitter, tiles: Array, out: Array) -> None:
         target = (tiles.at(1 - turn % 2) if turn < n_rounds - 1 else out).flat
         with emit.loop(0, emit.constant(half), PROJECTIONS) as at:
             first, second = (source.load(at + start, lanes=PROJECTIONS) for start in (0, half))
-            target.store(shuffled(first, second, order), 2 * at)
+            target.store(first.shuffled(second, order), 2 * at)
 
 
 @emitted()
@@ -45,7 +44,7 @@ def find_residuals(
     That is the box's penalty plus the row's worst excess over its bounds, a max-plus product.
     """
     pairs = [_as(row.load(2 * pair, lanes=2), 32, 1) for pair in range(_PAIRS)]
-    values = [_as(shuffled(pair, pair, [0] * GROUP), 16, 2 * GROUP) for pair in pairs]
+    values = [_as(pair.shuffled(pair, [0] * GROUP), 16, 2 * GROUP) for pair in pairs]
     with emit.loop(first, end) as group:
         sides, worst = bounds.at(group).flat, []
         for pair, own in enumerate(values):
@@ -77,7 +76,7 @@ def find_least(emit: Emitter, residuals: Array, start: Index, stop: Index, out: 
     rows, evens, odds = [each.value for each in least], *(range(at, 2 * GROUP, 2) for at in (0, 1))
     while len(rows) > 1:  # Each round halves the lanes that a row has.
         pairs = zip(rows[::2], rows[1::2], strict=True)
-        rows = [shuffled(a, b, evens).min(shuffled(a, b, odds)) for a, b in pairs]
+        rows = [a.shuffled(b, evens).min(a.shuffled(b, odds)) for a, b in pairs]
     out.store(rows[0].max(0))
 
 

@@ -5,7 +5,6 @@ from operator import add
 
 from lattinet._kernels.emitter import Array, Emitter, Index, emitted
 from lattinet._kernels.exponentials import LEAST_EXPONENT, exp_unclipped
-from lattinet._kernels.lookups import shuffled
 from lattinet._kernels.values import Value
 
 SYSTEM_SIZE = 8  # Rules in each system. Model files depend on this.
@@ -27,10 +26,10 @@ def add_system(
         lines = [(line - highest).max(float(LEAST_EXPONENT)) for line in lines]
         while len(lines) > 1:
             pairs = zip(lines[::2], lines[1::2], strict=True)
-            lines = [shuffled(a, b, range(2 * a.lanes)) for a, b in pairs]
+            lines = [a.shuffled(b, range(2 * a.lanes)) for a, b in pairs]
         joined = exp_unclipped.py_func(lines[0])  # type: ignore[attr-defined]
         starts = range(0, joined.lanes, _ROWS)
-        strengths = [shuffled(joined, joined, range(at, at + _ROWS)) for at in starts]
+        strengths = [joined.shuffled(joined, range(at, at + _ROWS)) for at in starts]
         total = reduce(add, strengths)
         with emit.loop(0, consequents.shape[0]) as k:
             terms = [consequents.load(k, system, rule) * x for rule, x in enumerate(strengths)]

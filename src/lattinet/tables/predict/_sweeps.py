@@ -120,37 +120,40 @@ def sweep(score: Callable[[np.ndarray], np.ndarray], queries: Queries, trials: T
     shows = (queries.effects > 0) & (usual > queries.effects / 4)
     fails = (losses >= limits[:, None]) & shows[:, None]
 
-    def fail(some: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return tried_with(some, values)[0] >= limits[some]
-
+    # Each query goes both down and up, and the two ways are scored together.
     numbers = np.where(trials.ordered[queries.features, None], values, np.nan)
-    (lows, below), (highs, above) = (
-        _edge(sign, own, numbers, fails, trials.resolutions[queries.features], fail)
-        for sign in (-1, 1)
+    both, signs = np.arange(len(own)).repeat(2), np.resize([-1, 1], 2 * len(own))
+
+    def fail(some: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return tried_with(both[some], signs[some] * values)[0] >= limits[both[some]]
+
+    mirrored, resolutions = signs[:, None] * numbers[both], trials.resolutions[queries.features]
+    edges = _edge(signs * own[both], mirrored, fails[both], resolutions[both], fail)
+    spans, borders, lasts = (signs * edges + 0.0).reshape(3, -1, 2)
+    below, above = (
+        np.column_stack([lasts[:, 0], borders[:, 0]]),
+        np.column_stack([borders[:, 1], lasts[:, 1]]),
     )
     # Of two rival ranges, the one that more rows have is shown.
     lean = np.nansum(fails * frequencies * np.sign(numbers - own[:, None]), axis=1)
     return Sweep(
         holds=tried & ~fails & shows[:, None],
         fails=fails,
-        spans=np.where(shows[:, None], np.column_stack([lows, highs]), own[:, None]),
-        borders=np.column_stack([below[:, 0], above[:, 0]]),
-        rivals=np.where((lean > 0)[:, None], above, below[:, ::-1]),
+        spans=np.where(shows[:, None], spans, own[:, None]),
+        borders=borders,
+        rivals=np.where((lean > 0)[:, None], above, below),
         flips=(frequencies * flipped).sum(axis=1),
     )
 
 
 def _edge(
-    sign: int,
     own: np.ndarray,
     values: np.ndarray,
     fails: np.ndarray,
     resolutions: np.ndarray,
     fail: Callable[[np.ndarray, np.ndarray], np.ndarray],
-) -> tuple[np.ndarray, np.ndarray]:
-    """Go up or down from `own`. Give the last value that holds, and the next range that fails."""
-    # Mirrored, so that the way is always up.
-    own, values = sign * own, sign * values
+) -> np.ndarray:
+    """Go up from `own`. Give the last value that holds, and the next failing range's ends."""
     ahead = values > own[:, None]
     outside = np.where(ahead & fails, values, np.inf).min(axis=1)
     inside = np.where(ahead & (values < outside[:, None]), values, own[:, None]).max(axis=1)
@@ -164,10 +167,9 @@ def _edge(
         some, middles = some[between], middles[between]
         if not len(some):
             break
-        failed = fail(some, sign * middles)
+        failed = fail(some, middles)
         outside[some[failed]], inside[some[~failed]] = middles[failed], middles[~failed]
-    rival = np.where(np.isfinite(outside)[:, None], np.column_stack([outside, last]), np.nan)
-    return sign * inside + 0.0, sign * rival + 0.0
+    return np.vstack([inside, np.where(np.isfinite(outside), [outside, last], np.nan)])
 
 
 def _rounded(values: np.ndarray, most: np.ndarray, resolutions: np.ndarray | float) -> np.ndarray:

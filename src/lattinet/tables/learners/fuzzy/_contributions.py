@@ -9,48 +9,91 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from lattinet.fuzzy.takagi_sugeno.products import multiply
+from lattinet._kernels.compile import compiled
+from lattinet._kernels.lanes import WIDTH, if_less, load, magnitude, singles, store, total
+from lattinet._kernels.systems import SYSTEM_SIZE
+from lattinet._kernels.vector import aligned
+from lattinet.fuzzy.takagi_sugeno.products import ROW_MULTIPLE, multiply, padded, product
 
 _NEAR = 1e-2  # Logs this close would cancel in float32, and there the plain mean is as good.
 _LEAST_LOG = -40  # Keeps the strengths clear of the slow subnormal numbers.
 
 
 class Firing(NamedTuple):
-    """Rows' `terms`, and their rules' normalised `strengths`, as systems by rules by rows."""
+    """Rows' `terms`, and their rules' normalised `strengths`. Each is lines by `padded` rows."""
 
     terms: np.ndarray
     logs: np.ndarray
     strengths: np.ndarray
+    n_rows: int
 
     @classmethod
     def of(cls, premises: np.ndarray, terms: np.ndarray) -> Self:
-        logs = multiply(premises.reshape(-1, len(terms)), terms).reshape(*premises.shape[:2], -1)
-        logs = logs - logs.max(axis=1, keepdims=True)
-        # A running sum has one order. NumPy's plain sum takes another for a lone row.
-        logs -= np.log(np.exp(np.maximum(logs, _LEAST_LOG)).cumsum(axis=1)[:, -1:])
-        return cls(terms, logs, np.exp(np.maximum(logs, _LEAST_LOG)))
+        n_rows, terms = (
+            terms.shape[1],
+            padded(terms),
+        )  # NumPy would sum a lone row in another order.
+        logs = multiply(premises.reshape(-1, len(terms)), terms)
+        by_system = logs.reshape(len(premises), SYSTEM_SIZE, -1)
+        by_system -= by_system.max(axis=1, keepdims=True)
+        by_system -= np.log(np.exp(np.maximum(by_system, _LEAST_LOG)).sum(axis=1, keepdims=True))
+        return cls(terms, logs, np.exp(np.maximum(logs, _LEAST_LOG)), n_rows)
 
 
-def term_contributions(
-    by_term: np.ndarray, consequents: np.ndarray, trend: np.ndarray, ends: Firing, starts: Firing
-) -> np.ndarray:
-    """Give terms by outputs by rows, as a mean over the changes from each of `starts` to a row.
+def feature_contributions(
+    weights: tuple[np.ndarray, ...],
+    features: np.ndarray,
+    ends: Firing,
+    starts: Firing,
+    out: np.ndarray,
+) -> None:
+    """Add to `out`, rows by features by outputs, the mean over the changes from each of `starts`.
 
-    `by_term` is the premises, as terms by rules.
+    `weights` are the premises as terms by rules, the consequents and the trend. `features` has the
+    feature behind each term after the first. There are at most `ROW_MULTIPLE` starts.
     """
-    after, before = ends.strengths[..., None], starts.strengths[:, :, None]
-    rise = ends.logs[..., None] - starts.logs[:, :, None]
-    with np.errstate(all="ignore"):
-        means = np.where(np.abs(rise) > _NEAR, (after - before) / rise, (after + before) * 0.5)
-    means = means.reshape(*means.shape[:2], -1)
-    totals, changes = (
-        means.sum(axis=1, keepdims=True),
-        ends.terms[..., None] - starts.terms[:, None],
-    )
-    parts = np.empty((len(changes), len(trend), changes.shape[1]), np.float32)
-    for output, own in enumerate(consequents[..., None]):
-        pulls = means * own
-        pulls -= means * (pulls.sum(axis=1, keepdims=True) / totals)
-        slopes = multiply(by_term, pulls.reshape(-1, pulls.shape[2])) + trend[output, :, None]
-        parts[:, output] = (slopes.reshape(changes.shape) * changes).sum(axis=2)
-    return parts / changes.shape[2]
+    n_terms, n_rules = weights[0].shape
+    spare = aligned((n_rules + n_terms + 1, ROW_MULTIPLE), np.float32)
+    spare[-1, : starts.n_rows] = 1 / starts.n_rows
+    _add_changes(*weights, features, ends[:3], starts[:3], spare, out)
+
+
+@compiled(_nrt=False)
+def _add_changes(
+    by_term: np.ndarray,
+    consequents: np.ndarray,
+    trend: np.ndarray,
+    features: np.ndarray,
+    ends: tuple[np.ndarray, ...],
+    starts: tuple[np.ndarray, ...],
+    spare: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Each start has a lane, and its weight in the last line of `spare`."""
+    (terms, logs, strengths), (start_terms, start_logs, start_strengths) = ends, starts
+    pulls, slopes, weights = spare, spare[len(logs) :], spare[len(spare) - 1]
+    for row in range(len(out)):
+        for k in range(len(trend)):
+            for system in range(consequents.shape[1]):
+                own, first = consequents[k, system], system * SYSTEM_SIZE
+                for group in range(ROW_MULTIPLE // WIDTH):
+                    size = moment = singles(0)
+                    for rule in range(first, first + SYSTEM_SIZE):
+                        after, before = strengths[rule, row], load(start_strengths[rule], group)
+                        rise = logs[rule, row] - load(start_logs[rule], group)
+                        far, near = (after - before) / rise, (after + before) * 0.5
+                        mean = if_less(_NEAR, magnitude(rise), far, near)
+                        size, moment = size + mean, moment + mean * own[rule - first]
+                        store(pulls[rule], group, mean)
+                    for rule in range(first, first + SYSTEM_SIZE):
+                        mean = load(pulls[rule], group)
+                        store(pulls[rule], group, mean * (own[rule - first] - moment / size))
+            product(by_term, pulls, slopes)
+            for term in range(1, len(terms)):
+                change = singles(0)
+                for group in range(ROW_MULTIPLE // WIDTH):
+                    step = (terms[term, row] - load(start_terms[term], group)) * load(
+                        weights, group
+                    )
+                    change += step * (load(slopes[term], group) + trend[k, term])
+                out[row, features[term - 1], k] += total(change)

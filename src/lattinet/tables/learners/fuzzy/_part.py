@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
-from scipy import sparse
 
 from lattinet._base.state import Array, require, take
 from lattinet._kernels import threads
@@ -17,7 +16,7 @@ from lattinet.columns.scaling import SQUASHED, Input, Scaling
 from lattinet.fuzzy.takagi_sugeno.products import ROW_MULTIPLE
 from lattinet.tables.learners.categories import Levels, count_slots, mean_terms
 from lattinet.tables.learners.fuzzy._adam import Systems
-from lattinet.tables.learners.fuzzy._contributions import Firing, term_contributions
+from lattinet.tables.learners.fuzzy._contributions import Firing, feature_contributions
 from lattinet.tables.learners.fuzzy._learning import learn_networks
 from lattinet.tables.learners.fuzzy._scoring import evaluate
 from lattinet.tables.learners.fuzzy._terms import Terms, indicator
@@ -25,8 +24,7 @@ from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.units import Units, learned_width
 
 _BLOCK_ENTRIES = 2**17  # Rows by terms at once, which stay in the cache.
-_EXPLAINED_ROWS = 256
-_PAIRED_ROWS = 5  # So many rows, each beside every reference, stay in the cache too.
+_EXPLAINED_ROWS = 160
 
 
 @dataclass(frozen=True)
@@ -113,33 +111,20 @@ class Fuzzy:
         self, values: np.ndarray, references: Firing, n_jobs: int | None = None
     ) -> np.ndarray:
         """Rows by features by outputs, which add up to `scores` less their mean on `references`."""
-        learned = np.empty((values.shape[1], len(self.trend), len(values)))
-        weights = self._by_term, self.consequents, self.trend
+        learned = np.zeros((*values.shape, len(self.trend)))
+        weights, features = (self._by_term, self.consequents, self.trend), self.terms.features
 
         def fill(rows: slice) -> None:
             ends = self.firing(values[rows])
-            each = [
-                term_contributions(*weights, Firing(*(x[..., few] for x in ends)), references)
-                for few in threads.spans(rows.stop - rows.start, _PAIRED_ROWS)
-            ]
-            parts = np.concatenate(each, axis=2, dtype=np.float64)
-            found = self._owners @ parts.reshape(len(parts), -1)
-            learned[..., rows] = found.reshape(len(found), *parts.shape[1:])
+            feature_contributions(weights, features, ends, references, learned[rows])
 
-        row_work = references.terms.shape[1] * self.premises.size / WIDTH
+        row_work = ROW_MULTIPLE * self.premises.size / WIDTH
         threads.run_rows(fill, len(values), row_work, n_jobs, _EXPLAINED_ROWS)
-        return self.units.changes(learned.transpose(2, 0, 1))
+        return self.units.changes(learned)
 
     @cached_property
     def _by_term(self) -> np.ndarray:
         return self.premises.reshape(-1, self.premises.shape[2]).T.copy()
-
-    @cached_property
-    def _owners(self) -> sparse.csr_array:
-        """Features by terms: 1 where the term is the feature's."""
-        features, n_features = self.terms.features, len(self.terms.levels.n_slots)
-        places, shape = (features, 1 + np.arange(len(features))), (n_features, 1 + len(features))
-        return sparse.csr_array((np.ones(len(features)), places), shape)
 
     @cached_property
     def _block_rows(self) -> int:
