@@ -38,19 +38,19 @@ def splits(feed):
         yield X[past], X[future], y[past], y[future]
 
 
+def with_calendar(X):
+    """Give a peer the time and its parts as numbers."""
+    parts = "year", "month", "day", "day_of_year", "day_of_week", "hour"
+    calendar = {f"when {part}": getattr(X.when.dt, part) for part in parts}
+    texts = {name: X[name].astype(object).fillna("?") for name in text_columns(X) if name != "when"}
+    return X.assign(when=X.when.dt.as_unit("s").astype("int64"), **calendar, **texts)
+
+
 def catboost(X_train, X_test, y_train):
-    """Give the answers and the seconds. It gets the time and its parts as numbers, for free."""
+    """Give the answers and the seconds. Preparing its table is free."""
     from catboost import CatBoostRegressor
 
-    def prepared(X):
-        parts = "year", "month", "day", "day_of_year", "day_of_week", "hour"
-        calendar = {f"when {part}": getattr(X.when.dt, part) for part in parts}
-        texts = {
-            name: X[name].astype(object).fillna("?") for name in text_columns(X) if name != "when"
-        }
-        return X.assign(when=X.when.dt.as_unit("s").astype("int64"), **calendar, **texts)
-
-    X_train, X_test = prepared(X_train), prepared(X_test)
+    X_train, X_test = with_calendar(X_train), with_calendar(X_test)
     names, start = text_columns(X_train), time.perf_counter()
     model = CatBoostRegressor(500, cat_features=names, verbose=0, allow_writing_files=False)
     return model.fit(X_train, y_train).predict(X_test), time.perf_counter() - start

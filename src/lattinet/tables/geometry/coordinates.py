@@ -8,7 +8,7 @@ import numpy as np
 from lattinet._base.state import require, within
 from lattinet._kernels.compile import compiled
 from lattinet.columns import Feature
-from lattinet.columns.scaling import RANKED, Scaling
+from lattinet.columns.scaling import RANKED, Scaling, contiguous
 from lattinet.tables.geometry.relations import Relations
 
 LIMIT = 1e4  # Far past where projections saturate, and far short of float32's overflow.
@@ -24,8 +24,7 @@ class Coordinates(NamedTuple):
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """Give coordinates by rows. An infinite value counts as missing."""
-        # Another layout, or a read-only array, would cost the loops a second compilation.
-        values = np.require(values, np.float64, ["C", "W"])
+        values = contiguous(values)
         out = self.scaling.of(values, LIMIT)
         if not np.isfinite(values).all():
             numbers = np.flatnonzero(self.scaling.kinds <= RANKED)

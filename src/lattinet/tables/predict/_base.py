@@ -19,6 +19,7 @@ from lattinet._kernels.threads import run_with_progress, spans
 from lattinet._text import count, listing
 from lattinet.columns import Encoded, TableModel
 from lattinet.columns.categories import Texts
+from lattinet.columns.scaling import contiguous
 from lattinet.columns.targets import read_weights
 from lattinet.errors import InputError
 from lattinet.tables.learners.fuzzy import Fuzzy
@@ -237,8 +238,7 @@ class Predictor(TableModel):
     ) -> np.ndarray:
         """Give some encoded rows, with the effects of their texts attached."""
         values = self._text.attached(values, texts, rows) if self._text else values[rows]
-        # A read-only array would cost the loops a second compilation.
-        return np.require(values, requirements=["C", "W"])
+        return contiguous(values)
 
     def _without_text(self, values: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(values[:, : len(self.quantiles_)])

@@ -1,4 +1,4 @@
-"""The compiled loops of a sum of Takagi-Sugeno systems and a trend: scores, and Adam's steps."""
+"""Adam's steps on a sum of Takagi-Sugeno systems and a trend."""
 
 from typing import NamedTuple
 
@@ -68,25 +68,6 @@ def _backward(network: Systems, system_size: int, batch: Minibatch, gradient: Sy
         for line in range(len(weights)):
             for term in range(len(scales)):
                 scales[term] += weights[line, term] * slopes[line, term]
-
-
-@compiled
-def evaluate(
-    network: Systems, system_size: int, terms: np.ndarray, batch: Minibatch, scores: np.ndarray
-) -> None:
-    """`terms` and `scores` are lines by rows. The scales must be folded into the network."""
-    size = batch.terms.shape[1]
-    for start in range(0, terms.shape[1], size):
-        n_rows = min(size, terms.shape[1] - start)
-        for line in range(len(terms)):
-            source, target = terms[line, start:], batch.terms[line]
-            for row in range(n_rows):
-                target[row] = source[row]
-        _forward(network, system_size, batch)
-        for line in range(len(scores)):
-            source, target = batch.scores[line], scores[line, start:]
-            for row in range(n_rows):
-                target[row] = source[row]
 
 
 @compiled

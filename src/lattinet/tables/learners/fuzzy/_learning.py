@@ -8,24 +8,19 @@ import numpy as np
 from lattinet._base.stopping import train_in_step
 from lattinet._kernels import threads
 from lattinet._kernels.lanes import WIDTH
+from lattinet._kernels.systems import SYSTEM_SIZE
 from lattinet.fuzzy.takagi_sugeno.passes import new_batch
 from lattinet.fuzzy.takagi_sugeno.products import ROW_MULTIPLE, correlate, multiply, padded
 from lattinet.tables.learners.categories import Levels
-from lattinet.tables.learners.fuzzy._adam import (
-    NOISE_PLACES,
-    Adam,
-    Descent,
-    Systems,
-    descend,
-    evaluate,
-)
+from lattinet.tables.learners.fuzzy._adam import NOISE_PLACES, Adam, Descent, Systems, descend
+from lattinet.tables.learners.fuzzy._scoring import evaluate
 from lattinet.tables.learners.fuzzy._terms import Terms
 from lattinet.tables.learners.losses import Loss
 from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.units import Units
 
 # Many small systems beat one large one, in which a single rule must explain each row.
-N_RULES, SYSTEM_SIZE = 96, 8
+N_RULES = 12 * SYSTEM_SIZE
 _RATE = 0.025
 _SPEEDS = Systems(premises=1.0, consequents=4.0, trend=0.3, log_scales=1.5)  # type: ignore[arg-type]
 _SQUARES_SPEED = 0.5
@@ -185,8 +180,9 @@ class FuzzyLearner:
         for weights in network.premises, network.trend:  # Back to the terms as they come.
             weights *= np.exp(network.log_scales)
             weights[:, self.whitened] = multiply(weights[:, self.whitened], self.whitening)
-        scores = np.empty((len(network.trend), self.held.shape[1]), np.float32)
-        evaluate(network, SYSTEM_SIZE, self.held[:-2], self.batch, scores)
+        premises = network.premises.reshape(-1, SYSTEM_SIZE, len(self.held) - 2)
+        consequents = network.consequents.reshape(len(network.trend), -1, SYSTEM_SIZE)
+        scores = evaluate(premises, consequents, network.trend, self.held[:-2])
         scores += self.descent.prior[:, None]
         return float((self.loss.of(scores, self.held[-2]) * self.held[-1]).sum(dtype=np.float64))
 

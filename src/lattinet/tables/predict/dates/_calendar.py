@@ -38,15 +38,16 @@ def place_in_year(values: np.ndarray, date: int, month: int | None) -> np.ndarra
 
 
 def _day_of_month(seconds: np.ndarray) -> np.ndarray:
-    days = np.floor(np.nan_to_num(seconds).clip(-1e15, 1e15) / DAY).astype(np.int64)
-    return _days_of_months()[days % _CYCLE_DAYS]
+    """A gap, or a time that no calendar holds, is the first."""
+    days = np.floor(np.where(np.abs(seconds) < 1e15, seconds, 0) / DAY).astype(np.int64)
+    return _days_of_months().take(days - days // _CYCLE_DAYS * _CYCLE_DAYS)
 
 
 @cache
 def _days_of_months() -> np.ndarray:
     """A table is many times faster than NumPy's calendar."""
     days = np.arange(_CYCLE_DAYS).astype("M8[D]")
-    return (days - days.astype("M8[M]")).astype(np.float64)
+    return (days - days.astype("M8[M]")).astype(np.uint8)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,17 +114,18 @@ class Calendar:
     def view(self, values: np.ndarray, *, dated: bool = False) -> np.ndarray:
         """The rows as the parts see them. If `dated`, they keep a date, within the fitted ones."""
         dates, seen = values[:, self.date], values.copy()
-        seen[:, self.date] = _day_of_month(dates)
+        seen[:, self.date] = days = _day_of_month(dates)
         for at, slope in self.slopes:
             seen[:, at] -= slope * (dates - self.first)
         if self.hour is not None:
             seen[:, self.hour] += dates % HOUR / HOUR
-        seen[:, self.hidden] = 0
+        for at in self.hidden:
+            seen[:, at] = 0
         if self.month is not None and (dated or self.month not in self.hidden):
-            seen[:, self.month] = place_in_year(values, self.date, self.month)
+            seen[:, self.month] = values[:, self.month] * MONTH_DAYS + days
         if dated:
             back = self.handover(values) * STEP_BACK * (self.last - self.first)
-            seen[:, self.date] = dates.clip(self.first, self.last) - back
+            seen[:, self.date] = np.minimum(np.maximum(dates, self.first), self.last) - back
         return seen
 
     def task(self, task: Task, *, dated: bool = False) -> Task:

@@ -62,7 +62,7 @@ class Series:
         if not len(self.hashes):
             return np.full(len(values), -1)
         hashes = hash_rows(values[:, self.columns])
-        places = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
+        places = self.hashes[:-1].searchsorted(hashes)
         return np.where(self.hashes[places] == hashes, places, -1)
 
 

@@ -52,16 +52,18 @@ class Timeline:
 
     def scores(self, values: np.ndarray, lasting: Ensemble, n_jobs: int | None) -> np.ndarray:
         scores = lasting.scores(self.view(values), n_jobs)
-        if self.local:
-            rows, factors = self.fading(values)
-            scores[rows] += factors * self.local.scores(self.view(values[rows], dated=True), n_jobs)
+        rows, factors = self.fading(values)
+        if self.local and len(rows):
+            dated = self.view(values.take(rows, axis=0), dated=True)
+            scores[rows] += factors * self.local.scores(dated, n_jobs)
         return self.trend.applied(self.trend.offsets(values), scores)
 
     def fading(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows that the local ensemble reaches, and a column of its factors on them."""
         handover = self.calendar.handover(values) if self.calendar else np.ones(len(values))
         factors = 1 - handover * (1 - self.carry)
-        return np.flatnonzero(factors), factors[factors > 0, None]
+        (rows,) = factors.nonzero()
+        return rows, factors[rows, None]
 
     def describe(self, features: Sequence[Feature]) -> str:
         trend, date = self.trend, features[self.trend.date]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -28,8 +29,9 @@ class Season(NamedTuple):
     def of(self, values: np.ndarray) -> np.ndarray:
         """A missing date has none."""
         places = place_in_year(values, self.date, self.month)
-        found = self.effects[np.nan_to_num(places).clip(0, YEAR_PLACES - 1).astype(np.intp)]
-        return np.where(np.isnan(places)[:, None], 0, found)
+        found = self.effects.take(np.fmax(places, 0).astype(np.intp), axis=0, mode="clip")
+        found[np.isnan(places)] = 0
+        return found
 
 
 @dataclass(frozen=True)
@@ -55,17 +57,22 @@ class Trend:
     def terms(self, values: np.ndarray) -> list[tuple[list[int], np.ndarray]]:
         """Give each term of the offsets, as rows by outputs, after the features behind it."""
         # A missing date gets the level in the middle of the times.
-        dates = np.nan_to_num(values[:, self.date], nan=self.times[len(self.times) // 2])
-        places = np.interp(dates, self.times, np.arange(len(self.times)))
-        before, after = np.floor(places).astype(np.intp), np.ceil(places).astype(np.intp)
+        dates = values[:, self.date]
+        dates = np.where(np.isnan(dates), self.times[len(self.times) // 2], dates)
+        places = np.interp(dates, self.times, np.arange(len(self.times), dtype=float))
+        before, after = places.astype(np.intp), np.ceil(places).astype(np.intp)
         onward = (places - before)[:, None]
-        terms = [([self.date], (1 - onward) * self.levels[before] + onward * self.levels[after])]
+
+        def between(lines: np.ndarray, first: np.ndarray | int) -> np.ndarray:
+            low, high = lines.take(first + before, axis=0), lines.take(first + after, axis=0)
+            return (1 - onward) * low + onward * high
+
+        terms = [([self.date], between(self.levels, 0))]
         if self.series.columns:
             own = self._series_of(values)
-            found = (1 - onward) * self.departures[own, before] + onward * self.departures[
-                own, after
-            ]
-            found[own < 0] = self.newcomers.scores(values[own < 0], 1) if self.newcomers else 0
+            found = between(self.departures.reshape(-1, self.levels.shape[1]), own * len(self.times))
+            if len(new := (own < 0).nonzero()[0]):
+                found[new] = self.newcomers.scores(values[new], 1) if self.newcomers else 0
             terms.append((self.series.columns, found))
         return terms + [([each.month or each.date], each.of(values)) for each in self.seasons]
 
@@ -75,7 +82,7 @@ class Trend:
         return np.where(is_nameless & bool(self.newcomers), -1, self.series.of(values))
 
     def offsets(self, values: np.ndarray) -> np.ndarray:
-        return np.sum([term for _, term in self.terms(values)], axis=0)
+        return reduce(np.add, [term for _, term in self.terms(values)])
 
     def applied(self, offsets: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return scores + offsets if self.shift is None else scores * np.exp(offsets) - self.shift
