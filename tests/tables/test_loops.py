@@ -115,7 +115,7 @@ def test_votes(n_rows):
         voter = part.voters(np.array([index]))._replace(
             terms=terms, weights=np.ones_like(terms, "f4")
         )
-        found = part.regions.vote(voter, values - MIDDLE, 4)[0] / LOG_UNIT
+        found = part.regions.vote(voter, (values - MIDDLE).astype(np.float32), 4)[0] / LOG_UNIT
         assert found == pytest.approx(np.array(expected), abs=1e-4)
 
 

@@ -23,17 +23,22 @@ def project_tile(
     out: Array,
     at: Index,
 ) -> None:
-    """Write the values of `TILE` rows from `start` on, to the lines of `out` from `at` on.
+    """Write the values of up to `TILE` rows from `start` on, to the lines of `out` from `at` on.
 
     `coordinates` is lines by rows, and `terms` and `weights` are projections by terms.
     """
-    with emit.loop(0, terms.shape[0]) as projection:
-        total = Variable(emit.constant(MIDDLE + 0.5, np.float32, TILE))
-        with emit.loop(0, terms.shape[1]) as term:
-            weight, line = weights.load(projection, term), terms.load(projection, term).to(np.intp)
-            with emit.when(~weight.equals(0)):
-                total.value += weight * coordinates.load(line, start, lanes=TILE)
-        out.store(total.value.max(0).min(TOP).to(np.int32).to(np.int16), projection, at)
+    assert isinstance(coordinates.strides[-1], int), "The coordinates must be contiguous."
+    n_rows = (coordinates.shape[1] - start).min(TILE)
+    for _, mask in emit.vectors(n_rows, TILE):
+        with emit.loop(0, terms.shape[0]) as projection:
+            total = Variable(emit.constant(MIDDLE + 0.5, np.float32, TILE))
+            with emit.loop(0, terms.shape[1]) as term:
+                weight, line = weights.load(projection, term), terms.load(projection, term)
+                with emit.when(~weight.equals(0)):
+                    own = coordinates.load(line.to(np.intp), start, lanes=TILE, mask=mask)
+                    total.value += weight * own
+            values = total.value.max(0).min(TOP).to(np.int32).to(np.int16)
+            out.store(values, projection, at, mask=mask)
 
 
 @emitted()

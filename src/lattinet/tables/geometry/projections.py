@@ -9,16 +9,13 @@ at `MIDDLE`, so that the difference of any two fits in 16 bits. Values past eith
 
 import numpy as np
 
-from lattinet._kernels.boxes import PROJECTIONS, widen
+from lattinet._kernels.boxes import MIDDLE as MIDDLE
+from lattinet._kernels.boxes import PROJECTIONS, TILE, TOP, project_tile, widen
 from lattinet._kernels.compile import compiled
 
-TOP = 2**15 - 1
-MIDDLE = 2**14
 # Members are averaged on a log scale. Whole numbers make the sum the same in any order.
 LOG_UNIT = 2**16
 LOGS = np.rint(LOG_UNIT * np.log(np.arange(TOP + 1).clip(1))).astype(np.int32)
-
-_CHUNK = 1024  # Rows whose running sums stay in the first-level cache.
 
 
 def even_draws(rng: np.random.Generator, chances: np.ndarray, size: int) -> np.ndarray:
@@ -30,25 +27,10 @@ def even_draws(rng: np.random.Generator, chances: np.ndarray, size: int) -> np.n
 
 @compiled
 def project(coordinates: np.ndarray, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Give one member's values, projections by rows, from `coordinates` by rows."""
-    n_rows = coordinates.shape[1]
-    values = np.empty((PROJECTIONS, n_rows), np.int16)
-    total = np.empty(_CHUNK, np.float32)
-    for start in range(0, n_rows, _CHUNK):
-        size = min(_CHUNK, n_rows - start)
-        for projection in range(PROJECTIONS):
-            for row in range(size):
-                total[row] = MIDDLE + 0.5
-            for term in range(terms.shape[1]):
-                weight = weights[projection, term]
-                if weight != 0:
-                    source = coordinates[terms[projection, term], start:]
-                    for row in range(size):
-                        total[row] += weight * source[row]
-            target = values[projection, start:]
-            for row in range(size):
-                value = total[row] if total[row] > 0 else np.float32(0)
-                target[row] = np.int32(value if value < TOP else np.float32(TOP))
+    """Give one member's values, projections by rows, from contiguous `coordinates` by rows."""
+    values = np.empty((PROJECTIONS, coordinates.shape[1]), np.int16)
+    for start in range(0, coordinates.shape[1], TILE):
+        project_tile(coordinates, start, terms, weights, values, start)
     return values
 
 

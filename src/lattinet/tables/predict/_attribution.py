@@ -72,7 +72,7 @@ class _BoxAttribution:
         paths, self.used, turn = np.array(lines).T
         self.boxes, self.voters, self.n_places = boxes, voters, turn.max() + 2
         starts = boxes.coordinates.of(reference_rows(quantiles, n_paths))
-        self.starts = starts[self.used, paths, None]
+        self.starts = starts[self.used, paths].reshape(-1, 1)
         # Each line's value at each place on its path, among the rows' coordinates and the starts.
         own = len(owners) + np.arange(len(paths))[:, None]
         self.sources = np.where(np.arange(self.n_places) > turn[:, None], self.used[:, None], own)

@@ -74,8 +74,6 @@ class Regions(NamedTuple):
         """Give lines by rows by classes, in `LOG_UNIT`s, from `coordinates` by rows."""
         n_rows = coordinates.shape[1]
         room = -(-n_rows // TILE) * TILE
-        padded = aligned((len(coordinates), room), np.float32)
-        padded[:, :n_rows] = coordinates
         totals = np.zeros((voters.lines[-1] + 1, n_rows, n_classes), np.int64)
         values = aligned((room + 2 * TILE, PROJECTIONS), np.int16)
         lines = aligned((self.most_groups * GROUP + n_classes + 1, GROUP), np.int32)
@@ -86,7 +84,7 @@ class Regions(NamedTuple):
             lines[: n_classes + 1],
             np.empty((4, n_rows + 1), np.int64),
         )
-        _vote(self, voters, padded, scratch, LOGS, totals)
+        _vote(self, voters, coordinates, scratch, LOGS, totals)
         return totals
 
 

@@ -70,7 +70,9 @@ class Trend:
         terms = [([self.date], between(self.levels, 0))]
         if self.series.columns:
             own = self._series_of(values)
-            found = between(self.departures.reshape(-1, self.levels.shape[1]), own * len(self.times))
+            found = between(
+                self.departures.reshape(-1, self.levels.shape[1]), own * len(self.times)
+            )
             if len(new := (own < 0).nonzero()[0]):
                 found[new] = self.newcomers.scores(values[new], 1) if self.newcomers else 0
             terms.append((self.series.columns, found))
