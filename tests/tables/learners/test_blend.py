@@ -1,9 +1,12 @@
+from dataclasses import dataclass, replace
+
 import numpy as np
 import pytest
 from scipy.special import expit
 
-from lattinet.tables.learners.blend import Blend
+from lattinet.tables.learners.blend import NEGLIGIBLE, Blend
 from lattinet.tables.learners.categories import Levels, mean_terms
+from lattinet.tables.learners.thinning import thinned
 from tests.tables.learners.tasks import task_of
 
 
@@ -68,3 +71,40 @@ def test_a_rows_target_mean_holds_nothing_of_its_own_group_or_the_held_out_fold(
         rows = task.values[:, 0] == level
         expected = y[rows & ~held].sum() / ((rows & ~held).sum() + 3)
         np.testing.assert_allclose(means(y)[rows & held], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(("spread", "weight"), [(0.1, 0), (3, 0.05)])
+def test_a_light_part_is_dropped_only_if_it_gains_nothing(rng, spread, weight):
+    a, b, noise = rng.normal(size=(3, 100_000, 1))
+    blend = blend_of((a + 0.05 * spread * b + noise)[:, 0], a, spread * b)
+    assert blend.weights[1] == pytest.approx(weight, rel=0.1)
+
+
+@dataclass
+class Scattered:
+    """Each model's error in each row is a column of the values."""
+
+    n_models: int
+    signs: tuple = (1,)
+
+    def first(self, n_models):
+        return replace(self, n_models=n_models)
+
+    def scores(self, values, n_jobs=None):
+        return values[:, : self.n_models].mean(axis=1, keepdims=True) * self.signs
+
+
+@pytest.mark.parametrize("scatter", [0, 0.03, 0.1, 2])
+def test_as_few_models_are_kept_as_leave_the_loss_alone(rng, scatter):
+    task = task_of(rng.normal(0, scatter, (5000, 40)), rng.normal(size=5000))
+    parts = thinned(task, [Scattered(40)] * 3, np.array([1, 0.3, 0]), np.zeros((5000, 1)))
+    for part, weight in zip(parts, [1, 0.3, 0], strict=True):
+        needed = 1 / (1 / 40 + NEGLIGIBLE / ((weight * scatter) ** 2 + 1e-12))
+        assert part.n_models == pytest.approx(max(needed, 1), rel=0.2, abs=1)
+
+
+def test_models_that_differ_only_on_a_rare_class_are_kept(rng):
+    y = np.arange(50_000) % 2500 == 1000
+    task = task_of(rng.normal(0, 3, (len(y), 40)) * y[:, None], y)
+    (part,) = thinned(task, [Scattered(40, (-0.5, 0.5))], np.ones(1), logits(np.where(y, 0, -12.0)))
+    assert part.n_models == 40
