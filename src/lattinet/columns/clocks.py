@@ -8,9 +8,8 @@ import numpy as np
 from lattinet._spelling import ID_NAME
 from lattinet.columns import Feature
 from lattinet.columns.categories import identifies_rows
+from lattinet.columns.times import epoch_ticks
 
-_EPOCH = 6.3e8, 3e9  # Seconds since 1970, from 1990 to 2065.
-_TICKS = 1, 1e3, 1e6, 1e9  # A column may also count in ms, µs or ns.
 _TEN_YEARS = 3.2e8
 _FIRST_YEAR = 1700
 _DATE_DIGITS = re.compile(r"(19\d\d|20[0-6]\d)(0[1-9]|1[0-2])([0-3]\d)?")
@@ -74,11 +73,7 @@ def holds_years(feature: Feature) -> bool:
 
 def ticks_per_second(feature: Feature) -> float:
     """The unit in which this column's values could be recent times, or 0 if there is none."""
-    if feature.kind == "time":
-        return 1
-    return next(
-        (n for n in _TICKS if _EPOCH[0] * n <= feature.low <= feature.high <= _EPOCH[1] * n), 0
-    )
+    return 1 if feature.kind == "time" else epoch_ticks(feature.low, feature.high)
 
 
 def counts_periods(feature: Feature) -> bool:

@@ -30,7 +30,6 @@ _WELL = r"\d\d?e\d\d?"
 _PLAIN = r"-?(?:0|[1-9]\d{0,14})(?:[.,]\d*)?(?:e[+-]\d+)?"
 _MAY_BE_PLAIN = re.compile(rb"[^a-mo-zA-MO-Z]")  # The first letter may be that of NA or null.
 _TIME_NAME = re.compile(r"(?i:.*(time|epoch).*|index|idx|unnamed: 0)")
-_EPOCH_SECONDS = r"(?:[6-9]|1\d|2[01])\d{8}(?:\.0)?"  # From 1989 to 2039.
 _DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datum|fecha)([\W_].*)?)")
 # A spreadsheet's count of days, which is what a date becomes when it loses its format.
 _SERIAL_DAY = r"[2-5]\d{4}(?:\.\d+)?"
@@ -220,7 +219,8 @@ def _by_name(name: str, column: Column, kind: ColumnKind) -> ColumnKind:
     if kind is ColumnKind.TEXT:
         return ColumnKind.IDENTIFIER if distinct else kind
     if distinct and matches(text, r"\d+(?:\.0)?").all():
-        in_range = _TIME_NAME.fullmatch(name) and matches(text, _EPOCH_SECONDS).all()
-        rises = in_range and (np.diff(cells.floats(text)) >= 0).all()
-        return ColumnKind.COUNTED_TIME if rises else ColumnKind.SERIAL
+        values = cells.floats(text)
+        rises = _TIME_NAME.fullmatch(name) and (np.diff(values) >= 0).all()
+        is_time = rises and times.epoch_ticks(values[0], values[-1])
+        return ColumnKind.COUNTED_TIME if is_time else ColumnKind.SERIAL
     return ColumnKind.COUNTED_TIME if is_date and matches(text, _SERIAL_DAY).all() else kind

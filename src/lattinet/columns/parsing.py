@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lattinet.columns import cells, times
-from lattinet.columns.cells import Cells, Vector
+from lattinet.columns.cells import LONG, Cells, Vector
 from lattinet.columns.numbers import Fault, NumberReader, rounded_rows
 from lattinet.columns.schema import Feature, Schema
 from lattinet.errors import InputError
@@ -43,12 +43,6 @@ class Parsed:
         """The `numbers`, rows by columns."""
         is_array = isinstance(self.numbers, np.ndarray)
         return np.asarray(self.numbers, None if is_array else np.float64).T
-
-    @cached_property
-    def long_columns(self) -> np.ndarray:
-        """Mark the columns that reach 2^53, where floats no longer hold every whole number."""
-        values = self.values.real
-        return np.logical_or.reduce((values >= cells.LONG) | (values <= -cells.LONG))
 
     def count_gaps(self) -> int:
         """The number of cells that are missing, in the columns that are present."""
@@ -121,7 +115,9 @@ def find_rounded(
     in which two different numbers became one.
     """
     values, faults = parsed.values, dict[int, np.ndarray]()
-    for at in np.flatnonzero(parsed.long_columns & (values.dtype.kind != "c")).tolist():
+    if values.dtype.kind == "c":
+        return faults
+    for at in np.flatnonzero(((values >= LONG) | (values <= -LONG)).any(axis=0)).tolist():
         column, is_read = cells.decoded(columns[at]), ~np.isnan(values[:, at])
         if only_joined and len(column.filter(is_read).unique()) == len({*values[is_read, at]}):
             continue

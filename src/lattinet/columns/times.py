@@ -40,6 +40,7 @@ _OTHER_CLOCKS = {
 }
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+)?")
 _OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?")
+_RECENT = 6.3e8, 3e9  # Seconds since 1970, from 1990 to 2065.
 _FIRST_CELLS = 20
 _MOSTLY = 0.7  # The share of a column that must be times. The other cells are then faults.
 
@@ -66,6 +67,12 @@ CYCLES = {
     "weekday": Cycle(13 * DAY, lambda seconds: _place(seconds / DAY + 3, 7)),  # From Monday.
     "hour": Cycle(2 * DAY, lambda seconds: _place(seconds / HOUR, 24)),
 }
+
+
+def epoch_ticks(low: float, high: float) -> float:
+    """The ticks in a second, if numbers in this range could count recent times from 1970, or 0."""
+    units = cells.TICKS_PER_SECOND.values()
+    return next((n for n in units if _RECENT[0] * n <= low <= high <= _RECENT[1] * n), 0)
 
 
 def are_months(seconds: np.ndarray) -> bool:

@@ -137,15 +137,15 @@ class DelimitedWriter(TableWriter):
         origin, n_rows = edits.origin, len(edits.origin.chunk)
         columns = [cells.as_text(origin.chunk.column(at)) for at in range(len(origin.chunk.names))]
         if origin.notation.mark not in (None, self.decimal_mark):
-            for index, at in origin.positions.items():
-                plain = cells.as_text(cells.as_arrow(origin.numbers.values[:, at]))
+            for index in origin.only_numbers:
+                plain = cells.as_text(cells.as_arrow(origin.numbers[index]))
                 columns[index] = pc.replace_substring(plain, ".", self.decimal_mark)
         edited = np.zeros(n_rows * len(columns), bool)
         edited[edits.columns * n_rows + edits.rows] = True
         text = pc.replace_with_mask(
             pa.concat_arrays(columns), edited, edits.spelled(self.decimal_mark)
         )
-        trusted = origin.positions.keys() - set(edits.columns[mask(edits.words.is_valid())])
+        trusted = origin.only_numbers - set(edits.columns[mask(edits.words.is_valid())])
         parts = (text[index * n_rows : (index + 1) * n_rows] for index in range(len(columns)))
         return [part if at in trusted else _escaped(part) for at, part in enumerate(parts)]
 
@@ -208,7 +208,7 @@ def _with_formulas(
 ) -> tuple[np.ndarray, np.ndarray, pa.Array]:
     """Add to these edits the other cells that a spreadsheet would run, with an apostrophe."""
     for index, column in enumerate(origin.chunk.cells):
-        if index not in origin.positions and len(found := np.flatnonzero(_are_formulas(column))):
+        if index not in origin.only_numbers and len(found := np.flatnonzero(_are_formulas(column))):
             found = np.setdiff1d(found, rows[columns == index])
             rows, columns = np.r_[rows, found], np.r_[columns, np.full(len(found), index)]
             text = pa.concat_arrays([text, _escaped(column.take(found))])

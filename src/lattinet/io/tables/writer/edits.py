@@ -32,12 +32,13 @@ class Edits:
     @classmethod
     def of_matrix(cls, origin: Origin, values: np.ndarray) -> Self:
         """Where `values` differs from the numbers that were read."""
-        old, order = origin.numbers.values, np.argsort(origin.numeric)
+        old, places = origin.parsed.values, list(origin.places.values())
+        order = np.argsort(places)
         changed = values != old
         if changed.any():  # A gap that stays a gap is no change.
             changed &= (values == values) | (old == old)
         at, rows = np.divmod(np.flatnonzero(changed.T[order]), len(values))
-        columns = np.sort(origin.numeric)[at]
+        columns = np.sort(places)[at]
         numbers = values[rows, order[at]].astype(np.result_type(values, np.float64), copy=False)
         return cls(origin, rows, columns, numbers, pa.nulls(len(rows), pa.string()))
 
@@ -83,10 +84,10 @@ class Edits:
             columns = [stored.column(name) for name in origin.source.fields]
         for index, span in self.by_column():
             column, rows, new = columns[index], self.rows[span], self._cells(span)
-            faults = origin.numbers.faults.get(index)
+            faults = origin.faults.get(index)
             lost_its_words = faults is not None and not np.delete(faults, rows).any()
             if stored is None and lost_its_words and new.are_numbers:
-                column = cells.as_arrow(origin.numbers.values[:, origin.numeric.index(index)])
+                column = cells.as_arrow(origin.numbers[index])
             style = self._style(index, origin.notation.mark or ".")
             columns[index] = style.replace(column, rows, new)
         return columns
