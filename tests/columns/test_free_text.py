@@ -120,6 +120,17 @@ def test_free_text_is_told_from_identifiers_names_addresses_and_categories(table
     assert encoder.encode(table.iloc[5].to_dict()).texts[0][0] == table.sentences[5]
 
 
+def test_many_labels_that_each_have_many_rows_are_categories():
+    titles = [some(random.Random(row % 300), WORDS, 3, 6) for row in range(4500)]
+    assert not texts_of(Encoder.fit(pd.DataFrame({"job": titles}), "Model", text=())[0])
+
+
+def test_half_a_character_is_no_error(table):
+    rows = [*table[["sentences"]].to_dict("records"), {"sentences": "a\ud800b"}]
+    encoder, encoded = Encoder.fit(rows, "Model", text=())
+    assert encoded.texts[0][len(table)] == encoder.encode(rows[-1]).texts[0][0] == "a?b"
+
+
 def test_other_models_and_categorical_types_have_no_free_text(table):
     assert not texts_of(Encoder.fit(table, "Model")[0])
     assert not texts_of(Encoder.fit(table.astype("category"), "Model", text=())[0])

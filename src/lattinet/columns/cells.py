@@ -212,7 +212,7 @@ def as_arrow(values: Cells) -> pa.Array:
 def _from_values(values: Sequence[object]) -> pa.Array:
     """A column of Python's values. One that has several types becomes text."""
     values = [None if is_absent(value) else value for value in values]
-    with suppress(pa.ArrowException, OverflowError):
+    with suppress(pa.ArrowException, OverflowError, UnicodeError):
         if not pa.types.is_nested((column := pa.array(values)).type):
             return from_arrow(column)
     return pa.array([None if value is None else spell(value) for value in values], pa.string())
@@ -235,7 +235,8 @@ def spell(cell: object) -> str:
     """One value as text, in which a whole number has no decimals."""
     if isinstance(cell, float) and cell.is_integer() and abs(cell) <= 1e300:
         return str(int(cell))
-    return "" if cell is None else str(cell)
+    text = "" if cell is None else str(cell)
+    return text if text.isascii() else text.encode(errors="replace").decode()  # Lone surrogates.
 
 
 def as_text(column: pa.Array) -> pa.Array:

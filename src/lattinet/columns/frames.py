@@ -143,7 +143,7 @@ class PandasFrame(DataFrame):
         array = self._array(place)
         if isinstance(array.dtype, np.dtype) and array.dtype.kind in "fiubmM":
             return array if array.dtype.kind in "fiub" else pa.array(np.asarray(array))
-        with suppress(pa.ArrowException, OverflowError, TypeError):  # Cells of several types.
+        with suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):  # Odd cells.
             column = pa.array(self.X.iloc[:, place])
             kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
             if not (isinstance(kind, pa.BaseExtensionType) or pa.types.is_nested(kind)):
@@ -167,8 +167,7 @@ class PandasFrame(DataFrame):
 
     @staticmethod
     def _labels(X: Rows) -> list:
-        labels = X.columns
-        return _pandas_values(labels.values) if labels.dtype.kind == "O" else labels.tolist()
+        return X.columns.tolist()
 
 
 class Records(Frame):
@@ -253,7 +252,7 @@ def _pandas_values(array: Rows) -> list:
     if isinstance(array, np.ndarray) and array.dtype.kind not in "mM":
         return array.tolist()
     if hasattr(array, "categories"):  # Its own `tolist` spells (0, 5] as (0.0, 5.0] beside a gap.
-        levels = [*_pandas_values(array.categories.values), None]
+        levels = [*array.categories.tolist(), None]
         return [levels[code] for code in array.codes.tolist()]
     if getattr(array.dtype, "storage", None) == "pyarrow":
         return array.__arrow_array__().to_pylist()

@@ -24,7 +24,7 @@ _WORD = re.compile(r"\W*([^\W\d_](?:[^\d@/_]*\w)?)(?<![\d_])\W*")  # No code, e-
 _NUMBER = re.compile(r"\d+(?:[.,:/-]\d+)*")
 
 _SAMPLE_VALUES, _SAMPLE_CHARACTERS, _LONGEST = 300, 10_000, 200
-_FEW_LABELS, _MOST_LABELS = 20, 100
+_FEW_LABELS, _MANY_LABELS, _ROWS_TO_A_LABEL, _RARELY = 20, 100, 8, 0.02
 _FEWEST_WORDS = 2.4  # In the average value.
 _FEWEST_IN_SENTENCE = 2.9
 _RECURRING = 0.1  # The least fraction of the words that occur more than once.
@@ -32,9 +32,14 @@ _WORDS_TO_A_NUMBER = 9  # An address has fewer, even with its words in lower cas
 
 
 def is_closed_list(counts: np.ndarray) -> bool:
-    """Whether values with so many rows each are few enough that later rows will have the same."""
-    nearly_all_repeat = 4 * np.count_nonzero(counts == 1) < len(counts)
-    return len(counts) <= (_MOST_LABELS if nearly_all_repeat else _FEW_LABELS)
+    """Whether values with so many rows each are labels, which later rows will have too.
+
+    The fraction of rows whose value occurs once is Good and Turing's estimate of how often a later
+    value will be new.
+    """
+    is_rarely_new = np.count_nonzero(counts == 1) < _RARELY * counts.sum()
+    most = max(_MANY_LABELS, counts.sum() / _ROWS_TO_A_LABEL) if is_rarely_new else _FEW_LABELS
+    return len(counts) <= most
 
 
 def is_free_text(distinct: pa.Array) -> bool:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from lattinet._spelling import Notation
 from lattinet.columns import cells
-from lattinet.columns.cells import LONG, floats, mask, matches
+from lattinet.columns.cells import LONG, characters, floats, holds_any, mask, matches
 from lattinet.columns.parallel import mapped, threads_for
 from lattinet.columns.units import Quantities, Unit, find_unit
 
@@ -118,17 +118,10 @@ class NumberReader:
         self, names: list[str], texts: list[pa.Array], typed: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         # Only the columns that show a letter of NA, null, true or false pay for being tidied.
-        wordy, has_point = [], False
-        for at, data in enumerate(map(cells.characters, texts)):
-            wordy += [at] * cells.holds_any(data, b"aAuU")
-            has_point = has_point or (b"." in data and at not in wordy[-1:])
-        texts = _tidied(texts, wordy)
-        has_point = has_point or any(b"." in cells.characters(texts[at]) for at in wordy)
-        values = self._cast(names, texts, typed, has_point)
+        wordy = [at for at, text in enumerate(texts) if holds_any(characters(text), b"aAuU")]
+        values = self._cast(names, texts := _tidied(texts, wordy), typed)
         if values is None:
-            texts = _tidied(texts, range(len(texts)))
-            has_point = any(b"." in cells.characters(text) for text in texts)
-            values = self._cast(names, texts, typed, has_point)
+            values = self._cast(names, texts := _tidied(texts, range(len(texts))), typed)
         if values is not None:
             return values, np.zeros(typed.shape, np.int8)
         text = pa.concat_arrays(texts)
@@ -136,9 +129,10 @@ class NumberReader:
         return values.reshape(typed.shape), faults.reshape(typed.shape)
 
     def _cast(
-        self, names: list[str], texts: list[pa.Array], typed: np.ndarray, has_point: bool
+        self, names: list[str], texts: list[pa.Array], typed: np.ndarray
     ) -> np.ndarray | None:
         """The quick way, which serves when every cell is plainly a number with the same mark."""
+        has_point = any(b"." in characters(text) for text in texts)
         self._has_points |= has_point
         mark = self.mark
         if mark is None and not (has_point or self.is_complex) and any(map(_shows_comma, texts)):
@@ -241,7 +235,7 @@ def _are_counts(text: pa.Array) -> bool:
 
 def _shows_comma(text: pa.Array) -> bool:
     """Whether some cell is a number only if its comma is the decimal mark."""
-    if b"," not in cells.characters(text):
+    if b"," not in characters(text):
         return False
     few = cells.sample(text, 20)
     return bool((matches(few, cells.WITH_COMMA) & ~matches(few, cells.WITH_POINT)).any())
@@ -284,7 +278,7 @@ def _tidied(texts: list[pa.Array], chosen: Sequence[int]) -> list[pa.Array]:
     texts, n_rows, has_bits = (
         list(texts),
         len(texts[0]),
-        cells.holds_any(cells.characters(text), b"us"),
+        holds_any(characters(text), b"us"),
     )
     for start, at in zip(range(0, len(text), n_rows), chosen, strict=True):
         column = texts[at] = text.slice(start, n_rows)

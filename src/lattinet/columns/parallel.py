@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
@@ -27,9 +27,15 @@ if hasattr(os, "register_at_fork"):
 
 
 def mapped(
-    task: Callable[[Item], Result], items: Iterable[Item], n_threads: int
+    task: Callable[[Item], Result],
+    items: Iterable[Item],
+    n_threads: int,
+    pool: Executor | None = None,
 ) -> Iterator[Result]:
-    """Give `task(item)` for each item in order, while `n_threads` others work on the next."""
+    """Give `task(item)` for each item in order, while `n_threads` others work on the next.
+
+    Long tasks bring a `pool` of their own, so that the reader's do not wait behind them.
+    """
     items = iter(items)
     first = list(islice(items, 2))
     if len(first) < 2 or not n_threads:
@@ -38,7 +44,7 @@ def mapped(
     waiting: deque[Future[Result]] = deque()
     items, first = chain(first, items), []
     for item in items:
-        waiting.append(_pool().submit(task, item))
+        waiting.append((pool or _pool()).submit(task, item))
         if len(waiting) > n_threads:
             yield waiting.popleft().result()
     while waiting:
