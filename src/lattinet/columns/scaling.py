@@ -11,13 +11,14 @@ from numpy.typing import DTypeLike
 
 from lattinet._base.state import Array
 from lattinet._kernels.budget import ensure_room
-from lattinet._kernels.compile import compiled
+from lattinet._kernels.compile import compiled, inner
 from lattinet.errors import InputError
 
 LINEAR, SQUASHED, RANKED, MISSING, LEVEL, LOOKUP = range(6)
 N_KNOTS = 64  # Between two of them, a ranked column is taken to be evenly spread.
 
 _CHUNK = 64  # Rows that stay in the cache while their columns are read one by one.
+_NO_SINGLES, _NO_DOUBLES = np.empty((0, 0), np.float32), np.empty((0, 0))
 
 
 class Moments(NamedTuple):
@@ -145,7 +146,9 @@ class Scaling(NamedTuple):
         shape, size = (len(self.kinds), len(values)), np.dtype(dtype).itemsize
         ensure_room("The scaled table", *shape, "Use fewer rows or columns.", size)
         out = np.empty(shape, dtype)
-        _scale(contiguous(values), self, float(limit), gap, level_gap, out)
+        outs = (out, _NO_DOUBLES) if size == 4 else (_NO_SINGLES, out)
+        spare = np.empty((2, _CHUNK))
+        _scale(contiguous(values), self, float(limit), gap, level_gap, spare, *outs)
         return out
 
     def check(self, n_levels: Sequence[int]) -> None:
@@ -199,51 +202,67 @@ def _measure(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return found
 
 
-@compiled
+@compiled(_nrt=False)
 def _scale(
     values: np.ndarray,
     scaling: Scaling,
     limit: float,
     gap: float,
     level_gap: float,
-    out: np.ndarray,
+    spare: np.ndarray,
+    singles: np.ndarray,
+    doubles: np.ndarray,
 ) -> None:
-    """The branch on the kind is outside the loops over rows, so that those are vectorised."""
-    x, knots, lookups = np.empty(_CHUNK), scaling.knots, scaling.lookups
+    """Fill `singles` or `doubles`, whichever has lines, so that one compilation serves both.
+
+    The branch on the kind is outside the loops over rows, so that those are vectorised.
+    """
+    x, y, knots, lookups = spare[0], spare[1], scaling.knots, scaling.lookups
     for start in range(0, len(values), _CHUNK):
-        n_rows, n_ranked, n_lookups = min(_CHUNK, len(values) - start), 0, 0
-        for index in range(len(scaling.kinds)):
-            kind, source = scaling.kinds[index], values[start:, scaling.columns[index]]
-            for row in range(n_rows):
-                x[row] = source[row] if abs(source[row]) < np.inf else np.nan
+        n_rows, n_ranked, n_lookups, column = min(_CHUNK, len(values) - start), 0, 0, -1
+        for index, kind in enumerate(scaling.kinds):
+            if column != scaling.columns[index]:
+                column = scaling.columns[index]
+                source = values[start:, column]
+                for row in range(n_rows):
+                    x[row] = source[row] if abs(source[row]) < np.inf else np.nan
             if kind == SQUASHED:
                 centre, knee = scaling.centres[index], scaling.knees[index]
                 for row in range(n_rows):
-                    x[row] = _asinh((x[row] - centre) / knee) if x[row] == x[row] else np.nan
+                    y[row] = _asinh((x[row] - centre) / knee) if x[row] == x[row] else np.nan
             elif kind == RANKED:
                 for row in range(n_rows):
-                    x[row] = _rank(x[row], knots, n_ranked) if x[row] == x[row] else np.nan
+                    y[row] = _rank(x[row], knots, n_ranked) if x[row] == x[row] else np.nan
                 n_ranked += 1
             elif kind == MISSING:
                 for row in range(n_rows):
-                    x[row] = x[row] != x[row]
+                    y[row] = x[row] != x[row]
             elif kind == LEVEL:
                 code = scaling.codes[index]
                 for row in range(n_rows):
-                    x[row] = np.float64(x[row] == code) if x[row] == x[row] else level_gap
+                    y[row] = np.float64(x[row] == code) if x[row] == x[row] else level_gap
             elif kind == LOOKUP:
                 for row in range(n_rows):
                     is_known = 0 <= x[row] < lookups.shape[1]
-                    x[row] = lookups[n_lookups, int(x[row])] if is_known else np.nan
+                    y[row] = lookups[n_lookups, int(x[row])] if is_known else np.nan
                 n_lookups += 1
-            offset, scale = scaling.offsets[index], scaling.scales[index]
-            target = out[index, start:]
-            for row in range(n_rows):
-                scaled = min(max((x[row] - offset) / scale, -limit), limit)
-                target[row] = scaled if x[row] == x[row] else gap
+            found = x if kind == LINEAR else y
+            terms = scaling.offsets[index], scaling.scales[index], limit, gap
+            if len(singles):
+                _write(found[:n_rows], terms, singles[index, start:])
+            else:
+                _write(found[:n_rows], terms, doubles[index, start:])
 
 
-@compiled(inline="always")
+@inner(forceinline=True)
+def _write(found: np.ndarray, terms: tuple[float, ...], out: np.ndarray) -> None:
+    offset, scale, limit, gap = terms
+    for row in range(len(found)):
+        scaled = min(max((found[row] - offset) / scale, -limit), limit)
+        out[row] = scaled if found[row] == found[row] else gap
+
+
+@inner(forceinline=True)
 def _asinh(x: float) -> float:
     """log(|x| + sqrt(x^2 + 1)) with x's sign, to 1e-13. The library's would not vectorise."""
     size = min(abs(x), 1e150)
@@ -257,7 +276,7 @@ def _asinh(x: float) -> float:
     return np.copysign(series * t + np.int32(exponent) * np.log(2.0), x)
 
 
-@compiled(inline="always")
+@inner(forceinline=True)
 def _rank(value: float, knots: np.ndarray, which: int) -> float:
     below, step = 0, N_KNOTS // 2
     while step:
