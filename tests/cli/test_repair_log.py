@@ -85,12 +85,27 @@ def test_a_stream_is_logged_strongest_first_and_a_changed_column_stays_alone(run
     X.to_csv("new.csv", index=False)
     monkeypatch.setattr("lattinet.io.tables.formats.decoding._READ_BYTES", 300)
     monkeypatch.setattr("lattinet.io.tables.formats.decoding._LEAST_LINES", 50)
+    monkeypatch.setattr("lattinet.cli.repair_log._SUSPECTS_AT_ONCE", 2)
     run("repair new.csv -m m.npz -o out.csv --log log.csv")
     log = pd.read_csv("log.csv")
     assert log.line.tolist() == [582, 597, 302, 592, 7]
     assert "c" not in set(log.column)
     run("repair new.csv -m m.npz -o out.csv --apply log.csv")
     assert pd.read_csv("out.csv").b.max() < 200
+
+
+@pytest.mark.parametrize("n_threads", [1, 4])
+def test_a_chunk_that_was_begun_early_heeds_a_column_that_changed(run, X, monkeypatch, n_threads):
+    X.to_csv("old.csv", index=False)
+    run("fit imputer old.csv --seed 0 -o m.npz")
+    X.loc[300:449, "c"] += 100
+    X.loc[[5, *range(450, 600, 20)], "c"] = np.nan
+    X.to_csv("new.csv", index=False)
+    monkeypatch.setattr("lattinet.io.tables.formats.decoding._READ_BYTES", 300)
+    monkeypatch.setattr("lattinet.io.tables.formats.decoding._LEAST_LINES", 50)
+    monkeypatch.setattr("lattinet.cli.overlap.thread_count", lambda n_jobs: n_threads)
+    run("repair new.csv -m m.npz -o out.csv")
+    assert np.flatnonzero(pd.read_csv("out.csv").c.isna()).tolist() == [*range(450, 600, 20)]
 
 
 @cache

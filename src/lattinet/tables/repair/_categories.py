@@ -1,10 +1,10 @@
 """A column of categories given the rest of its row."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from lattinet._base.state import Array
 from lattinet.columns.scaling import common_levels
@@ -48,29 +48,19 @@ class RareLevels:
 
     def probabilities(self, rows: DesignRows, codes: np.ndarray) -> np.ndarray:
         """The probability of each row's code, given that it is one of the rarer ones."""
-        places, (counts, totals, kinds) = self._places(rows), self._tables
+        places, counts = self._places(rows), others(self.counts)
         wanted = places * len(self.frequencies) + codes
         found = np.searchsorted(self.pairs, wanted).clip(max=len(self.pairs) - 1)
         own = counts[rows.folds, found] * (self.pairs[found] == wanted)
-        totals, kinds = totals[rows.folds, places] * (places >= 0), kinds[rows.folds, places]
+        totals = np.add.reduceat(counts, self._starts(), axis=1)[rows.folds, places] * (places >= 0)
         # Witten and Bell's estimate: the more kinds a value has had, the likelier is another.
+        kinds = np.add.reduceat(counts > 0, self._starts(), axis=1)[rows.folds, places].clip(1)
         return (own + kinds * self.frequencies[codes]) / (totals + kinds)
 
     def likeliest(self, rows: DesignRows) -> np.ndarray:
-        return self._likeliest[self._places(rows)]
-
-    @cached_property
-    def _tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Without each fold: the pairs' counts, and each value's number of rows and of kinds."""
-        counts, starts = others(self.counts), self._starts()
-        kinds = np.add.reduceat(counts > 0, starts, axis=1).clip(1)
-        return counts, np.add.reduceat(counts, starts, axis=1), kinds
-
-    @cached_property
-    def _likeliest(self) -> np.ndarray:
         order = np.lexsort([-self.counts.sum(axis=0), self.pairs // len(self.frequencies)])
         best = self.pairs[order[self._starts()]] % len(self.frequencies)
-        return np.append(best, self.frequencies.argmax())
+        return np.append(best, self.frequencies.argmax())[self._places(rows)]
 
     def _places(self, rows: DesignRows) -> np.ndarray:
         cells = np.nan_to_num(rows.values[:, self.column])
@@ -104,24 +94,24 @@ class CategoryModel:
             rarer = np.flatnonzero(classes[codes] == n_classes - 1)
             rare = RareLevels.fit(training.rows.take(rarer), codes[rarer], n_levels)
         model = cls(learner=learner, classes=classes, counts=counts, rare=rare, weight=1, skill=0)
-        probabilities = _softmax(logits)
+        probabilities = softmax(logits, axis=1)
         own = model._probabilities(training.rows, probabilities, codes)
         errors = model._likeliest(training.rows, probabilities) != codes
         skill = 1 - errors.sum() / ((len(codes) - counts.max()) or 1)
         weight = mixture_weight(own, model.frequencies[codes])
         return replace(model, weight=weight, skill=float(skill))
 
-    @cached_property
+    @property
     def frequencies(self) -> np.ndarray:
         return (self.counts + 0.5) / (self.counts + 0.5).sum()
 
     def predict(self, rows: DesignRows, unlike: np.ndarray | None = None) -> np.ndarray:
         """Give each row's likeliest code, or the likeliest of another class than `unlike`'s."""
-        return self._likeliest(rows, _softmax(self.learner.scores(rows)), unlike)
+        return self._likeliest(rows, softmax(self.learner.scores(rows), axis=1), unlike)
 
     def assess(self, rows: DesignRows, cells: np.ndarray) -> CellScores:
         codes, frequencies = cells.astype(np.intp), self.frequencies
-        probabilities = _softmax(self.learner.scores(rows))
+        probabilities = softmax(self.learner.scores(rows), axis=1)
         learned = self._probabilities(rows, probabilities, codes)
         own = self.weight * learned + (1 - self.weight) * frequencies[codes]
         # The row had some other value, and was given that of a row which differed from it.
@@ -151,10 +141,3 @@ class CategoryModel:
         if unlike is not None:
             probabilities[codes == unlike[:, None]] = -1
         return codes[np.arange(len(codes)), probabilities.argmax(axis=1)]
-
-
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    """Of each row. NumPy reduces short rows slowly, so they are made columns."""
-    powers = logits.T.copy()
-    powers = np.exp(powers - powers.max(axis=0))
-    return (powers / sum(powers)).T

@@ -52,30 +52,6 @@ def select_rows(
 
 
 @compiled
-def with_linear_scores(
-    values: np.ndarray, terms: np.ndarray, slopes: np.ndarray, folds: np.ndarray
-) -> np.ndarray:
-    """Append each row's scores to its values. `slopes` is folds by scores by terms and a constant.
-
-    Unlike a BLAS product, this rounds the same way however many rows there are.
-    """
-    width, size = values.shape[1], terms.shape[1]
-    out = np.empty((len(values), width + slopes.shape[1]))
-    for row in range(len(values)):
-        for place in range(width):
-            out[row, place] = values[row, place]
-        for score in range(slopes.shape[1]):
-            own, last = slopes[folds[row], score], size - 1
-            # Two sums, so that each addition need not wait for the one before.
-            even, odd = own[size], own[last] * terms[row, last] if size % 2 else 0.0
-            for pair in range(size // 2):
-                even += own[2 * pair] * terms[row, 2 * pair]
-                odd += own[2 * pair + 1] * terms[row, 2 * pair + 1]
-            out[row, width + score] = even + odd
-    return out
-
-
-@compiled
 def complete(rows: np.ndarray, precision: np.ndarray) -> None:
     """Replace each row's NaNs, at m, by the x with `precision[m, m] x = -precision[m] row`.
 

@@ -12,7 +12,7 @@ from lattinet.columns import Feature
 from lattinet.tables.learners.losses import LogLoss, Loss
 from lattinet.tables.learners.part import N_FOLDS, Task
 from lattinet.tables.learners.trees import Effort, Rules
-from lattinet.tables.repair._conditional import Selection, with_linear_scores
+from lattinet.tables.repair._conditional import Selection
 from lattinet.tables.repair._design import DesignRows
 
 _RIDGES = np.array([1e-3, 1, 10, 100, 1e3, 1e9])  # In rows. The held-out error chooses one.
@@ -85,11 +85,15 @@ class Learner:
 
     def scores(self, rows: DesignRows) -> np.ndarray:
         """Rows by outputs. A row that was learned from is scored by the model that never saw it."""
-        inputs = with_linear_scores(rows.values, rows.terms, self._slopes, rows.folds.astype(int))
+        slopes, constants = self._slopes[..., :-1], self._slopes[..., -1]
+        # Unlike a BLAS product, this rounds the same way however many rows there are.
+        linear = np.einsum("ij,kj->ik", rows.terms, slopes[-1]) + constants[-1]
+        for fold in range(rows.folds.max(initial=-1) + 1):
+            seen = np.flatnonzero(rows.folds == fold)
+            linear[seen] = np.einsum("ij,kj->ik", rows.terms[seen], slopes[fold]) + constants[fold]
         folds = np.where(rows.folds < len(self.rules.ends), rows.folds, -1)
-        return (
-            self.rules.scores(inputs, 1, folds) + self.start * inputs[:, rows.values.shape[1], None]
-        )
+        inputs = np.column_stack([rows.values, linear])
+        return self.rules.scores(inputs, 1, folds) + self.start * linear[:, :1]
 
     @cached_property
     def _slopes(self) -> np.ndarray:

@@ -51,10 +51,10 @@ def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
     scores = np.zeros((len(CellScores._fields), len(table.models), len(values)))
     found = Assessment._make([rows, *scores.swapaxes(1, 2), np.full(scores[0].T.shape, np.nan)])
     found.evidence[:] = np.log(TINY)
-    guesses = table.guesses(values)
+    gaps = np.isnan(values).T.copy()
     for index in np.flatnonzero(table.judged).tolist():
         model, marginal = table.models[index], table.design.marginals[index]
-        cells, guessed = values[:, index].copy(), guesses[index]
+        cells, guessed = values[:, index].copy(), table.has_guesses(index, gaps)
         at = np.flatnonzero(cells == cells if marginal else (cells >= 0) & ~guessed)
         chosen = table.given(index, rows, at)
         if isinstance(model, NumberModel) and marginal:
@@ -64,7 +64,7 @@ def assess(table: Table, values: np.ndarray, folds: np.ndarray) -> Assessment:
             scored = model.assess(chosen, cells[at])
         for matrix, own in zip(scores, scored, strict=True):
             matrix[index][at] = own
-    found.sides[guesses.T] = 0
+        found.sides[guessed, index] = 0
     for relation in table.sums:
         _assess_sum(table, relation, values, found)
     return found

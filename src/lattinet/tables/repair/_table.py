@@ -172,13 +172,10 @@ class Table:
                 values[:, index] = np.clip(values[:, index], marginal.low, marginal.high)
         return self.design.rows(values, folds)
 
-    def guesses(self, values: np.ndarray) -> np.ndarray:
-        """Columns by rows: whether a gap in the row may make that model err more than usual."""
-        rows, features = np.divmod(np.flatnonzero(np.isnan(values)), values.shape[1])
-        gaps, columns = self._relied_on[features].nonzero()
-        found = np.zeros((len(self.models), len(values)), bool)
-        found[columns, rows[gaps]] = True
-        return found
+    def has_guesses(self, index: int, gaps: np.ndarray) -> np.ndarray:
+        """Mark the rows whose `gaps`, features by rows, may make this model err more than usual."""
+        unmet = self.predictors[index][~self.often_missing[self.predictors[index]]]
+        return gaps[np.append(unmet, self.top_predictors[index])].any(axis=0)
 
     def given(self, index: int, rows: DesignRows, chosen: np.ndarray) -> DesignRows:
         """What a column's model is to know of the `chosen` rows."""
@@ -187,15 +184,6 @@ class Table:
     @cached_property
     def _selections(self) -> list[Selection]:
         return list(map(self.design.select, self.predictors))
-
-    @cached_property
-    def _relied_on(self) -> np.ndarray:
-        """Features by columns: whether that column's model makes no allowance for a gap there."""
-        found = np.zeros((len(self.often_missing), len(self.models)), bool)
-        for index, predictors in enumerate(self.predictors):
-            found[predictors, index] = ~self.often_missing[predictors]
-            found[self.top_predictors[index], index] = True
-        return found
 
     def _fill_sums(self, values: np.ndarray) -> None:
         """Give each gap that is alone in a sum its exact value."""
