@@ -84,6 +84,9 @@ def test_equals_the_oracle_around_every_tile_edge(prefer, semiring, dtype):
     for method in METHODS:
         prefer(method)
         for a, b, expected in cases:
+            along = {"tiles": lanes, "dots": len(b), "stream": max(len(a), b.shape[1])}[method]
+            if along < lanes:  # The loop needs a whole vector, so this would only repeat "tiles".
+                continue
             assert matmul(a, b, semiring).tolist() == expected[0], (method, a.shape, b.shape)
             found = matmul(a, b, semiring, return_indices=True)
             assert [x.tolist() for x in found] == expected, (method, a.shape, b.shape)

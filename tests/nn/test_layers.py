@@ -5,6 +5,7 @@ import math
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn.utils import prune
 
 from lattinet import InputError, nn
@@ -63,6 +64,40 @@ def test_the_smooth_gradient_is_half_a_maximums_and_half_a_log_sum_exps(layer, s
     torch.testing.assert_close(
         *(torch.autograd.grad(y, (x, module.weight), upstream) for y in (module(x), mean))
     )
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("layer", [nn.MaxPlus, nn.MinPlus])
+@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(1, 1, 1), (7, 37, 70), (300, 16, 3)])
+def test_the_compiled_smooth_gradient_is_pytorchs(layer, dtype, rows, inputs, outputs):
+    module, x = layer(inputs, outputs, False, dtype=dtype), torch.randn(inputs, rows, dtype=dtype).T
+    torch.nn.init.normal_(module.weight)
+    x[torch.rand(x.shape) < 0.1] = x[1:2] = x[:, 1:2] = module._absent
+    module, upstream = module.prune(0.3), torch.randn(rows, outputs, dtype=dtype)
+    for wanted in (x, module.weight), (x,), (module.weight,):
+        for leaf in x, module.weight:
+            leaf.requires_grad_(any(leaf is each for each in wanted))
+        y = module(x)
+        found = torch.autograd.grad(y, wanted, upstream, retain_graph=True)
+        expected = torch.autograd.grad(y, wanted, upstream, create_graph=True)
+        tolerance = 1e-4 if dtype == torch.float32 else 1e-11
+        torch.testing.assert_close(found, expected, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.filterwarnings("ignore:.*(deprecated|trace)")
+@every_kind
+def test_tracers_and_subclasses_see_the_operator(kind):
+    class Tagged(torch.Tensor):
+        pass
+
+    module, x = drawn(kind)
+    other = torch.rand_like(x)
+    assert type(module(x.as_subclass(Tagged))) is Tagged
+    with torch.no_grad():
+        for traced in make_fx(module)(x), torch.jit.trace(module, x):
+            assert torch.equal(traced(other), module(other))
+        with pytest.raises(ValueError, match=r"float32|one type"):
+            make_fx(module)(x)(other.float())
 
 
 def test_max_mins_smooth_gradient_is_its_formula_in_any_blocks_of_rows(monkeypatch):

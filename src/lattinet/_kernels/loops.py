@@ -30,7 +30,8 @@ from lattinet._kernels.values import Value
 from lattinet._kernels.vector import VECTOR_BYTES, VECTOR_REGISTERS, aligned
 from lattinet.algebra import OPERATIONS, Operation
 
-TILE_HEIGHTS = (1, 3, 6)
+TILE_ROWS = 6
+TILE_HEIGHTS = (1, 3, TILE_ROWS)  # The lower tiles are for the last few rows.
 # Four rows, or four vectors, reuse each load and keep the processor's pipes full.
 DOT_ROWS = STREAM_VECTORS = 4
 _AHEAD_BYTES, _LINE_BYTES = 2048, 64  # How far ahead to fetch an operand, and how much comes.
@@ -38,7 +39,7 @@ _AHEAD_BYTES, _LINE_BYTES = 2048, 64  # How far ahead to fetch an operand, and h
 STRIP_BYTES, BLOCK_BYTES = 24 * 1024, 384 * 1024
 # A thread's scratch space holds a tile's values, its indices, a strip and a block. What follows a
 # strip or a block is spare, since tiles read past the last row and copies write past it.
-_TILE_BYTES = 6 * 4 * VECTOR_BYTES * 4
+_TILE_BYTES = TILE_ROWS * 16 * VECTOR_BYTES  # Indices are up to four times as wide as values.
 _STRIP_START = 2 * _TILE_BYTES
 _BLOCK_START = _STRIP_START + 2 * STRIP_BYTES
 
@@ -140,7 +141,7 @@ class _Product:
                 copy_block(emit, self.check, source, strip, lines, length, transposes=False)
                 with (
                     emit.blocks(first, first + span, width) as (left, columns),
-                    emit.blocks(0, height, TILE_HEIGHTS[-1]) as (row, rows),
+                    emit.blocks(0, height, TILE_ROWS) as (row, rows),
                 ):
                     operands = strip.transposed_if(flip).at(row), panel(left)
                     self._tile(*operands, (top + row, rows), (left, columns), (step, depth))
@@ -151,7 +152,7 @@ class _Product:
         outs, at = [out.at(top, left) for out in self.outs], self.layout
         emit, lanes, widest = self.emit, a.lanes, tile_vectors(len(outs) > 1)
         fresh, vectors = self._is_fresh(first_step), (columns + (lanes - 1)) // lanes
-        height = rows.like(TILE_HEIGHTS[-1])
+        height = rows.like(TILE_ROWS)
         for lower in TILE_HEIGHTS[-2::-1]:
             height = (rows <= lower).where(lower, height)
         # A tile that overhangs the result, or that must be merged with it, goes through a buffer.
@@ -219,9 +220,8 @@ class _Product:
                     ahead = _ahead(self.a, place, depth, DOT_ROWS)
                     for row, accumulator in zip(rows, totals, strict=True):
                         ahead.prefetch(row, start + place)
-                        accumulator.fold(
-                            self.check(self.a.vector(row, start + place)), operand, place
-                        )
+                        line = self.check(self.a.vector(row, start + place))
+                        accumulator.fold(line, operand, place)
 
                 emit.cover(depth, lanes, fold)
                 for row, accumulator in zip(rows, totals, strict=True):

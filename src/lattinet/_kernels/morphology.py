@@ -7,14 +7,15 @@ An erosion is the dilation of the negated image by the reflected element, so `si
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
-from numba import from_dtype, types
 
 from lattinet._kernels.compile import compiled
-from lattinet._kernels.emitter import Array, Emitter, Flag, Index, Variable, emitted
+from lattinet._kernels.emitter import ADDRESS, Address, Array, Emitter, Flag, Variable, emitted
+from lattinet._kernels.layout import Number, Shape
 from lattinet._kernels.product import SMALL_WORK
 from lattinet._kernels.threads import run, shares
 from lattinet._kernels.values import Value
@@ -24,34 +25,24 @@ _BAND_ROWS = 64
 _VECTORS = 4  # Handled together, so that they hide each other's latency.
 
 
-def dilate(
-    images: np.ndarray, elements: np.ndarray, spacing: list[int], sign: int, n_jobs: int
-) -> np.ndarray | None:
-    """Dilate image i by element i modulo their number, or give None if either holds NaN.
-
-    Both are contiguous stacks of one float type. `spacing` is the distance between an element's
-    entries, down and across.
-    """
-    out, has_nan, _ = _run_bands("values", images, images, elements, spacing, sign, n_jobs)
-    return None if has_nan else out
-
-
-def dilation_gradients(
-    upstream: np.ndarray,
-    images: np.ndarray,
-    elements: np.ndarray,
-    spacing: list[int],
-    sign: int,
-    smooth: bool,
-    n_jobs: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The gradients of `dilate` by the images and the elements. `_weight` defines them."""
-    job = "smooth" if smooth else "exact"
-    out, _, totals = _run_bands(job, upstream, images, elements, spacing, sign, n_jobs)
-    return out, totals.astype(images.dtype)
+class _Sizes(NamedTuple):
+    first_band: Number
+    last_band: Number
+    height: Number  # Of an image.
+    width: Number
+    channels: Number  # The number of elements.
+    rows: Number  # Of an element.
+    columns: Number
+    down: Number  # The distance between its entries.
+    across: Number
+    sign: Number
+    reach: Number  # The rows that it reaches on each side.
+    pitch: Number  # A buffer's entries in a row, before the band, and in all.
+    start: Number
+    size: Number
 
 
-def _run_bands(
+def filter_images(
     job: str,
     upstream: np.ndarray,
     images: np.ndarray,
@@ -59,206 +50,245 @@ def _run_bands(
     spacing: list[int],
     sign: int,
     n_jobs: int,
-) -> tuple[np.ndarray, bool, np.ndarray]:
-    (count, height, width), (_, rows, columns), dtype = images.shape, elements.shape, images.dtype
-    out, loop, forward = np.empty(images.shape, dtype), _loop(job, dtype), job == "values"
-    reach, pitch = rows // 2 * spacing[0], width + columns // 2 * spacing[1]
-    # Each pixel gathers its gradient from the outputs within reach, which depend on pixels twice
-    # as far. So no two bands write to the same place.
-    start = ((1 if forward else 2) * reach + 1) * pitch
-    lanes, bands = VECTOR_BYTES // dtype.itemsize, count * -(-height // _BAND_ROWS)
-    size, entries = 2 * start + min(height, _BAND_ROWS) * pitch + _VECTORS * lanes, rows * columns
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Dilate image i by element i modulo their number, or find the gradients of doing so.
 
-    def task(part: slice) -> tuple[bool, np.ndarray]:
-        buffers, totals = np.zeros((2 if forward else 5, size), dtype), np.zeros(elements.shape)
-        buffers[0] = -np.inf
-        lists = (
-            np.empty(entries, np.intp),
-            np.empty(entries, dtype),
-            np.zeros((entries, lanes), dtype),
-        )
-        numbers = *spacing, sign, reach, pitch, start, part.start, part.stop
-        return loop(upstream, images, elements, out, totals, buffers, *lists, numbers), totals
+    The arrays are contiguous and not empty. `spacing` is the distance between an element's entries,
+    down and across. The job "values" ignores `upstream`, and "exact" and "smooth" are the gradients
+    that `_weight` defines. Gives the values or the images' gradient, the elements' gradient in
+    float64, and whether an operand holds NaN.
+    """
+    dtype, forward = images.dtype, job == "values"
+    if (upstream.shape, upstream.dtype, elements.dtype) != (images.shape, dtype, dtype):
+        raise ValueError("The operands of a dilation must have one type.")
+    out, loop = np.empty(images.shape, dtype), _loop(job, dtype)
+    sizes, numbers = _plan(images.shape, elements.shape, *spacing, sign, dtype.itemsize)
+    entries = sizes.rows * sizes.columns
+
+    def task(numbers: np.ndarray) -> tuple[np.ndarray, bool]:
+        length = (2 if forward else 5) * sizes.size + 2 * entries * VECTOR_BYTES // dtype.itemsize
+        totals, space = np.zeros(elements.shape), np.zeros(length, dtype)
+        return totals, loop(upstream, images, elements, out, totals, space, numbers)
 
     work = images.nbytes // VECTOR_BYTES * (entries + 8 if forward else 8 * entries)
     if work < SMALL_WORK:
-        return out, *task(slice(0, bands))
-    has_nan, totals = zip(*run(task, shares(bands, work, n_jobs), n_jobs), strict=True)
-    return out, any(has_nan), reduce(add, totals)
+        return out, *task(numbers)
+    parts = [np.array([x.start, x.stop, *sizes[2:]]) for x in shares(sizes.last_band, work, n_jobs)]
+    totals, has_nan = zip(*run(task, parts, n_jobs), strict=True)
+    return out, reduce(add, totals), any(has_nan)
+
+
+@lru_cache(256)
+def _plan(
+    images: Shape, elements: Shape, down: int, across: int, sign: int, itemsize: int
+) -> tuple[_Sizes, np.ndarray]:
+    (height, width), (rows, columns) = images[-2:], elements[-2:]
+    reach, pitch = rows // 2 * down, width + columns // 2 * across
+    # Each pixel gathers its gradient from the outputs within reach, which depend on pixels twice
+    # as far. So no two bands write to the same place.
+    start = (2 * reach + 1) * pitch
+    size = 2 * start + min(height, _BAND_ROWS) * pitch + _VECTORS * VECTOR_BYTES // itemsize
+    bands, channels = math.prod(images[:-2]) * -(-height // _BAND_ROWS), math.prod(elements[:-2])
+    element = channels, rows, columns, down, across, sign, reach
+    sizes = _Sizes(0, bands, height, width, *element, pitch, start, size)
+    return sizes, np.array(sizes)
 
 
 @cache
 def _loop(job: str, dtype: np.dtype) -> Callable[..., bool]:
-    forward, smooth, lanes = job == "values", int(job == "smooth"), VECTOR_BYTES // dtype.itemsize
-    line, table, stack = (types.Array(from_dtype(dtype), ndim, "C") for ndim in (1, 2, 3))
-    arrays = *[stack] * 4, types.f8[:, :, ::1], table, types.intp[::1], line, table
+    variant, signature = f"{job}_{dtype}", (ADDRESS,) * 7
 
-    @compiled(
-        variant=f"{job}_{dtype}", signature=(*arrays, types.UniTuple(types.intp, 8)), _nrt=False
-    )
-    def filter_bands(
-        upstream: np.ndarray,
-        images: np.ndarray,
-        elements: np.ndarray,
-        out: np.ndarray,
-        totals: np.ndarray,
-        buffers: np.ndarray,
-        offsets: np.ndarray,
-        heights: np.ndarray,
-        sums: np.ndarray,
-        numbers: tuple[int, ...],
-    ) -> bool:
-        down, across, sign, reach, pitch, start, first, last = numbers
-        height, pixels, found, windows = images.shape[1], buffers[0], buffers[1], buffers[2:]
-        bands, has_nan = -(-height // _BAND_ROWS), False
-        for band in range(first, last):
-            image, top = band // bands, band % bands * _BAND_ROWS
-            rows, channel = min(_BAND_ROWS, height - top), image % len(elements)
-            element, end = elements[channel], start + rows * pitch
-            count = _list_entries(element, sign * down * pitch, sign * across, offsets, heights)
-            margin = reach if forward else 2 * reach
-            has_nan |= _load(images[image], top, rows, margin, sign, -np.inf, pixels, start, pitch)
-            if forward:
-                for entry in range(count):
-                    has_nan |= heights[entry] != heights[entry]
-                for place in range(start, end, _VECTORS * lanes):
-                    _maximise(pixels, offsets, heights, count, place, found)
-            else:
-                _load(upstream[image], top, rows, reach, 1, 0.0, windows[0], start, pitch)
-                above, below = min(reach, top), min(rows + reach, height - top)
-                for place in range(start - above * pitch, start + below * pitch, _VECTORS * lanes):
-                    _normalise(smooth, pixels, offsets, heights, count, place, windows)
-                for place in range(start, end, _VECTORS * lanes):
-                    _gather(
-                        smooth, pixels, offsets, heights, count, place, end, windows, found, sums
-                    )
-                _collect(sums, element, sign, totals[channel])
-            _store(found, start, pitch, sign if forward else 1, out[image], top, rows)
-        return has_nan
+    @compiled(variant=variant, signature=signature, _nrt=False)
+    def sweep(upstream: int, x: int, w: int, out: int, totals: int, space: int, sizes: int) -> bool:
+        return _sweep(variant, upstream, x, w, out, totals, space, sizes)
 
-    return filter_bands
-
-
-def _footprint(emit: Emitter, element: Array, count: Variable) -> Iterator[tuple[Value, Value]]:
-    """Emit a loop that gives the row and column of each entry but -inf, and counts them."""
-    with (
-        emit.loop(0, element.shape[0]) as i,
-        emit.loop(0, element.shape[1]) as j,
-        emit.when(~element.load(i, j).equals(-math.inf)),
-    ):
-        yield i, j
-        count.value += 1
+    return sweep.get_overload(signature)  # type: ignore[attr-defined]
 
 
 @emitted()
-def _list_entries(
-    emit: Emitter, element: Array, down: Index, across: Index, offsets: Array, heights: Array
-) -> Index:
-    """List each entry of the footprint: its offset from an output to its pixel, and its value."""
-    (rows, columns), count = element.shape, Variable(emit.constant(0))
-    for i, j in _footprint(emit, element, count):
-        offsets.store((rows // 2 - i) * down + (columns // 2 - j) * across, count.value)
-        heights.store(element.load(i, j), count.value)
-    return count.value
-
-
-@emitted()
-def _collect(emit: Emitter, sums: Array, element: Array, sign: Index, totals: Array) -> None:
-    """Move each listed entry's gradient from `sums` to its place in `totals`."""
-    count = Variable(emit.constant(0))
-    for i, j in _footprint(emit, element, count):
-        parts = sums.vector(count.value)
-        total = parts.across(add).to(np.float64) * sign.to(np.float64)
-        totals.store(totals.load(i, j) + total, i, j)
-        sums.store(parts.like(0), count.value)
-
-
-@emitted()
-def _load(
+def _sweep(
     emit: Emitter,
-    image: Array,
-    top: Index,
-    rows: Index,
-    reach: Index,
-    sign: Index,
-    outside: Value,
-    buffer: Array,
-    start: Index,
-    pitch: Index,
+    variant: str,
+    upstream: Address,
+    images: Address,
+    elements: Address,
+    out: Address,
+    totals: Address,
+    space: Address,
+    numbers: Address,
 ) -> Flag:
-    """Copy a band to `start`, times `sign`, with `reach` more rows on each side.
+    job, dtype = variant.split("_")[0], np.dtype(variant.split("_")[1])
+    at = _Sizes(*map(emit.memory(numbers, np.dtype(np.intp)).flat.load, range(len(_Sizes._fields))))
+    band, bands = _Band(emit, at, job, space, dtype), (at.height + (_BAND_ROWS - 1)) // _BAND_ROWS
 
-    Gives True if it holds NaN.
-    """
-    (height, width), lanes = image.shape, image.lanes
-    has_nan, padding = Variable(emit.constant(False, bool, lanes)), outside.to(image.dtype)
-    with emit.loop(top - reach, top + rows + reach) as row:
-        inside, line = (row >= 0) & (row < height), buffer.at(start + (row - top) * pitch)
-        source = image.at(inside.where(row, 0))
-        for column, mask in emit.vectors(width, lanes):
-            values = source.vector(0, column, mask=mask) * sign.to(image.dtype)
-            has_nan.value |= values.is_nan()
-            line.store(inside.where(values, padding), column, mask=mask)
-    return has_nan.value.any()
+    def matrix(address: Value, kind: np.dtype, place: Value, rows: Value, width: Value) -> Array:
+        pitch = width * kind.itemsize
+        return emit.memory(address + place * rows * pitch, kind, pitch, kind.itemsize)
 
-
-@emitted()
-def _store(
-    emit: Emitter,
-    buffer: Array,
-    start: Index,
-    pitch: Index,
-    sign: Index,
-    image: Array,
-    top: Index,
-    rows: Index,
-) -> None:
-    """Copy a band back from `start`, times `sign`."""
-    with emit.loop(0, rows) as row:
-        for column, mask in emit.vectors(image.shape[1], image.lanes):
-            values = buffer.vector(start + row * pitch + column, mask=mask) * sign.to(image.dtype)
-            image.store(values, top + row, column, mask=mask)
+    with emit.loop(at.first_band, at.last_band) as task:
+        image, top = task // bands, task % bands * _BAND_ROWS
+        rows, entries = (
+            (at.height - top).min(_BAND_ROWS),
+            (image % at.channels, at.rows, at.columns),
+        )
+        amounts, x, y = (
+            matrix(z, dtype, image, at.height, at.width) for z in (upstream, images, out)
+        )
+        element = matrix(elements, dtype, *entries)
+        band.list_entries(element)
+        band.load(
+            x, top, rows, at.reach * (1 if job == "values" else 2), at.sign, band.pixels, -math.inf
+        )
+        if job == "values":
+            band.maximise(rows)
+        else:
+            band.load(amounts, top, rows, at.reach, rows.like(1), band.windows.flat, 0)
+            band.normalise(at.reach.min(top), (rows + at.reach).min(at.height - top))
+            band.gather(rows, element, matrix(totals, np.dtype(float), *entries))
+        band.store(y.at(top), rows, at.sign if job == "values" else rows.like(1))
+    return band.has_nan.value.any()
 
 
-def _fold_windows(
-    emit: Emitter,
-    operands: tuple[Array, Array, Array, Value, Value],
-    initial: list[float],
-    update: Callable[..., list[Value]],
-) -> list[list[Value]]:
-    """Reduce each window of a block of outputs by `state = update(vector, step, *state)`."""
-    pixels, offsets, heights, count, place = operands
-    states = [
-        [Variable(emit.constant(number, pixels.dtype, pixels.lanes)) for number in initial]
-        for _ in range(_VECTORS)
-    ]
-    with emit.loop(0, count) as entry:
-        window, height = pixels.at(place + offsets.load(entry)), heights.load(entry)
-        for vector, state in enumerate(states):
-            step = window.vector(vector * pixels.lanes) + height
-            updated = update(vector, step, *(variable.value for variable in state))
-            for variable, value in zip(state, updated, strict=True):
-                variable.value = value
-    return [[variable.value for variable in state] for state in states]
+class _Band:
+    """Emits the work on one band. Its buffers start at the band's first pixel."""
+
+    def __init__(self, emit: Emitter, at: _Sizes, job: str, space: Value, dtype: np.dtype) -> None:
+        self.emit, self.at, self.smooth, size = emit, at, job == "smooth", dtype.itemsize
+        # For each entry of the footprint: the sums of its gradient, its offset and its value.
+        self.sums = emit.memory(space, dtype, 2 * VECTOR_BYTES, size)
+        self.offsets = emit.memory(space + VECTOR_BYTES, np.dtype(np.intp), 2 * VECTOR_BYTES)
+        self.heights = emit.memory(space + VECTOR_BYTES + 8, dtype, 2 * VECTOR_BYTES)
+        buffers = emit.memory(
+            self.sums.at(at.rows * at.columns).address, dtype, at.size * size, size
+        )
+        for place, mask in emit.vectors(at.size, buffers.lanes):
+            buffers.store(emit.constant(-math.inf, dtype, buffers.lanes), 0, place, mask=mask)
+        self.pixels, self.found = buffers.at(0, at.start).flat, buffers.at(1, at.start).flat
+        self.windows, self.lanes = buffers.at(2, at.start), buffers.lanes
+        self.count = Variable(emit.constant(0))
+        self.has_nan = Variable(emit.constant(False, bool, self.lanes))
+
+    def _footprint(self, element: Array) -> Iterator[tuple[Value, Value, Value]]:
+        """Emit a loop that gives the number, row and column of each entry that is not -inf."""
+        emit, self.count.value = self.emit, self.emit.constant(0)
+        with (
+            emit.loop(0, self.at.rows) as i,
+            emit.loop(0, self.at.columns) as j,
+            emit.when(~element.load(i, j).equals(-math.inf)),
+        ):
+            yield self.count.value, i, j
+            self.count.value += 1
+
+    def list_entries(self, element: Array) -> None:
+        """List each entry's offset, from an output to its pixel, and its value."""
+        at = self.at
+        for entry, i, j in self._footprint(element):
+            offset = (at.rows // 2 - i) * at.down * at.pitch + (at.columns // 2 - j) * at.across
+            self.offsets.store(offset * at.sign, entry)
+            self.heights.store(element.load(i, j), entry)
+            self.has_nan.value |= element.load(i, j).is_nan()
+
+    def load(
+        self,
+        image: Array,
+        top: Value,
+        rows: Value,
+        reach: Value,
+        sign: Value,
+        to: Array,
+        outside: float,
+    ) -> None:
+        """Copy a band, times `sign`, with `reach` more rows on each side."""
+        with self.emit.loop(top - reach, top + rows + reach) as row:
+            inside, line = (row >= 0) & (row < self.at.height), to.at((row - top) * self.at.pitch)
+            for column, mask in self.emit.vectors(self.at.width, self.lanes):
+                values = image.vector(inside.where(row, 0), column, mask=mask) * sign.to(to.dtype)
+                self.has_nan.value |= values.is_nan()
+                line.store(inside.where(values, outside), column, mask=mask)
+
+    def store(self, image: Array, rows: Value, sign: Value) -> None:
+        with self.emit.loop(0, rows) as row:
+            for column, mask in self.emit.vectors(self.at.width, self.lanes):
+                values = self.found.vector(row * self.at.pitch + column, mask=mask)
+                image.store(values * sign.to(image.dtype), row, column, mask=mask)
+
+    def _blocks(self, first_row: Value | int, last_row: Value) -> Iterator[list[Value]]:
+        """Emit a loop over some rows, which gives the places of a few vectors at a time."""
+        pitch, block = self.at.pitch, _VECTORS * self.lanes
+        with self.emit.loop(pitch * first_row, pitch * last_row, block) as place:
+            yield [place + offset for offset in range(0, block, self.lanes)]
+
+    def _fold(
+        self, places: list[Value], initial: list[float], update: Callable[..., list[Value]]
+    ) -> list[list[Value]]:
+        """Reduce the windows of these outputs by `state = update(place, step, *state)`."""
+        zero = self.emit.constant(0, self.pixels.dtype, self.lanes)
+        states = [[Variable(zero.like(number)) for number in initial] for _ in places]
+        with self.emit.loop(0, self.count.value) as entry:
+            window, height = self.pixels.at(self.offsets.load(entry)), self.heights.load(entry)
+            for place, state in zip(places, states, strict=True):
+                updated = update(place, window.vector(place) + height, *(x.value for x in state))
+                for variable, value in zip(state, updated, strict=True):
+                    variable.value = value
+        return [[variable.value for variable in state] for state in states]
+
+    def maximise(self, rows: Value) -> None:
+        for places in self._blocks(0, rows):
+            found = self._fold(places, [-math.inf], lambda _, step, best: [step.max(best)])
+            for place, [best] in zip(places, found, strict=True):
+                self.found.store(best, place)
+
+    def normalise(self, above: Value, below: Value) -> None:
+        """Divide the upstream gradients, in `windows[0]`, by their windows' total weights.
+
+        Each window's `best` and `slope`, for `_weight`, go in the other two rows.
+        """
+
+        def widen(_: Value, step: Value, best: Value, worst: Value) -> list[Value]:
+            return [step.max(best), (step > -math.inf).where(step.min(worst), worst)]
+
+        def add_weight(place: Value, step: Value, total: Value) -> list[Value]:
+            return [total + _weight(self.smooth, step, *lines[place])]
+
+        for places in self._blocks(above * -1, below):
+            ranges = zip(places, self._fold(places, [-math.inf, math.inf], widen), strict=True)
+            lines = {
+                place: (best, best.like(1) / (best - worst)) for place, (best, worst) in ranges
+            }
+            for place, [total] in zip(places, self._fold(places, [0], add_weight), strict=True):
+                best, slope = lines[place]
+                scaled = (abs(best) < math.inf).where(self.windows.vector(0, place) / total, 0)
+                for row, value in enumerate((scaled, best, slope)):
+                    self.windows.store(value, row, place)
+
+    def gather(self, rows: Value, element: Array, totals: Array) -> None:
+        """Put the pixels' gradients in `found`, and add the entries' to `totals`."""
+        emit, end = self.emit, rows * self.at.pitch
+        for places in self._blocks(0, rows):
+            # Pixels from `end` on belong to the next band, and add nothing.
+            own = [
+                emit.leading(end - x, self.lanes).where(self.pixels.vector(x), math.nan)
+                for x in places
+            ]
+            gradients = [Variable(value.like(0)) for value in own]
+            with emit.loop(0, self.count.value) as entry:
+                offset, height, parts = self.offsets.load(entry), self.heights.load(entry), []
+                for place, value, gradient in zip(places, own, gradients, strict=True):
+                    scaled, *line = (self.windows.vector(row, place - offset) for row in range(3))
+                    parts.append(scaled * _weight(self.smooth, value + height, *line))
+                    gradient.value += parts[-1]
+                self.sums.store(reduce(add, parts) + self.sums.vector(entry), entry)
+            for place, gradient in zip(places, gradients, strict=True):
+                self.found.store(gradient.value, place)
+        for entry, i, j in self._footprint(element):
+            sums = self.sums.vector(entry)
+            totals.store(
+                totals.load(i, j) + sums.across(add).to(float) * self.at.sign.to(float), i, j
+            )
+            self.sums.store(sums.like(0), entry)
 
 
-@emitted()
-def _maximise(
-    emit: Emitter,
-    pixels: Array,
-    offsets: Array,
-    heights: Array,
-    count: Index,
-    place: Index,
-    out: Array,
-) -> None:
-    operands = pixels, offsets, heights, count, place
-    found = _fold_windows(emit, operands, [-math.inf], lambda _, step, best: [step.max(best)])
-    for vector, [best] in enumerate(found):
-        out.store(best, place + vector * out.lanes)
-
-
-def _weight(smooth: int, step: Value, best: Value, slope: Value) -> Value:
+def _weight(smooth: bool, step: Value, best: Value, slope: Value) -> Value:
     """A step's part in its output's gradient, before the window's parts are scaled to sum to 1.
 
     A winner has 2. Any other step has 0 or, if `smooth`, the eighth power of a line that falls
@@ -273,69 +303,3 @@ def _weight(smooth: int, step: Value, best: Value, slope: Value) -> Value:
     for _ in range(3):
         line = line * line
     return step.equals(best).where(2, line)
-
-
-@emitted()
-def _normalise(
-    emit: Emitter,
-    smooth: int,
-    pixels: Array,
-    offsets: Array,
-    heights: Array,
-    count: Index,
-    place: Index,
-    windows: Array,
-) -> None:
-    """Divide a block of upstream gradients, in `windows[0]`, by their windows' total weights.
-
-    Each window's `best` and `slope`, for `_weight`, go in the other two rows.
-    """
-
-    def widen(_: int, step: Value, best: Value, worst: Value) -> list[Value]:
-        return [step.max(best), (step > -math.inf).where(step.min(worst), worst)]
-
-    def add_weight(vector: int, step: Value, total: Value) -> list[Value]:
-        return [total + _weight(smooth, step, *lines[vector])]
-
-    operands = pixels, offsets, heights, count, place
-    ranges = _fold_windows(emit, operands, [-math.inf, math.inf], widen)
-    lines = [(best, best.like(1) / (best - worst)) for best, worst in ranges]
-    for vector, [total] in enumerate(_fold_windows(emit, operands, [0], add_weight)):
-        (best, slope), column = lines[vector], place + vector * pixels.lanes
-        scaled = (abs(best) < math.inf).where(windows.vector(0, column) / total, 0)
-        for row, value in enumerate((scaled, best, slope)):
-            windows.store(value, row, column)
-
-
-@emitted()
-def _gather(
-    emit: Emitter,
-    smooth: int,
-    pixels: Array,
-    offsets: Array,
-    heights: Array,
-    count: Index,
-    place: Index,
-    end: Index,
-    windows: Array,
-    out: Array,
-    sums: Array,
-) -> None:
-    """Put a block of pixels' gradients in `out`, and add to each entry's gradient in `sums`.
-
-    Pixels from `end` on belong to the next band, and add nothing.
-    """
-    lanes = pixels.lanes
-    columns = [place + vector * lanes for vector in range(_VECTORS)]
-    values = [emit.leading(end - x, lanes).where(pixels.vector(x), math.nan) for x in columns]
-    gradients = [Variable(value.like(0)) for value in values]
-    with emit.loop(0, count) as entry:
-        offset, height, parts = offsets.load(entry), heights.load(entry), []
-        for column, value, gradient in zip(columns, values, gradients, strict=True):
-            scaled, best, slope = (windows.vector(row, column - offset) for row in range(3))
-            weight = _weight(smooth, value + height, best, slope)
-            parts.append(scaled * weight)
-            gradient.value += parts[-1]
-        sums.store(reduce(add, parts) + sums.vector(entry), entry)
-    for column, gradient in zip(columns, gradients, strict=True):
-        out.store(gradient.value, column)

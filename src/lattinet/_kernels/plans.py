@@ -18,6 +18,7 @@ from lattinet._kernels.loops import (
     STREAM_VECTORS,
     STRIP_BYTES,
     TILE_HEIGHTS,
+    TILE_ROWS,
     product_loop,
     tile_vectors,
 )
@@ -135,8 +136,9 @@ def _tiles(at: Layout, size: int, indexed: bool) -> _Choice:
     span = BLOCK_BYTES // (depth * width * size) * width
     flipped = at.a_step != size == at.a_row
     # With several panels, a strip is low so that the result is written along its rows.
-    height = min(STRIP_BYTES // (depth * size) // 6 * 6, m if n <= width else 24 if flipped else 6)
-    tiles, vectors, rest = -(-m // 6), _vectors(n, size), (m - 1) % 6 + 1
+    height = m if n <= width else TILE_ROWS * (4 if flipped else 1)
+    height = min(height, STRIP_BYTES // (depth * size * TILE_ROWS) * TILE_ROWS)
+    tiles, vectors, rest = -(-m // TILE_ROWS), _vectors(n, size), (m - 1) % TILE_ROWS + 1
     rows = m - rest + min(x for x in TILE_HEIGHTS if x >= rest)
     # A step takes half a cycle for each vector, but each tile must wait for its last step.
     step = max(rows * vectors * (1 + indexed) / 2, 2.5 * tiles * -(-n // width))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lattinet._kernels.layout import Layout, product_shape
-from lattinet._kernels.loops import scratch
+from lattinet._kernels.loops import TILE_ROWS, scratch
 from lattinet._kernels.plans import Plan, panel_width, plan
 from lattinet._kernels.threads import run, spans, thread_count
 from lattinet._kernels.vector import aligned
@@ -143,7 +143,7 @@ def _on_threads(
     elif deep and operation.order_free and whole.fresh and not whole.packed:
         axis, grain = "step", width
     else:
-        axis, grain = ("row", 6) if 2 * m >= n else ("column", width)
+        axis, grain = ("row", TILE_ROWS) if 2 * m >= n else ("column", width)
 
     def multiply(part: Layout) -> tuple[list[np.ndarray], bool]:
         own = [np.empty_like(out) for out in outs] if part.first_step else outs

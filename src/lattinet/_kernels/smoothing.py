@@ -1,7 +1,7 @@
 """The gradient of a smooth max-plus product on the CPU. `nn._smooth.sum_gradients` defines it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from operator import add
 
@@ -21,9 +21,9 @@ def smooth_gradients(
 ) -> list[np.ndarray]:
     """For non-empty operands, of which `b` is a matrix. `sign` is -1 for a minimum."""
     (k, n), m = b.shape, a.size // len(b)
-    powers = np.empty((m + n + 2, k), a.dtype)  # The last two rows are working space.
+    powers = np.empty((m + n + 1, k), a.dtype)  # The last row is for the inputs' means.
     _loop(a.dtype)(np.ascontiguousarray(a), np.ascontiguousarray(b.T), powers, m, k, n, sign)
-    x, w = powers[:m], powers[m:-2]
+    x, w = powers[:m], powers[m:-1]
     ratios = checked_product(x, w.T, "plus_times", n_jobs)[0]
     ratios[ratios == 0] = np.inf
     np.divide(upstream.reshape(m, n), ratios, out=ratios)
@@ -68,21 +68,12 @@ def _exponentiate(
     dtype = np.dtype(name)
     strides = k * dtype.itemsize, dtype.itemsize
     x, w, out = (emit.memory(address, dtype, *strides) for address in (inputs, weights, result))
-    means, counts, zero = out.at(m + n), out.at(m + n + 1), emit.constant(0, dtype, out.lanes)
-    for column, mask in emit.vectors(2 * k, out.lanes):
-        means.store(zero, 0, column, mask=mask)
-    with emit.loop(0, m) as row:
-        for column, mask in emit.vectors(k, out.lanes):
-            values = x.vector(row, column, mask=mask)
-            for totals, part in (means, values), (counts, zero.like(1)):
-                added = totals.vector(0, column, mask=mask) + (abs(values) < math.inf).where(
-                    part, 0
-                )
-                totals.store(added, 0, column, mask=mask)
+    means = out.at(m + n)
     for column, mask in emit.vectors(k, out.lanes):
-        total, count = (z.vector(0, column, mask=mask) for z in (means, counts))
-        means.store(total / count, 0, column, mask=mask)
-
+        mean = _Mean(emit, out)
+        with emit.loop(0, m) as row:
+            mean.add(x.vector(row, column, mask=mask), None)
+        means.store(mean.total.value / mean.count.value, 0, column, mask=mask)
     variance = _centre(emit, x, means, -1, out, m, k) + _centre(emit, w, means, 1, out.at(m), n, k)
     scale = sign.to(dtype) / variance.max(float(np.finfo(dtype).tiny)).call("sqrt")
     for place, mask in emit.vectors((m + n) * k, out.lanes):
@@ -102,32 +93,43 @@ def _exp(x: Value, dtype: np.dtype) -> Value:
     return power
 
 
+class _Mean:
+    """The sum and the number of the finite values in each lane."""
+
+    def __init__(self, emit: Emitter, array: Array) -> None:
+        zero = emit.constant(0, array.dtype, array.lanes)
+        self.total, self.count = Variable(zero), Variable(zero)
+
+    def add(self, values: Value, mask: Value | None) -> None:
+        counted = abs(values) < math.inf if mask is None else (abs(values) < math.inf) & mask
+        self.total.value += counted.where(values, 0)
+        self.count.value += counted.where(values.like(1), 0)
+
+    def overall(self) -> Value:
+        return self.total.value.across(add) / self.count.value.across(add)
+
+
 def _centre(
     emit: Emitter, matrix: Array, means: Array, sign: int, out: Array, height: Value, width: Value
 ) -> Value:
     """Add `sign * means` to each row, and take away its mean. Gives the results' mean square."""
-    zero = emit.constant(0, out.dtype, out.lanes)
-    squares, entries = Variable(zero), Variable(zero)
+    squares = _Mean(emit, out)
     with emit.loop(0, height) as row:
 
-        def shifted(column: Value, mask: Value | None) -> tuple[Value, Value]:
-            values = (
-                matrix.vector(row, column, mask=mask) + means.vector(0, column, mask=mask) * sign
-            )
-            finite = abs(values) < math.inf
-            return values, finite if mask is None else finite & mask
+        def shifted() -> Iterator[tuple[Value, Value, Value | None]]:
+            for column, mask in emit.vectors(width, out.lanes):
+                shift = means.vector(0, column, mask=mask) * sign
+                yield matrix.vector(row, column, mask=mask) + shift, column, mask
 
-        total, count, row_squares = Variable(zero), Variable(zero), Variable(zero)
-        for column, mask in emit.vectors(width, out.lanes):
-            values, finite = shifted(column, mask)
-            total.value += finite.where(values, 0)
-            count.value += finite.where(zero.like(1), 0)
-        mean = total.value.across(add) / count.value.across(add)
-        for column, mask in emit.vectors(width, out.lanes):
-            values, finite = shifted(column, mask)
-            centred = values - mean
-            row_squares.value += finite.where(centred * centred, 0)
-            out.store(finite.where(centred, math.nan), row, column, mask=mask)
-        squares.value += row_squares.value
-        entries.value += count.value
-    return squares.value.across(add) / entries.value.across(add)
+        mean, in_row = _Mean(emit, out), Variable(squares.total.value.like(0))
+        for values, _, mask in shifted():
+            mean.add(values, mask)
+        centre = mean.overall()
+        for values, column, mask in shifted():
+            centred = (abs(values) < math.inf).where(values - centre, math.nan)
+            out.store(centred, row, column, mask=mask)
+            own = centred if mask is None else mask.where(centred, 0)
+            in_row.value += (own * own).max(0)  # NaN drops out, but an overflow counts.
+        squares.total.value += in_row.value
+        squares.count.value += mean.count.value
+    return squares.overall()

@@ -65,6 +65,8 @@ def is_smooth(gradient: Gradient) -> bool:
 
 def pair(name: str, value: Pair) -> tuple[int, int]:
     """Read a size down and across, which may be given as one number."""
+    if type(value) is int and value > 0:
+        return value, value
     sizes = value if isinstance(value, (tuple, list)) else (value, value)
     if len(sizes) != 2 or [size for size in sizes if not hasattr(size, "__index__") or size < 1]:
         raise InputError(f"{name} is {value!r}. Give a positive whole number, or a pair of them.")

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import FunctionCtx
 
-from lattinet._kernels import morphology
+from lattinet._kernels.morphology import filter_images
 from lattinet.nn import _shifts
 from lattinet.nn._arguments import are_plain, samples
 
@@ -20,14 +20,15 @@ _gradients = torch.ops.lattinet.dilation_gradients.default
 
 
 def dilate(x: Tensor, element: Tensor, *options: object) -> Tensor:
-    return (_Direct.apply if are_plain(x, element) else _operator)(x, element, *options)
+    return (GreyDilation.apply if are_plain(x, element) else _operator)(x, element, *options)
 
 
 def _dilate(x: Tensor, element: Tensor, spacing: list[int], sign: int, smooth: bool) -> Tensor:
     if x.is_cpu and x.numel():
-        out = morphology.dilate(_stack(x), _stack(element), spacing, sign, torch.get_num_threads())
-        if out is not None:
-            return torch.from_numpy(out.reshape(x.shape))
+        images, options = _array(x), (spacing, sign, torch.get_num_threads())
+        out, _, has_nan = filter_images("values", images, images, _array(element), *options)
+        if not has_nan:
+            return torch.from_numpy(out)
     return _shifts.dilate(x, element, spacing, sign)
 
 
@@ -36,16 +37,13 @@ def _dilation_gradients(
 ) -> tuple[Tensor, Tensor]:
     if not (x.is_cpu and x.numel()):
         return _shifts.dilation_gradients(upstream, x, element, spacing, sign, smooth)
-    by_x, by_element = morphology.dilation_gradients(
-        _stack(upstream), _stack(x), _stack(element), spacing, sign, smooth, torch.get_num_threads()
-    )
-    by_x, by_element = by_x.reshape(x.shape), by_element.reshape(element.shape)
-    return torch.from_numpy(by_x), torch.from_numpy(by_element)
+    job, arrays = "smooth" if smooth else "exact", (_array(upstream), _array(x), _array(element))
+    by_x, by_element, _ = filter_images(job, *arrays, spacing, sign, torch.get_num_threads())
+    return torch.from_numpy(by_x), torch.from_numpy(by_element.astype(by_x.dtype))
 
 
-def _stack(tensor: Tensor) -> np.ndarray:
-    array = np.ascontiguousarray(tensor.numpy(force=True))
-    return array.reshape(-1, *array.shape[-2:])
+def _array(tensor: Tensor) -> np.ndarray:
+    return np.ascontiguousarray(tensor.numpy(force=True))
 
 
 def _save(ctx: FunctionCtx, inputs: tuple, output: Tensor | None = None) -> None:
@@ -71,7 +69,7 @@ def _batched(
     return torch.stack([_operator(*both, *options) for both in samples(axes, x, element)]), 0
 
 
-class _Direct(torch.autograd.Function):
+class GreyDilation(torch.autograd.Function):
     @staticmethod
     def forward(ctx: FunctionCtx, *inputs: Any) -> Tensor:
         _save(ctx, inputs)

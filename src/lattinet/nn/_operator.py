@@ -1,5 +1,6 @@
 """The product as a PyTorch operator, with its gradient.
 
+Plain CPU tensors skip the operator, and share its functions. For the others,
 `torch.library.custom_op` would be shorter, but its wrappers cost as much as a 128-cubed product.
 """
 
@@ -48,10 +49,10 @@ def _shape(a: Tensor, b: Tensor) -> tuple[int, ...]:
 
 def direct_product(a: Tensor, b: Tensor, name: str, learns: bool, smooth: bool) -> Tensor:
     """The values of `product`, for tensors that `are_plain`."""
-    return _Direct.apply(a, b, name, smooth) if learns else _on_cpu(a, b, name, False)[0]
+    return SemiringProduct.apply(a, b, name, smooth) if learns else _on_cpu(a, b, name, False)[0]
 
 
-class _Direct(torch.autograd.Function):
+class SemiringProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: FunctionCtx, a: Tensor, b: Tensor, name: str, smooth: bool) -> Tensor:
         output = _on_cpu(a, b, name, True)
