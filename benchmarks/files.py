@@ -6,6 +6,7 @@ from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -50,6 +51,46 @@ def formats():
 
     header = ["File", "Rows", "`read_table`", "pandas", "Speed-up"]
     print_table(f"Reading {WIDTH} columns of numbers", header, rows())
+
+
+def orders(n_rows, rng):
+    """A table of the kinds of column that a database exports."""
+    seconds = pd.to_timedelta(rng.integers(0, 10**8, n_rows), "s")
+    columns = {
+        "order_id": np.arange(n_rows),
+        "placed": pd.Timestamp("2021") + seconds,
+        "town": rng.choice(["Lyon", "San Jose", "Perth, WA", "Pune", "Graz"], n_rows),
+        "product": rng.choice([f"P-{code:04}" for code in range(300)], n_rows),
+        "items": rng.poisson(2, n_rows),
+        "price": rng.lognormal(3, 1, n_rows).round(2),
+        "discount": np.where(rng.random(n_rows) < 0.7, np.nan, rng.random(n_rows).round(2)),
+        "returned": rng.random(n_rows) < 0.1,
+    }
+    return pd.DataFrame(columns)
+
+
+def shapes():
+    rng = np.random.default_rng(0)
+    tables = {
+        "Small, numbers": pd.DataFrame(rng.normal(size=(1_000, 15)).round(3)).add_prefix("c"),
+        "Small, mixed": orders(1_000, rng),
+        "Long, numbers": pd.DataFrame(rng.normal(size=(400_000, 6))).add_prefix("c"),
+        "Long, mixed": orders(300_000, rng),
+        "Wide, numbers": pd.DataFrame(rng.random((1_500, 900)).round(5)).add_prefix("c"),
+    }
+
+    def rows():
+        for name, table in tables.items():
+            table.to_csv("shape.csv", index=False)
+            ours = partial(read_table, "shape.csv", quiet=True)
+            assert ours().shape == table.shape
+            best = race({"ours": ours, "pandas": partial(pd.read_csv, "shape.csv")}, budget=2)
+            times = duration(best["ours"]), duration(best["pandas"])
+            shape = "{:,} x {:,}".format(*table.shape)
+            yield name, shape, *times, f"{best['pandas'] / best['ours']:.2f}x"
+
+    header = ["Table", "Shape", "`read_table`", "pandas", "Speed-up"]
+    print_table("Reading a clean CSV file", header, rows())
 
 
 def repeat(path, start, body, n_bytes):
@@ -98,6 +139,7 @@ def streams(n_bytes=10**9):
 def main(data=None):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         formats()
+        shapes()
         streams()
 
 

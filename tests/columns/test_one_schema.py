@@ -139,3 +139,11 @@ def test_true_and_false_labels_agree_with_pandas_and_print_as_written(run, table
     frame = pd.read_csv("t.csv")
     assert np.mean(lattinet.load("m.npz").predict(frame) == frame.y) > 0.9
     assert set(run("predict m.npz t.csv").stdout.split()) == {"y", "TRUE", "FALSE"}
+
+
+def test_directions_are_given_by_column(run, table):
+    table.assign(y=table.a - table.b).to_csv("t.csv", index=False)
+    run("fit regressor t.csv --target y --parts rules --increasing a --decreasing b -o m.npz")
+    assert lattinet.load("m.npz").monotonic_cst == {"a": 1, "b": -1}
+    both = run("fit regressor t.csv --target y --increasing a --decreasing A -o m.npz", 2)
+    assert "not both" in both.stderr

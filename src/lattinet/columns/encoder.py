@@ -12,7 +12,6 @@ from lattinet._spelling import Notation
 from lattinet._text import listing
 from lattinet.columns import times
 from lattinet.columns.categories import UNSEEN, Lookup, Texts, TextsByColumn, learn_levels
-from lattinet.columns.cells import Vector
 from lattinet.columns.frames import Frame, open_frame
 from lattinet.columns.parsing import Parsed
 from lattinet.columns.schema import Feature, Kind, Schema
@@ -21,7 +20,6 @@ from lattinet.errors import InputError
 # A warning needs a few rows, in a column whose history had under half this share of new values.
 _MOSTLY_NEW, _FEWEST_NEW = 0.5, 5
 _SAMPLE_ROWS = 2000
-_BLOCK_ENTRIES = 2**16
 _MANY_VALUES = 20  # A column with no levels and more values than this is worth a warning.
 
 
@@ -170,23 +168,11 @@ class Encoder:
                 numbers[index] = np.where(texts[index].indices < 0, np.nan, 0)
             for each in self._calendar:
                 numbers.append(times.CYCLES[each.kind].of(np.asarray(numbers[each.source])))
-        values = numbers.T if isinstance(numbers, np.ndarray) else _side_by_side(numbers)
+        values = np.asarray(numbers, np.float64).T
         names = self.columns.names if self.named else None
         table = check_table(values, missing=True, exact=False, columns=names)
         words = {index: np.flatnonzero(faults) for index, faults in parsed.faults.items()}
         return Encoded(table.values, texts, words, parsed.absent)
-
-
-def _side_by_side(columns: Sequence[Vector]) -> np.ndarray:
-    """Give rows by columns in C order. Each block of rows is turned while it is in the cache."""
-    n_rows, step = len(columns[0]), max(_BLOCK_ENTRIES // len(columns), 256)
-    if n_rows <= step:
-        return np.ascontiguousarray(np.array(columns, np.float64).T)
-    values = np.empty((n_rows, len(columns)))
-    for start in range(0, n_rows, step):
-        block = [column[start : start + step] for column in columns]
-        values[start : start + step] = np.array(block, np.float64).T
-    return values
 
 
 def _with_levels(feature: Feature, texts: Texts) -> Feature:

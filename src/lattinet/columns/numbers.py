@@ -12,11 +12,9 @@ import pyarrow.compute as pc
 from lattinet._spelling import Notation
 from lattinet.columns import cells
 from lattinet.columns.cells import LONG, characters, floats, holds_any, mask, matches
-from lattinet.columns.parallel import mapped, threads_for
 from lattinet.columns.units import Quantities, Unit, find_unit
 
 _FIRST_ROWS = 100  # Enough to see whether a column has fractions.
-_FEW_CELLS, _CAST_CELLS = 1000, 2**17
 
 
 class Fault(IntEnum):
@@ -132,7 +130,8 @@ class NumberReader:
         self, names: list[str], texts: list[pa.Array], typed: np.ndarray
     ) -> np.ndarray | None:
         """The quick way, which serves when every cell is plainly a number with the same mark."""
-        has_point = any(b"." in characters(text) for text in texts)
+        text = pa.concat_arrays(texts)
+        has_point = b"." in characters(text)
         self._has_points |= has_point
         mark = self.mark
         if mark is None and not (has_point or self.is_complex) and any(map(_shows_comma, texts)):
@@ -142,7 +141,11 @@ class NumberReader:
         if self._were_mixed or set(self.marks.values()) - {mark}:
             return None
         try:
-            values = _cast_all(texts, mark)
+            text = _with_points(text) if mark == "," else text
+            floats(
+                text[:: max(typed.shape[1] // 16, 1)]
+            )  # A cast that fails is slow, so try a few.
+            values = floats(text).reshape(typed.shape)
         except pa.ArrowInvalid:
             return None
         self.mark = "." if has_point and not typed.any() else mark
@@ -239,24 +242,6 @@ def _shows_comma(text: pa.Array) -> bool:
         return False
     few = cells.sample(text, 20)
     return bool((matches(few, cells.WITH_COMMA) & ~matches(few, cells.WITH_POINT)).any())
-
-
-def _cast_all(texts: Sequence[pa.Array], mark: str | None) -> np.ndarray:
-    """Give columns by rows, or raise `ArrowInvalid`."""
-    values = np.empty((len(texts), len(texts[0])))
-    step = max(_CAST_CELLS // values.shape[1], 1)
-
-    def cast(start: int) -> None:
-        some = texts[start : start + step]
-        text = pa.concat_arrays(some) if len(some) > 1 else some[0]
-        text = _with_points(text) if mark == "," else text
-        # A cast goes on after a failure, and slowly, so a few cells of each column go first.
-        if len(text) > _FEW_CELLS:
-            floats(text.take(np.arange(0, len(text), max(values.shape[1] // 16, 1))))
-        values[start : start + step] = floats(text).reshape(len(some), -1)
-
-    list(mapped(cast, range(0, len(texts), step), threads_for(values.size)))
-    return values
 
 
 def _with_points(text: pa.Array) -> pa.Array:

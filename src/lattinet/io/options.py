@@ -10,8 +10,7 @@ class ReadOptions:
     """How the file is written. None leaves a choice to the reader.
 
     `names` are columns that the header is expected to have, and `partition_keys` are columns whose
-    values stand in the names of folders, as in `year=2024`. `is_held` says that all the rows are
-    to be held in memory, so that they may come in larger chunks.
+    values stand in the names of folders, as in `year=2024`.
     """
 
     encoding: str = "utf-8"
@@ -25,7 +24,6 @@ class ReadOptions:
     missing: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
     partition_keys: tuple[str, ...] = ()
-    is_held: bool = False
 
 
 @dataclass(frozen=True)

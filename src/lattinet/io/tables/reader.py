@@ -41,9 +41,7 @@ class TableReader:
     ) -> None:
         self.paths, self.roles, self.needs = paths, roles, needs
         missing = tuple(dict.fromkeys([*options.missing, *needs.notation.missing]))
-        is_held = needs.takes_text and needs.width is None  # A table model's fit holds all rows.
-        names = tuple(needs.names or ())
-        self.options = replace(options, names=names, missing=missing, is_held=is_held)
+        self.options = replace(options, names=tuple(needs.names or ()), missing=missing)
         self.n_rows = self.n_missing = 0
         self.image_shape: Sequence[int] | None = None
         self.first: tuple[Source, Selection] | None = None
@@ -157,7 +155,7 @@ class TableReader:
         if self.needs.width is not None:
             selection = match(source, ahead, self.roles, self.needs)
         elif self.first is None:
-            if self.options.is_held:
+            if self.needs.takes_text:  # A table model holds all its rows anyway.
                 ahead.hold_all()
             selection = choose(source, ahead, self.roles, self.needs)
             shape = source.row_shape or ()

@@ -19,7 +19,6 @@ from lattinet.io.tables.storage import UTF8, Encoding
 _READ_BYTES = 2**20
 # A wide table needs longer blocks, or the work done once for each column would dominate.
 _LEAST_LINES = 500
-_LARGE_BLOCK = 4  # Reads.
 _MOST_CHARACTERS = 2**24
 # The longer byte-order marks come first, since UTF-32's starts with UTF-16's.
 _WITH_BOM = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
@@ -69,32 +68,24 @@ class Lines:
         self._kept: deque[tuple[str, int]] = deque()  # Text not yet excerpted, and its line ends.
         self._kept_from = 1
 
-    def blocks(self, are_large: bool = False) -> Iterator[tuple[int, str]]:
+    def blocks(self) -> Iterator[tuple[int, str]]:
         """Give the first line's number and the text of each block. Lines end in "\\n"."""
-        least = (_LARGE_BLOCK - 1) * _READ_BYTES * are_large
-        line, n_lines, n_characters, parts, rest = 1, 0, 0, list[str](), ""
+        line, text, n_lines = 1, "", 0
         for piece, n_ends in self._pieces:
             self._kept.append((piece, n_ends))
-            whole, end, unfinished = unify_line_ends(piece).rpartition("\n")
-            if end:
-                parts += rest, whole, end
-                n_lines, n_characters, rest = (
-                    n_lines + n_ends,
-                    n_characters + len(rest) + len(whole),
-                    "",
-                )
-            if len(rest := rest + unfinished) > limits.LINE_CHARACTERS:
+            text += unify_line_ends(piece)
+            n_lines += n_ends
+            end = text.rfind("\n") + 1
+            if len(text) - end > limits.LINE_CHARACTERS:
                 raise InputError(
                     f"{self.file}, line {line + n_lines} is past the limit of "
                     f"{limits.LINE_CHARACTERS:,} characters. Put one sample on each line."
                 )
-            if (
-                n_lines >= _LEAST_LINES and n_characters > least
-            ) or n_characters > _MOST_CHARACTERS:
-                yield line, "".join(parts)
-                line, n_lines, n_characters, parts = line + n_lines, 0, 0, []
-        if parts or rest:
-            yield line, "".join([*parts, rest, "\n" * bool(rest)])
+            if n_lines >= _LEAST_LINES or end > _MOST_CHARACTERS:
+                yield line, text[:end]
+                line, text, n_lines = line + n_lines, text[end:], 0
+        if text:
+            yield line, text if text.endswith("\n") else text + "\n"
 
     def excerpt(self, stop: int | None) -> Excerpt:
         """The text that no excerpt has had yet, up to the line `stop`, or to the end."""

@@ -5,6 +5,7 @@ module, which is slower but knows the line of every row.
 """
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -16,10 +17,10 @@ import pyarrow.csv
 from lattinet._spelling import trim
 from lattinet._text import count
 from lattinet.columns.cells import characters, mask, trimmed
-from lattinet.columns.parallel import N_THREADS, mapped
 from lattinet.errors import InputError
 from lattinet.io import limits
 from lattinet.io.options import ReadOptions
+from lattinet.io.parallel import mapped
 from lattinet.io.places import Places
 from lattinet.io.tables.chunk import Chunk, Source
 from lattinet.io.tables.formats.decoding import Lines
@@ -32,14 +33,12 @@ from lattinet.io.tables.storage import Dialect
 
 Blocks = Iterator[tuple[int, str]]
 _SAMPLE_CHARACTERS = 2**20  # Past this, ten lines are sample enough.
-# Lines so long are the rows of a wide table, and fewer of them show what it is like.
-_LONG_LINE, _FEWEST_LONG_LINES = 300, 40
 
 
 def open_delimited(lines: Lines, options: ReadOptions) -> Source:
     """Find the separator and the header, and get ready to stream the rows."""
     file = lines.file
-    blocks = _from_line(lines.blocks(options.is_held), (options.skip_rows or 0) + 1)
+    blocks = _from_line(lines.blocks(), (options.skip_rows or 0) + 1)
     line, head = next((block for block in blocks if not block[1].isspace()), (1, ""))
     sample = _sample(head)
     sample = sample[: above_notes(sample)]
@@ -69,8 +68,7 @@ def stream(
     lines: Lines, blocks: Blocks, dialect: Dialect, layout: Layout, options: ReadOptions
 ) -> Source:
     """Get ready to read the rows of a table whose layout is known."""
-    parser = _Parser(lines.file, dialect, layout, N_THREADS if options.is_held else 1)
-    parsed = parser.chunks(_from_line(blocks, layout.first_line))
+    parsed = _Parser(lines.file, dialect, layout).chunks(_from_line(blocks, layout.first_line))
     chunks = without_footer(parsed, layout.notes, options.skip_footer, lines.excerpt)
     indented = replace(dialect, indent=layout.span.start)
     return Source(
@@ -81,14 +79,11 @@ def stream(
 def _sample(head: str) -> list[str]:
     """The first lines, up to a number that are not blank."""
     lines: list[str] = []
-    filled = n_long = start = 0
+    filled = start = 0
     while filled < (SAMPLE_ROWS if start < _SAMPLE_CHARACTERS else 10) and start < len(head):
         end = head.index("\n", start)
         lines.append(head[start:end])
-        n_long += end - start > _LONG_LINE
         filled, start = filled + bool(lines[-1].strip()), end + 1
-        if n_long >= _FEWEST_LONG_LINES and 4 * n_long > 3 * filled:
-            break
     return lines
 
 
@@ -106,12 +101,10 @@ class _Parser:
     file: str
     dialect: Dialect
     layout: Layout
-    n_threads: int  # On which Arrow splits blocks, while the one before them is in use.
 
     def chunks(self, blocks: Blocks) -> Iterator[Chunk]:
         rest = None
-        split = mapped(lambda block: (*block, self._regular(*block)), blocks, self.n_threads)
-        for line, text, chunk in split:
+        for line, text, chunk in self._split_ahead(blocks):
             if rest:
                 line, text, chunk, rest = rest[0], rest[1] + text, None, None
             if text.isspace():
@@ -125,6 +118,11 @@ class _Parser:
                 yield chunk
         if rest:
             raise unclosed(self.file, rest[0])
+
+    def _split_ahead(self, blocks: Blocks) -> Iterator[tuple[int, str, Chunk | None]]:
+        """Have Arrow split each block on a second thread, while the one before it is in use."""
+        with ThreadPoolExecutor(1) as pool:
+            yield from mapped(lambda block: (*block, self._regular(*block)), blocks, 1, pool)
 
     def _regular(self, line: int, text: str) -> Chunk | None:
         """Split a block with Arrow, or give None if it is not certain to get that right."""
@@ -165,7 +163,7 @@ class _Parser:
             return None
         if any(column.null_count < len(table) for column in columns[span.stop :]):
             return None
-        if _has_long_line(data) and any(map(_has_long_cell, columns)):
+        if any(map(_has_long_cell, columns)):
             return None
         places = Places(self.file, "line", np.arange(line, line + len(table)))
         return _without_empty_rows(Chunk(self.layout.names, columns[span], places))
@@ -214,12 +212,6 @@ class _Parser:
             expected = "the header has" if self.layout.has_header else "the other lines have"
             problem = f"has {count(found, 'cell')}, and {expected} {width:,}. {remedy}"
         return f"{self.file}, line {row.line} {problem}"
-
-
-def _has_long_line(data: bytes) -> bool:
-    """Whether a line may be past the limit of a cell: then some half of that has no line end."""
-    half = limits.CELL_CHARACTERS // 2
-    return any(data.find(b"\n", at, at + half) < 0 for at in range(0, len(data), half))
 
 
 def _has_long_cell(column: pa.Array) -> bool:

@@ -54,8 +54,8 @@ def likeness(cells: list[str], below: list[Row]) -> Resemblance:
     for index, cell in enumerate(cells[:_SAMPLE_COLUMNS]):
         if is_missing(cell) or has_number:
             continue
-        column = [row.cells[index] for row in below if index < len(row.cells)]
-        shapes = _shapes(column)
+        column = (row.cells[index] for row in below if index < len(row.cells))
+        shapes = Counter(_shape(each) for each in column if not is_missing(each))
         numeric = 2 * shapes["0"] > shapes.total()
         # Good and Turing's estimate of how often a value is new.
         novelty = (sum(times == 1 for times in shapes.values()) + 1) / (shapes.total() + 1)
@@ -74,12 +74,6 @@ def has_subheadings(header: list[str], below: list[Row]) -> bool:
     repeated = [at for at, name in enumerate(header[: len(below[0].cells)]) if times[name] > 1]
     columns = [_values(c for row in below for c in row.cells[at : at + 1]) for at in repeated]
     return bool(columns) and all(len(each) > 2 and _is_far(each[0], each[1:]) for each in columns)
-
-
-def _shapes(cells: list[str]) -> Counter[str]:
-    if _PLAIN_NUMBERS.fullmatch("\n".join(cells)):
-        return Counter({"0": len(cells)})
-    return Counter(_shape(cell) for cell in cells if not is_missing(cell))
 
 
 def _shape(cell: str) -> str:
