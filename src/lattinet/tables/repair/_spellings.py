@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from functools import cached_property
-from itertools import permutations
 from os.path import commonprefix
 
 import numpy as np
@@ -40,8 +39,11 @@ class Speller:
         alike = {
             code
             for codes in index.values()
-            for code, other in permutations(codes, 2)
-            if 1 / _COMMONER < counts[other] / max(counts[code], 1) < _COMMONER
+            for code in codes
+            if any(
+                1 / _COMMONER < counts[other] / max(counts[code], 1) < _COMMONER
+                for other in codes - {code}
+            )
         }
         return index if counts[list(alike)].sum() <= _MOST_ALIKE * counts.sum() else {}
 
