@@ -20,9 +20,9 @@ UNSEEN = -1
 # hold. Such rows are coded `UNSEEN`, which shows a model what rows with a new value are like.
 _FEWEST_ROWS = 2
 # Where a column has so many values that they could be people, each must be commoner than that.
-_PERSONAL_SHARE, _FEWEST_IF_PERSONAL = 0.25, 3
-# A column is an identifier if this share of its rows differ. A score of rows may well all differ.
-_IDENTIFYING_SHARE, _MOST_CHANCE_VALUES = 0.9, 20
+_PERSONAL_FRACTION, _FEWEST_IF_PERSONAL = 0.25, 3
+# A column is an identifier if this fraction of its rows differ. Twenty rows may well all differ.
+_IDENTIFYING_FRACTION, _MOST_CHANCE_VALUES = 0.9, 20
 _SPELLED_TYPES = {str, int, float, bool, NoneType}
 _DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)\.\d+")
 
@@ -112,7 +112,7 @@ class TextsByColumn(Mapping[int, Texts]):
 
 def identifies_rows(n_values: int, n_rows: int) -> bool:
     """Whether a column differs in nearly every row, so that its few repeats teach nothing."""
-    return n_values > max(_IDENTIFYING_SHARE * n_rows, _MOST_CHANCE_VALUES)
+    return n_values > max(_IDENTIFYING_FRACTION * n_rows, _MOST_CHANCE_VALUES)
 
 
 def learn_levels(texts: Texts) -> tuple[list[str], list[tuple[str, str]]]:
@@ -123,7 +123,7 @@ def learn_levels(texts: Texts) -> tuple[list[str], list[tuple[str, str]]]:
             counts[label] = counts.get(label, 0) + n_rows
     if identifies_rows(len(counts), sum(counts.values())):
         return [], []
-    is_personal = len(counts) > max(_PERSONAL_SHARE * sum(counts.values()), _MOST_CHANCE_VALUES)
+    is_personal = len(counts) > max(_PERSONAL_FRACTION * sum(counts.values()), _MOST_CHANCE_VALUES)
     fewest = _FEWEST_IF_PERSONAL if is_personal else _FEWEST_ROWS
     variants = defaultdict(list)
     for label in sorted(sorted(counts), key=counts.__getitem__, reverse=True):

@@ -47,8 +47,8 @@ CURRENCY = (
 LETTERS = "A-Za-zªµºÀ-ÖØ-öø-\u1fff\u2126\u212a\u212b\u2113\u3040-\u31ff\u3400-\ud7ff"
 _COMPLEX = rf"\(?(?:{WITH_POINT} ?[+-] ?[\d.e+-]+[ij]|[+-]?[\d.]+j)\)?"
 _AMOUNT = rf"(?:{WITH_POINT}|{WITH_COMMA})"
-_PRICE_OR_SHARE = rf"[(+-]?(?:(?:{CURRENCY}) ?\(?{_AMOUNT}|{_AMOUNT} ?(?:{CURRENCY}|%))\)?"
-NUMBER = rf"{WITH_POINT}|{WITH_COMMA}|{_COMPLEX}|{SHEET_ERROR}|{_PRICE_OR_SHARE}"
+_PRICE_OR_PERCENT = rf"[(+-]?(?:(?:{CURRENCY}) ?\(?{_AMOUNT}|{_AMOUNT} ?(?:{CURRENCY}|%))\)?"
+NUMBER = rf"{WITH_POINT}|{WITH_COMMA}|{_COMPLEX}|{SHEET_ERROR}|{_PRICE_OR_PERCENT}"
 
 # Not NFKC, which would read 10³ as 103.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
@@ -103,7 +103,8 @@ def characters(text: pa.Array) -> bytes:
     _, offsets, data = text.buffers()
     if data is None or not len(text):
         return b""
-    ends = memoryview(offsets)[: 4 * (text.offset + len(text) + 1)].cast("i")
+    size, code = (8, "q") if isinstance(text, pa.LargeStringArray) else (4, "i")
+    ends = memoryview(offsets)[: size * (text.offset + len(text) + 1)].cast(code)
     return data[ends[text.offset] : ends[-1]].to_pybytes()
 
 

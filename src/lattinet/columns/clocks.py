@@ -39,9 +39,9 @@ def advancing_columns(values: np.ndarray, features: Sequence[Feature]) -> np.nda
 def ordered_columns(values: np.ndarray) -> np.ndarray:
     """Mark the columns that go one way, over the whole table or within each of its series."""
 
-    def one_way(rows: np.ndarray, share: float, fewest: int) -> np.ndarray:
+    def one_way(rows: np.ndarray, fraction: float, fewest: int) -> np.ndarray:
         rises, falls = (rows[1:] > rows[:-1]).sum(axis=0), (rows[1:] < rows[:-1]).sum(axis=0)
-        return np.maximum(rises, falls) >= np.maximum(share * (rises + falls), fewest)
+        return np.maximum(rises, falls) >= np.maximum(fraction * (rises + falls), fewest)
 
     spread, first = values[:: max(1, len(values) // _SAMPLE_ROWS)], values[: 2 * _SAMPLE_ROWS]
     # Hours and days of the month also rise in runs, and are not a panel's years or dates.

@@ -17,7 +17,7 @@ from lattinet.columns.parsing import Parsed
 from lattinet.columns.schema import Feature, Kind, Schema
 from lattinet.errors import InputError
 
-# A warning needs a few rows, in a column whose history had under half this share of new values.
+# A warning needs a few rows, in a column whose history had under half this fraction of new values.
 _MOSTLY_NEW, _FEWEST_NEW = 0.5, 5
 _SAMPLE_ROWS = 2000
 _MANY_VALUES = 20  # A column with no levels and more values than this is worth a warning.

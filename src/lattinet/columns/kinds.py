@@ -21,7 +21,7 @@ _SAMPLE = 1000
 _SAMPLE_CELLS = 200_000  # Over all columns, so that a wide table is judged as fast as a long one.
 _FEW_MARKERS = 3  # Words that may all stand for a gap among numbers.
 _MOST_CODES = 30  # More different numbers than this are measurements.
-_STRAY_SHARE = 0.02
+_STRAY_FRACTION = 0.02
 # Codes with leading zeros, and telephone numbers.
 _PADDED = r"0\d+|\+\d{9,}"
 # The wells of a plate, which a float would take for powers of ten.
@@ -69,12 +69,11 @@ def column_kinds(
     `words` count as numbers. `free_text` says that the model can learn from such a column.
     """
     plain = _plain_columns(columns)
-    return [
-        _by_name(
-            name, column, ColumnKind.NUMBER if at in plain else _kind(column, words, free_text)
-        )
-        for at, (name, column) in enumerate(zip(names, columns, strict=True))
-    ]
+    kinds = (
+        ColumnKind.NUMBER if at in plain else _kind(column, words, free_text)
+        for at, column in enumerate(columns)
+    )
+    return list(map(_by_name, names, columns, kinds))
 
 
 def sample_values(column: Column) -> pa.Array:
@@ -122,11 +121,8 @@ def _kind(column: Column, words: Sequence[str], free_text: bool) -> ColumnKind:
     if column.null_count == len(column):
         return ColumnKind.EMPTY
     if column.type == _STRING:
-        return (
-            _kind_of_text(column, words, free_text)
-            if times.read_iso(column) is None
-            else ColumnKind.DATE
-        )
+        is_iso = times.read_iso(column) is not None
+        return ColumnKind.DATE if is_iso else _kind_of_text(column, words, free_text)
     if cells.is_numeric(column.type):
         return ColumnKind.NUMBER
     if pa.types.is_duration(column.type):
@@ -203,7 +199,7 @@ def _among_numbers(
     # Codes recur, or else their words are too many and too varied to be slips.
     if n_numbers <= _MOST_CODES and n_words and word_rows >= 2 * n_words:
         return ColumnKind.MIXED if counts[numbers].mean() >= 2 else ColumnKind.NUMBER
-    varied = n_words > _FEW_MARKERS and word_rows > _STRAY_SHARE * counts.sum()
+    varied = n_words > _FEW_MARKERS and word_rows > _STRAY_FRACTION * counts.sum()
     measured = has_unit or (has_fractions and counts[numbers].mean() < 5)
     return ColumnKind.MIXED if varied and not measured else ColumnKind.NUMBER
 

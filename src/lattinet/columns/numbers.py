@@ -107,7 +107,7 @@ class NumberReader:
             # Only for money, and for zero, is it plain what a bare number means.
             bare = ~with_unit[at] & ~typed[at] & (np.nan_to_num(values[at]) != 0)
             faults[at, bare & (not unit.is_money)] = Fault.OTHER_UNIT
-            if unit.is_share:
+            if unit.is_percent:
                 values[at] = np.where(with_unit[at], _hundredths(values[at]), values[at])
         faulty = np.flatnonzero(faults.any(axis=1))
         return Numbers(values, {at: faults[at] for at in faulty.tolist()})
@@ -142,9 +142,7 @@ class NumberReader:
             return None
         try:
             text = _with_points(text) if mark == "," else text
-            floats(
-                text[:: max(typed.shape[1] // 16, 1)]
-            )  # A cast that fails is slow, so try a few.
+            floats(text[:: max(typed.shape[1] // 16, 1)])  # A few first, as failing is slow.
             values = floats(text).reshape(typed.shape)
         except pa.ArrowInvalid:
             return None
@@ -260,11 +258,8 @@ def _tidied(texts: list[pa.Array], chosen: Sequence[int]) -> list[pa.Array]:
     if not chosen:
         return texts
     text = cells.tidy_numbers(pa.concat_arrays([texts[at] for at in chosen]))
-    texts, n_rows, has_bits = (
-        list(texts),
-        len(texts[0]),
-        holds_any(characters(text), b"us"),
-    )
+    texts, n_rows = list(texts), len(texts[0])
+    has_bits = holds_any(characters(text), b"us")
     for start, at in zip(range(0, len(text), n_rows), chosen, strict=True):
         column = texts[at] = text.slice(start, n_rows)
         if has_bits:

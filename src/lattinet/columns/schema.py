@@ -29,7 +29,7 @@ class Feature:
     A "text" holds 0, or NaN for a gap, and its cells go to the model beside the matrix.
 
     `low` and `high` are the extremes over all fitted rows, or NaN if it had no values.
-    `rare_share` is the share of a category's fitted values that were `UNSEEN`.
+    `rare_share` is the fraction of a category's fitted values that were `UNSEEN`.
     """
 
     name: str

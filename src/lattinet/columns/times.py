@@ -42,7 +42,7 @@ _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+)?")
 _OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?")
 _RECENT = 6.3e8, 3e9  # Seconds since 1970, from 1990 to 2065.
 _FIRST_CELLS = 20
-_MOSTLY = 0.7  # The share of a column that must be times. The other cells are then faults.
+_MOSTLY = 0.7  # The fraction of a column that must be times. Its other cells are faults.
 
 
 class Cycle(NamedTuple):

@@ -48,7 +48,7 @@ class Unit:
         return bool(re.fullmatch(CURRENCY, str(self).lower()))
 
     @property
-    def is_share(self) -> bool:
+    def is_percent(self) -> bool:
         """Whether it is the percent sign."""
         return str(self) == "%"
 
@@ -59,7 +59,7 @@ class Unit:
 
     def spell(self, number: str, mark: str, decimals: int) -> str:
         """Write a plain number with this unit, this decimal mark, and at least these decimals."""
-        if self.is_share:
+        if self.is_percent:
             number = f"{Decimal(number).scaleb(2):f}"
         if "e" not in number and len(number.partition(".")[2]) < decimals:
             number = f"{Decimal(number):.{decimals}f}"
