@@ -7,10 +7,10 @@ from itertools import islice
 import numpy as np
 
 from lattinet._kernels.threads import single_threaded, thread_count
-from lattinet.columns.parallel import Item, Result, mapped
+from lattinet.io.parallel import Item, Result, mapped
 
 _MOST_THREADS = 8  # More would only wait for the reader, each with a chunk in memory.
-_KEPT_BYTES = 30_000_000
+_KEPT_BYTES = 30_000_000  # Just under the largest block that moves glibc's thresholds.
 
 
 def overlapped(
