@@ -103,8 +103,8 @@ def characters(text: pa.Array) -> bytes:
     _, offsets, data = text.buffers()
     if data is None or not len(text):
         return b""
-    size, code = (8, "q") if isinstance(text, pa.LargeStringArray) else (4, "i")
-    ends = memoryview(offsets)[: size * (text.offset + len(text) + 1)].cast(code)
+    kind = np.int64 if isinstance(text, pa.LargeStringArray) else np.int32
+    ends = np.frombuffer(offsets, kind, text.offset + len(text) + 1)
     return data[ends[text.offset] : ends[-1]].to_pybytes()
 
 
