@@ -1,6 +1,7 @@
 """The ensembles' definitions as plain loops. A box is a pair of lists, its lows and its highs."""
 
 import math
+from types import SimpleNamespace
 
 TOP, MIDDLE = 32767, 16384
 
@@ -72,3 +73,15 @@ def inner_low(values, groups):
     present = [pair for pair in zip(values, groups, strict=True) if not math.isnan(pair[0])]
     lowest = min(present, default=(0, 0))[1]
     return min((value for value, group in present if group != lowest), default=math.inf)
+
+
+def each_member(members):
+    """Each member's own terms, weights, bounds and penalties."""
+    for index, stop in enumerate(members.stops):
+        boxes = slice(members.stops[index - 1] if index else 0, stop)
+        yield SimpleNamespace(
+            terms=members.terms[index],
+            weights=members.weights[index],
+            bounds=members.bounds[boxes],
+            penalties=members.penalties[boxes],
+        )

@@ -99,7 +99,7 @@ def test_votes(n_rows):
     members, forest, coordinates = part.members, part.forest, part.coordinates.of(X[:70] * 1.5)
     assert (forest.nodes.projections != REGION).any() == (n_rows > 200)
     boxes = members.bounds.tolist(), members.penalties.tolist(), forest.classes.tolist()
-    for index, member in enumerate(members.each()):
+    for index, member in enumerate(oracle.each_member(members)):
         values = project(coordinates, member.terms, member.weights)
         root = forest.roots[index]
         if n_rows > 200:  # On the cut itself, and one step past it.

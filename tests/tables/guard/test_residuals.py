@@ -48,7 +48,9 @@ def logs(member, coordinates, boxes):
 def test_summed_residuals(seed, n_rows, spread, n_boxes):
     rng = np.random.default_rng(seed)
     members, rows = random_members(rng, [3, 2], spread), random_rows(rng, n_rows)
-    expected = np.array([logs(each, rows, each.bounds[:n_boxes]) for each in members.each()])
+    expected = np.array(
+        [logs(each, rows, each.bounds[:n_boxes]) for each in oracle.each_member(members)]
+    )
     assert log_residuals(members, rows, n_boxes) / LOG_UNIT == pytest.approx(expected, abs=1e-5)
 
 
@@ -57,7 +59,7 @@ def test_a_gain_is_what_lifting_a_columns_bounds_takes_off_the_score(spread):
     rng = np.random.default_rng(spread)
     members, rows = random_members(rng, [17, 1, 33], spread), random_rows(rng, 4)
     expected = np.zeros((4, 5))
-    for member in members.each():
+    for member in oracle.each_member(members):
         for column in range(5):
             touching = ((OWNERS[member.terms] == column) & (member.weights != 0)).any(axis=1)
             lifted = np.where(touching, [[0], [TOP]], member.bounds)
@@ -70,7 +72,10 @@ def test_an_offer_is_the_most_broken_bound_of_the_box_nearest_to_the_rest_of_the
     rng = np.random.default_rng(seed)
     members, rows = random_members(rng, [20], 100), random_rows(rng, 30)
     blamed, gaps = rng.integers(5, size=30), rng.random((30, 5)) < 0.2
-    offers, (member,) = broken_bounds(members, columns(members), rows, blamed, gaps), members.each()
+    offers, (member,) = (
+        broken_bounds(members, columns(members), rows, blamed, gaps),
+        oracle.each_member(members),
+    )
     used, n_terms = member.weights != 0, np.count_nonzero(member.weights, axis=1)
     for row, values in enumerate(project(rows, member.terms, member.weights).T.tolist()):
         touching = (used & (OWNERS[member.terms] == blamed[row])).any(axis=1)

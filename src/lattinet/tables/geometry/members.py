@@ -1,7 +1,6 @@
 """The members of an ensemble, and running them over many rows."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Sequence
 from typing import Annotated, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,13 +14,6 @@ Result = TypeVar("Result")
 Record = TypeVar("Record", bound=NamedTuple)
 
 _ROW_WORK = 2_000  # About the scalar operations' worth of time that an ensemble spends on a row.
-
-
-class Member(NamedTuple):
-    terms: np.ndarray
-    weights: np.ndarray
-    bounds: np.ndarray
-    penalties: np.ndarray
 
 
 class Members(NamedTuple):
@@ -38,11 +30,6 @@ class Members(NamedTuple):
 
     def boxes(self, member: int) -> slice:
         return slice(self.stops[member - 1] if member else 0, self.stops[member])
-
-    def each(self) -> Iterator[Member]:
-        for member, (start, stop) in enumerate(pairwise([0, *self.stops.tolist()])):
-            bounds, penalties = self.bounds[start:stop], self.penalties[start:stop]
-            yield Member(self.terms[member], self.weights[member], bounds, penalties)
 
     def check(self, n_coordinates: int) -> None:
         """Refuse members that would send a compiled loop out of bounds."""

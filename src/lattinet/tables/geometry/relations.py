@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from lattinet._base.state import Array
-from lattinet._kernels.compile import compiled
 
 MOST_ROWS = 2048  # Plenty for eight slopes.
 _MOST_PREDICTORS = 8  # Each costs a pass over the rows, and later ones add little.
@@ -60,7 +59,7 @@ def unrelated(size: int) -> Relations:
 
 def relate(coordinates: np.ndarray, columns: np.ndarray) -> Relations:
     """Regress each coordinate on others from different `columns`, chosen greedily."""
-    relations = unrelated(len(coordinates))
+    parts = []
     for start in range(0, len(coordinates), _NEIGHBOURHOOD):
         block = coordinates[start : start + _NEIGHBOURHOOD, :MOST_ROWS]
         size, n_rows = block.shape
@@ -68,8 +67,9 @@ def relate(coordinates: np.ndarray, columns: np.ndarray) -> Relations:
         block = block * (_LEVERAGE / np.abs(block).max(axis=0).clip(_LEVERAGE))
         # The best of `size` useless predictors would leave about this share of the variance.
         luck = np.exp(-(2 * np.log(size) + 4) / n_rows)
-        _matching_pursuit(scatter(block) / n_rows, columns, start, luck, relations)
-    return relations
+        found = _matching_pursuit(scatter(block) / n_rows, columns[start : start + size], luck)
+        parts.append(found._replace(predictors=found.predictors + start))
+    return Relations(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def scatter(deviations: np.ndarray) -> np.ndarray:
@@ -78,65 +78,32 @@ def scatter(deviations: np.ndarray) -> np.ndarray:
     return rounded @ rounded.T / _GRID**2
 
 
-@compiled
-def _matching_pursuit(
-    covariance: np.ndarray, columns: np.ndarray, start: int, luck: float, out: Relations
-) -> None:
-    """Fit the coordinates from `start` on, by orthogonal matching pursuit with a ridge.
+def _matching_pursuit(covariance: np.ndarray, columns: np.ndarray, luck: float) -> Relations:
+    """Fit every coordinate at once, by orthogonal matching pursuit with a ridge.
 
     Each step adds the predictor that covaries most with what is unexplained, and refits. It is kept
     if it leaves under `luck` of the variance.
     """
-    size = len(covariance)
-    chosen, slopes = np.empty(_MOST_PREDICTORS, np.int64), np.empty(_MOST_PREDICTORS)
-    # The Cholesky factor of the chosen predictors' covariance, and the target in that basis.
-    factor, target_in = np.empty((_MOST_PREDICTORS, _MOST_PREDICTORS)), np.empty(_MOST_PREDICTORS)
-    unexplained = np.empty(size)
-    for target in range(size):
-        variance = covariance[target, target]
-        for step in range(_MOST_PREDICTORS):
-            for other in range(size):
-                unexplained[other] = covariance[target, other]
-            for term in range(step):
-                for other in range(size):
-                    unexplained[other] -= slopes[term] * covariance[chosen[term], other]
-            for term in range(step):
-                unexplained[chosen[term]] = 0
-            best, most = -1, 0.0
-            for other in range(size):
-                merit = (
-                    unexplained[other] * unexplained[other] / (covariance[other, other] + _RIDGE)
-                )
-                if merit > most and columns[start + other] != columns[start + target]:
-                    best, most = other, merit
-            if best < 0:
-                break
-
-            chosen[step], toward = best, covariance[target, best]
-            pivot = covariance[best, best] + _RIDGE
-            for term in range(step):
-                entry = covariance[best, chosen[term]]
-                for earlier in range(term):
-                    entry -= factor[step, earlier] * factor[term, earlier]
-                factor[step, term] = entry = entry / factor[term, term]
-                pivot, toward = pivot - entry * entry, toward - entry * target_in[term]
-            factor[step, step] = np.sqrt(pivot)
-            target_in[step] = toward / factor[step, step]
-            left = covariance[target, target]
-            for term in range(step, -1, -1):
-                slope = target_in[term]
-                for later in range(term + 1, step + 1):
-                    slope -= factor[later, term] * slopes[later]
-                slopes[term] = slope = slope / factor[term, term]
-                left -= slope * (covariance[target, chosen[term]] + _RIDGE * slope)
-            if not left < luck * variance:
-                break
-            variance, out.predictors[start + target, step] = left, start + best
-            for term in range(step + 1):
-                out.slopes[start + target, term] = slopes[term]
-        spread = np.sqrt(max(variance, 0.0))
-        # A rare category's indicator has little spread even if little of it is explained. Taken
-        # for a close relation, its huge residuals would set the limit for all the true ones.
-        if _LOOSEST**2 * covariance[target, target] < variance < covariance[target, target]:
-            spread = max(spread, _LOOSEST)
-        out.spreads[start + target] = spread + _SLACK
+    found, totals = unrelated(len(covariance)), np.diag(covariance)
+    variances, allowed = totals.copy(), columns[:, None] != columns
+    # The coordinates that are still gaining predictors, with those so far.
+    targets, chosen = np.arange(len(totals)), np.empty((len(totals), 0), int)
+    unexplained = covariance
+    while len(targets) and (size := chosen.shape[1] + 1) <= _MOST_PREDICTORS:
+        merits = unexplained**2 / (totals + _RIDGE) * allowed[targets]
+        chosen = np.column_stack([chosen, merits.argmax(axis=1)])
+        allowed[targets, chosen[:, -1]] = False
+        toward = covariance[targets[:, None], chosen]
+        among = covariance[chosen[..., None], chosen[:, None]] + _RIDGE * np.eye(size)
+        slopes = np.linalg.solve(among, toward[..., None])[..., 0]
+        left = totals[targets] - np.vecdot(slopes, toward + _RIDGE * slopes)
+        kept = merits.any(axis=1) & (left < luck * variances[targets])
+        targets, chosen, slopes = targets[kept], chosen[kept], slopes[kept]
+        found.predictors[targets, :size], found.slopes[targets, :size] = chosen, slopes
+        variances[targets] = left[kept]
+        unexplained = covariance[targets] - np.einsum("tk,tko->to", slopes, covariance[chosen])
+    # A rare category's indicator has little spread even if little of it is explained. Taken for a
+    # close relation, its huge residuals would set the limit for all the true ones.
+    is_loose = (_LOOSEST**2 * totals < variances) & (variances < totals)
+    found.spreads[:] = np.maximum(np.sqrt(variances.clip(0)), _LOOSEST * is_loose) + _SLACK
+    return found

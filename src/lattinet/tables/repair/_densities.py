@@ -117,6 +117,7 @@ def judge_cells(
         mass = _mass(interval, guess, scale, lifts, errors.weight, doubt[row])
         expected = _interpolate(_ndtr(guess), curve.cumulative, curve.knots)
         move = min(abs(cell - expected) / curve.spread, 1.0)
+        # With nothing known of the row, no move is expected, so none is small.
         odds = move * move + _SMALL_MOVES if doubt[row] < 1 else 1.0
         damaged = likeliest = _other_faults(curve, cell, odds * plain)
         # Slips take most of the time, and cannot explain a cell that is likely as it stands.

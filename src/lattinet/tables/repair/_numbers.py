@@ -50,13 +50,10 @@ class Residuals:
     def fit(
         cls, marginal: Marginal, cells: np.ndarray, predicted: np.ndarray, folds: np.ndarray
     ) -> Self:
-        scores, half = (
-            marginal.scores(cells),
-            rounding_width(cells, marginal.step, marginal.spread) / 2,
-        )
+        half = rounding_width(cells, marginal.step, marginal.spread) / 2
         middles = (marginal.scores(cells - half) + marginal.scores(cells + half)) / 2
         edges = np.quantile(predicted, ndtr(EDGES))
-        bins, errors = np.searchsorted(edges, predicted), abs(scores - predicted)
+        bins, errors = np.searchsorted(edges, predicted), abs(marginal.scores(cells) - predicted)
         typical = np.quantile(errors, np.linspace(0, 1, _PRIOR_ROWS))
         medians = [np.median(np.append(errors[bins == each], typical)) for each in range(_N_BINS)]
         counts = np.zeros((N_FOLDS, _N_BINS, _N_BINS), np.int32)

@@ -151,7 +151,12 @@ def _make_offers(
                     has_gap |= column >= 0 and gaps[row, column]
                 own[at], weights[at] = values[at, row], 1 if touches else _DISCOUNT
                 n_terms[at] = size if touches and not has_gap else 0
-            nearest, least, worst, offer = start, 2**62, 0.0, offers[row, n_offers[row]]
+            nearest, least, worst, offer = (
+                start,
+                np.int32(2**31 - 1),
+                0.0,
+                offers[row, n_offers[row]],
+            )
             for box in range(start, stop):
                 total, sides = np.int32(_DISCOUNT * members.penalties[box]), bounds[box]
                 for at in range(PROJECTIONS):
