@@ -16,7 +16,7 @@ from lattinet._kernels.product import Packed, product
 from lattinet._kernels.vector import VECTOR_BYTES
 from lattinet.algebra import SEMIRINGS
 from lattinet.errors import InputError
-from lattinet.linalg import matmul
+from lattinet.linalg import _product, matmul
 from tests.linalg.drawing import draw
 from tests.oracles import semirings as oracle
 
@@ -53,10 +53,14 @@ def prefer(monkeypatch):
         monkeypatch.setattr(plans, "_swap", lambda x: turned.append(turn(x)) or turned[-1])
         monkeypatch.setattr(plans, "_choices", ranked)
         monkeypatch.setattr(plans, "_TRIVIAL_CYCLES", 0)
+        forget()
+
+    def forget():
         plans.plan.cache_clear()
+        _product._plan.cache_clear()
 
     yield choose
-    plans.plan.cache_clear()
+    forget()
 
 
 # A semiring and a type vary the loops apart from each other.
@@ -98,12 +102,13 @@ def test_every_loop_on_random_shapes_strides_and_threads(prefer, monkeypatch, me
     prefer(method, swapped)
     monkeypatch.setattr("lattinet._kernels.product.SMALL_WORK", 0)
     monkeypatch.setattr(threads, "_LEAST_WORK", 1)
-    rng, stacks = np.random.default_rng(5), [((), ()), ((), ()), ((7,), (7,)), ((2, 1), (3,))]
+    rng = np.random.default_rng(5)
+    stacks = [((), ()), ((), ()), ((7,), (7,)), ((2, 1), (3,)), ((2, 3), ()), ((2, 3), (2, 1))]
     for _ in range(60):
         m, k, n = rng.permutation(
             [rng.integers(1, most) for most in (9, 20, rng.choice([80, 2500]))]
         )
-        left, right = stacks[rng.integers(4)]
+        left, right = stacks[rng.integers(len(stacks))]
         a, b = (
             layouts(rng.integers(0, 30, shape).astype(float))[rng.choice([0, 0, 1, 1, 2, 3])]
             for shape in ((*left, m, k), (*right, k, n))

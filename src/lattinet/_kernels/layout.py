@@ -7,7 +7,6 @@ matrices and stacks in any strides, and a call costs a fraction of a microsecond
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -68,7 +67,6 @@ class Layout(NamedTuple):
         ]
 
 
-@lru_cache(256)
 def product_shape(a: Shape, b: Shape) -> Shape | None:
     """The shape of a product, by the rules of `numpy.matmul`, or None if the two do not fit."""
     if not (a and b) or a[-1] != b[-2:][0]:
@@ -86,14 +84,18 @@ def layout_of(a: Shape, a_strides: Shape, b: Shape, b_strides: Shape, itemsize: 
         a, a_strides = (1, *a), (0, *a_strides)
     if len(b) == 1:
         b, b_strides = (*b, 1), (*b_strides, 0)
-    (m, k), n = a[-2:], b[-1]
+    (m, k), n, a_row = a[-2:], b[-1], a_strides[-2]
     axes: list[int] = []
     for axis in range(3, max(len(a), len(b)) + 1):
         lengths = [x[-axis] if axis <= len(x) else 1 for x in (a, b)]
-        strides = zip((a_strides, b_strides), lengths, strict=True)
-        axes += max(lengths), *(x[-axis] if length > 1 else 0 for x, length in strides)
+        in_a = a_strides[-axis] if lengths[0] > 1 else 0
+        if not axes and lengths[1] == 1 and (1 in (m, lengths[0]) or in_a == m * a_row):
+            # These are more rows for the same matrix of `b`, which is then packed only once.
+            m, a_row = m * lengths[0], a_row if m > 1 else in_a
+        else:
+            axes += max(lengths), in_a, b_strides[-axis] if lengths[1] > 1 else 0
     # An axis of one entry has no stride of its own, and counts as contiguous.
-    given = zip((*a_strides[-2:], *b_strides[-2:]), (m, k, k, n), strict=True)
+    given = zip((a_row, a_strides[-1], *b_strides[-2:]), (m, k, k, n), strict=True)
     ranges = 0, math.prod(axes[::3]), 0, m, 0, k, 0, n
     fields = *ranges, *(stride if length > 1 else itemsize for stride, length in given), m * n, n
     return Layout(*fields)._replace(axes=tuple(axes))

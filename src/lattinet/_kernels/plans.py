@@ -5,6 +5,7 @@ their order matters.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ from lattinet._kernels.loops import (
     tile_vectors,
 )
 from lattinet._kernels.vector import VECTOR_BYTES
-from lattinet.algebra import OPERATIONS
+from lattinet.algebra import OPERATIONS, Operation
 
 TILE_DEPTH = 256  # The most steps that a tile takes at once.
 _RUN_BYTES = 8 * 1024  # Of a row that is read in place. Several fit the first-level cache.
@@ -33,11 +34,14 @@ _TRANSPOSE_CYCLES, _TRANSPOSE_ENTRY_CYCLES = 3000, 3  # For NumPy to transpose a
 _BYTES_A_CYCLE = 24  # From memory.
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Plan:
+    operation: Operation
+    indexed: bool
+    shape: Shape  # Of the result.
     loop: Callable[..., bool]
     layout: Layout
     numbers: np.ndarray  # The layout, as the loop takes it.
-    shape: Shape  # Of the array that the loop writes.
     swapped: bool  # Whether the loop multiplies the transposes, in the other order.
     transposed: bool  # Whether that leaves the result transposed in memory.
     work: float  # In the units of `threads.shares`.
@@ -82,14 +86,15 @@ def plan(
             extra = (_TRANSPOSE_CYCLES / count + _TRANSPOSE_ENTRY_CYCLES * m * n) * (min(m, n) > 1)
             if other.cycles + extra < best.cycles:
                 best, swapped = other, True
-    transposed = swapped and min(m, n) > 1
     return Plan(
+        operation,
+        indexed,
+        shape,
         product_loop(best.method, name, dtype, indexed),
         best.layout,
         best.layout.array(),
-        (*shape[:-2], n, m) if transposed else shape,
         swapped,
-        transposed,
+        swapped and min(m, n) > 1,
         count * max(best.cycles, (m * k + k * n + m * n) * size / _BYTES_A_CYCLE),
     )
 

@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lattinet._kernels.layout import Layout, product_shape
+from lattinet._kernels.layout import Layout
 from lattinet._kernels.loops import TILE_ROWS, scratch
 from lattinet._kernels.plans import Plan, panel_width, plan
 from lattinet._kernels.threads import run, spans, thread_count
 from lattinet._kernels.vector import aligned
-from lattinet.algebra import OPERATIONS
 
 SMALL_WORK = 400_000  # A product with less work stays on one thread.
 _MOST_ENTRIES_TO_SPLIT = 65_536  # Threads that split the steps each keep a whole result in cache.
@@ -82,8 +81,7 @@ def product(
     right, strides = (b.panels, None) if isinstance(b, Packed) else (b, b.strides)
     into_row = None if into is None else into.strides[0] // dtype.itemsize
     how = plan(name, dtype, a.shape, a.strides, b.dtype, b.shape, strides, False, 0, into_row)
-    out = np.empty(how.shape, dtype) if into is None else into
-    return _multiply(how, name, a, right, out, None, n_jobs)[0]
+    return multiply(how, a, right, n_jobs, into)[0]
 
 
 def checked_product(
@@ -99,42 +97,34 @@ def checked_product(
     Gives the values; if `indexed`, the first step that attains each, or `unset` where no step
     beats the start of the reduction; and whether an operand holds one of the `SpecialValues`.
     """
-    if a.ndim > 2 and b.ndim <= 2:  # One tall product, so that `b` is packed only once.
-        shape, rows = product_shape(a.shape, b.shape), a.reshape(-1, a.shape[-1])
-        values, indices, special = checked_product(rows, b, name, n_jobs, indexed, unset)
-        return values.reshape(shape), None if indices is None else indices.reshape(shape), special
-    dtype = a.dtype
-    how = plan(name, dtype, a.shape, a.strides, b.dtype, b.shape, b.strides, indexed, unset)
-    indices = np.empty(how.shape, np.intp) if indexed else None
-    return _multiply(how, name, a, b, np.empty(how.shape, dtype), indices, n_jobs)
+    how = plan(name, a.dtype, a.shape, a.strides, b.dtype, b.shape, b.strides, indexed, unset)
+    return multiply(how, a, b, n_jobs)
 
 
-def _multiply(
-    how: Plan,
-    name: str,
-    a: np.ndarray,
-    b: np.ndarray,
-    out: np.ndarray,
-    indices: np.ndarray | None,
-    n_jobs: int | None,
+def multiply(
+    how: Plan, a: np.ndarray, b: np.ndarray, n_jobs: int | None, into: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray | None, bool]:
+    """`checked_product`, by a plan that was made for these operands' types, shapes and strides."""
+    out = np.empty(how.shape, a.dtype) if into is None else into
+    indices = np.empty(how.shape, np.intp) if how.indexed else out
     if how.swapped:
         a, b = b, a
     if how.work < SMALL_WORK or thread_count(n_jobs) == 1:
-        special = how.loop(
-            a, b, out, out if indices is None else indices, how.numbers, scratch.space
-        )
+        special = how.loop(a, b, out, indices, how.numbers, scratch.space)
     else:
-        special = _on_threads(how, name, a, b, [out] if indices is None else [out, indices], n_jobs)
+        special = _on_threads(how, a, b, [out, indices][: 1 + how.indexed], n_jobs)
     if how.transposed:
-        return out.mT.copy(), None if indices is None else indices.mT.copy(), special
-    return out, indices, special
+        written = -1, how.layout.last_row, how.layout.last_column
+        out = out.reshape(written).mT.copy().reshape(how.shape)
+        if how.indexed:
+            indices = indices.reshape(written).mT.copy().reshape(how.shape)
+    return out, indices if how.indexed else None, special
 
 
 def _on_threads(
-    how: Plan, name: str, a: np.ndarray, b: np.ndarray, outs: list[np.ndarray], n_jobs: int | None
+    how: Plan, a: np.ndarray, b: np.ndarray, outs: list[np.ndarray], n_jobs: int | None
 ) -> bool:
-    whole, operation, width = how.layout, OPERATIONS[name], panel_width(_BAND, a.itemsize)
+    whole, operation, width = how.layout, how.operation, panel_width(_BAND, a.itemsize)
     m, k, n = whole.last_row, whole.last_step, whole.last_column
     # A thread that takes some of the steps reads whole rows of `b`, and only its part of `a`.
     deep = k > (64 * m if n > m else 4 * m) and m * n <= _MOST_ENTRIES_TO_SPLIT
@@ -145,11 +135,11 @@ def _on_threads(
     else:
         axis, grain = ("row", TILE_ROWS) if 2 * m >= n else ("column", width)
 
-    def multiply(part: Layout) -> tuple[list[np.ndarray], bool]:
+    def task(part: Layout) -> tuple[list[np.ndarray], bool]:
         own = [np.empty_like(out) for out in outs] if part.first_step else outs
         return own, how.loop(a, b, own[0], own[-1], part.array(), scratch.space)
 
-    results = run(multiply, whole.parts(axis, how.work, n_jobs, grain), n_jobs)
+    results = run(task, whole.parts(axis, how.work, n_jobs, grain), n_jobs)
     for own, _ in results:
         if own is not outs:
             wins = operation.beats(own[0], outs[0])

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from lattinet.algebra import SEMIRINGS, Semiring
 from lattinet.errors import CellError, InputError
 
-FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+FLOATS = {np.dtype(np.float32), np.dtype(np.float64)}
 _REALS = "?efd" + np.typecodes["AllInteger"]
 _WHOLE_TYPES = [np.dtype(name) for name in ("int16", "int32", "int64")]
 

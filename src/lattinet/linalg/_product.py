@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from lattinet._kernels.budget import ensure_room
 from lattinet._kernels.layout import Shape, product_shape
-from lattinet._kernels.product import checked_product
+from lattinet._kernels.plans import Plan, plan
+from lattinet._kernels.product import checked_product, multiply
 from lattinet.algebra import Semiring, absorbing, semiring_named
 from lattinet.errors import InputError
 from lattinet.linalg._labels import align, has_labels, join, named, split
@@ -83,8 +84,8 @@ def matmul(
         a, b = read(a, "a", semiring), read(b, "b", semiring)
         working, result = product_types(a, b, rules)
         a, b = a.astype(working, copy=False), b.astype(working, copy=False)
-    if _has_steps(a.shape, b.shape, a.itemsize + 8 * indexed):
-        values, indices, special = checked_product(a, b, semiring, n_jobs, indexed)
+    if how := _plan(semiring, a.dtype, a.shape, a.strides, b.shape, b.strides, indexed):
+        values, indices, special = multiply(how, a, b, n_jobs)
         if special:
             check_values(np.atleast_2d(a), "a", semiring, not rules.any_sign)
             check_values(b[:, None] if b.ndim == 1 else b, "b", semiring, not rules.any_sign)
@@ -112,17 +113,24 @@ def _labelled_product(
 
 
 @lru_cache(256)  # Checking takes longer than a tiny product.
-def _has_steps(a: Shape, b: Shape, itemsize: int) -> bool:
-    """Check that the shapes fit and the result has room, and say whether both have entries."""
+def _plan(
+    semiring: str,
+    dtype: np.dtype,
+    a: Shape,
+    a_strides: Shape,
+    b: Shape,
+    b_strides: Shape,
+    indexed: bool,
+) -> Plan | None:
+    """Check that the shapes fit and the result has room. An empty operand needs no plan."""
     if (shape := product_shape(a, b)) is None:
         raise InputError(
             f"Cannot multiply shapes {a} and {b}. Give as many columns in a as there are rows in "
             "b, and leading axes that broadcast."
         )
-    ensure_room(
-        "The product", math.prod(shape[:-1]), math.prod(shape[-1:]), "Work in blocks.", itemsize
-    )
-    return 0 not in a + b
+    rows, columns = math.prod(shape[:-1]), math.prod(shape[-1:])
+    ensure_room("The product", rows, columns, "Work in blocks.", dtype.itemsize + 8 * indexed)
+    return None if 0 in a + b else plan(semiring, dtype, a, a_strides, dtype, b, b_strides, indexed)
 
 
 def _empty_product(
