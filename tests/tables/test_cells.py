@@ -259,6 +259,17 @@ def test_scores_are_the_mean_of_the_members():
         assert some.scores(task.values) == pytest.approx(part.sharpness * votes + part.offsets)
 
 
+def test_a_row_meets_few_boxes_if_asked():
+    task = task_of(*noisy(np.random.default_rng(0), 1500))
+    for most, n_regions in (np.inf, [1]), (96, range(4, 16)):
+        part = BoxEnsemble.fit(task, 1, region_boxes=most)[0]
+        part.check(task.features, 2)
+        sizes = part.forest.nodes.stops - part.forest.nodes.starts
+        assert sizes.max() <= most
+        assert sizes.sum() == len(part.members.bounds)
+        assert np.count_nonzero(sizes) in n_regions
+
+
 def test_tiny_classes_and_repeated_rows():
     X = np.array([[0.0]] * 40 + [[5], [9], [9.5]])
     model = cells(60).fit(X, ["a"] * 30 + ["b"] * 10 + ["lone", "pair", "pair"])

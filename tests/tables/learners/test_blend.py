@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from lattinet.tables.learners.blend import NEGLIGIBLE, Blend
+from lattinet.tables.learners.blend import Blend
 from lattinet.tables.learners.categories import Levels, mean_terms
 from lattinet.tables.learners.thinning import thinned
 from tests.tables.learners.tasks import task_of
@@ -95,11 +95,13 @@ class Scattered:
 
 
 @pytest.mark.parametrize("scatter", [0, 0.03, 0.1, 2])
-def test_as_few_models_are_kept_as_leave_the_loss_alone(rng, scatter):
-    task = task_of(rng.normal(0, scatter, (5000, 40)), rng.normal(size=5000))
-    parts = thinned(task, [Scattered(40)] * 3, np.array([1, 0.3, 0]), np.zeros((5000, 1)))
+@pytest.mark.parametrize(("signal", "allowed"), [(1, 4e-4), (0.2, 16e-4 * 0.2**2)])
+def test_as_few_models_are_kept_as_leave_the_loss_alone(rng, scatter, signal, allowed):
+    truth, noise = rng.normal(size=(2, 20_000, 1))
+    task = task_of(rng.normal(0, scatter, (20_000, 40)), (signal * truth + noise)[:, 0])
+    parts = thinned(task, [Scattered(40)] * 3, np.array([1, 0.3, 0]), signal * truth)
     for part, weight in zip(parts, [1, 0.3, 0], strict=True):
-        needed = 1 / (1 / 40 + NEGLIGIBLE / ((weight * scatter) ** 2 + 1e-12))
+        needed = 1 / (1 / 40 + allowed / ((weight * scatter) ** 2 + 1e-12))
         assert part.n_models == pytest.approx(max(needed, 1), rel=0.2, abs=1)
 
 

@@ -12,8 +12,9 @@ from lattinet.tables.learners.units import Units
 # Pulls toward equal weights, and toward a sum of 1, in nats for a squared distance of 1. They
 # matter on small tables. The second is weak, so that clean classes get sharp probabilities.
 _TO_EQUAL, _TO_ONE = 5.0, 1.0
-# Answering is the faster for every part or model less, which is worth this fraction of the loss.
-NEGLIGIBLE = 4e-4
+# Fewer parts and models answer faster, which is worth this fraction of the loss, or of its gain
+# over a constant answer if that is less. On a noisy target, the gain is all that can be lost.
+_OF_LOSS, _OF_GAIN = 4e-4, 16e-4
 _LIGHT = 0.15  # Of the weights. A heavier part is seldom needless, and trying takes time.
 _MOST_ENTRIES = 400_000  # Of rows by outputs, which are plenty for a few weights.
 
@@ -33,7 +34,7 @@ class Blend(NamedTuple):
         """
         units, equal = Units.of(task), np.full(len(held_out), 1 / len(held_out))
         scored = np.logical_and.reduce([~np.isnan(scores).any(axis=1) for scores in held_out])
-        rows, weights = _thin(task, np.flatnonzero(scored))
+        rows, weights = _sample(task, np.flatnonzero(scored))
         if not (len(rows) and units.scale):
             return cls(equal, 0 * units.offsets)
         # Departures from the prior, so that a blend that trusts no part gives the prior.
@@ -78,17 +79,23 @@ class Blend(NamedTuple):
             return trial, (weights * loss.of(blended(trial)[0], targets)).sum()
 
         found, least = best(equal)
+        most = least + negligible(least, (weights * loss.of(blended(0 * equal)[0], targets)).sum())
         for part in np.argsort(found):
             if 0 < found[part] < _LIGHT * found.sum():
                 trial, total = best(found * (np.arange(len(found)) != part))
-                found = trial if total <= least * (1 + NEGLIGIBLE) else found
+                found = trial if total <= most else found
         return cls(found, units.offsets * (1 - found.sum()) + units.scale * blended(found)[1])
 
     def scores(self, scores: Sequence[np.ndarray]) -> np.ndarray:
         return self.offsets + sum(w * each for w, each in zip(self.weights, scores, strict=True))
 
 
-def _thin(task: Task, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def negligible(loss: float, constant_loss: float) -> float:
+    """How much may be added to a loss for the sake of speed."""
+    return min(_OF_LOSS * loss, _OF_GAIN * (constant_loss - loss))
+
+
+def _sample(task: Task, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Sample the large classes, and give the rows with weights that make up for it."""
     labels = task.targets[rows] if task.n_classes else np.zeros(len(rows), np.intp)
     chances = np.minimum(max(_MOST_ENTRIES / task.n_outputs**2, 5) / np.bincount(labels)[labels], 1)

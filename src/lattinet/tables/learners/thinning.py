@@ -10,7 +10,7 @@ from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
-from lattinet.tables.learners.blend import NEGLIGIBLE
+from lattinet.tables.learners.blend import negligible
 from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.units import Units
 
@@ -40,7 +40,9 @@ def thinned(
         return task.loss.of(units.for_loss(blended[rows] + moves, task.n_classes), targets[rows])
 
     own, row_weights = losses(rows, 0), task.unit_weights()[rows]
-    if not (total := (row_weights * own).sum()) > 0:
+    total = (row_weights * own).sum()
+    allowed = negligible(total, (row_weights * losses(rows, units.offsets - blended[rows])).sum())
+    if not allowed > 0:
         return list(parts)
     # Rows are drawn partly by their loss, or the few on which a rare class turns would be missed.
     appeals = own + total / row_weights.sum()
@@ -54,8 +56,8 @@ def thinned(
             return part.first(1) if half else part
         moves = weight * (part.first(half).scores(values, 1) - part.scores(values, 1))
         added = (losses(rows, moves) + losses(rows, -moves)) / 2 - own[drawn]
-        excess = max(np.mean(added / appeals[drawn]) * edges[-1] / total, 0) / (n_models / half - 1)
-        kept = n_models * excess / (excess + NEGLIGIBLE)
+        excess = max(np.mean(added / appeals[drawn]) * edges[-1], 0) / (n_models / half - 1)
+        kept = n_models * excess / (excess + allowed)
         return part.first(max(math.ceil(kept), 1)) if kept <= n_models - 1 else part
 
     return list(map(thin, parts, weights.tolist()))

@@ -185,6 +185,9 @@ class Predictor(TableModel):
             self._ensemble, self._timeline, held_out, backtest = dated
         else:
             (self._ensemble, held_out), backtest = self._learn_parts(task, True, FULL), None
+        # On later dates and new groups a part's models differ more, and text lowers the loss.
+        if not (dated or task.has_groups or task.texts):
+            self._ensemble = self._ensemble.thinned(task, held_out)
         return self._learn_text(task, held_out, backtest) if task.texts else (held_out, backtest)
 
     def _learn_text(

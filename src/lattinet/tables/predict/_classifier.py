@@ -43,6 +43,7 @@ _NO_CHANCE = -1000.0
 # Past a few rows the other parts carry a blend, which is as good with this fraction of the members,
 # each of this many boxes. The full number would take half its time and most of its file.
 _FEW_ROWS, _BLENDED_MEMBERS, _BLENDED_BOXES = 2000, 0.4, 500
+_BLENDED_REGION = 96  # The most boxes that a row meets in a member. Answering slows with them.
 
 
 class LatticeClassifier(ClassifierMixin, Predictor):
@@ -61,7 +62,7 @@ class LatticeClassifier(ClassifierMixin, Predictor):
     ----------
     n_members : int
         The number of small memories in the cells part. More are a little more accurate, and slower.
-        A blend on over 2,000 rows uses two fifths of them.
+        A blend on over 2,000 rows uses two fifths of them, and any blend keeps only those it needs.
     parts : tuple of str
         Which of cells, rules and fuzzy to blend. The cells alone are the fastest.
     class_weight : "balanced", dict or None
@@ -289,9 +290,11 @@ class LatticeClassifier(ClassifierMixin, Predictor):
             has_times = any(feature.kind == "time" for feature in self._encoder.features)
             return BoxEnsemble.fit(task, self.n_members, score_all=has_times)
         if len(task.targets) <= _FEW_ROWS:
-            return BoxEnsemble.fit(task, self.n_members)
+            return BoxEnsemble.fit(task, self.n_members, region_boxes=_BLENDED_REGION)
         n_members = math.ceil(_BLENDED_MEMBERS * self.n_members)
-        return BoxEnsemble.fit(task, n_members, most_boxes=_BLENDED_BOXES)
+        return BoxEnsemble.fit(
+            task, n_members, most_boxes=_BLENDED_BOXES, region_boxes=_BLENDED_REGION
+        )
 
     @derived
     def _loss(self) -> LogLoss:

@@ -1,7 +1,7 @@
 """Parts and the weights that blend them, as one model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -38,9 +38,13 @@ class Ensemble:
         """Take parts with their held-out scores, and give the same of their blend."""
         held_out = [scores for _, scores in fitted]
         blend = Blend.fit(task, held_out)
-        scores = blend.scores(held_out)
-        parts = thinned(task, [part for part, _ in fitted], blend.weights, scores)
-        return cls(parts, *blend), scores
+        return cls([part for part, _ in fitted], *blend), blend.scores(held_out)
+
+    def thinned(self, task: Task, held_out: np.ndarray) -> Self:
+        """Keep only the models that the blend needs, on rows like the fitted ones."""
+        if len(self.parts) < 2:
+            return self
+        return replace(self, parts=thinned(task, self.parts, self.weights, held_out))
 
     def scores(self, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         """Give rows by outputs."""

@@ -30,9 +30,9 @@ SAMPLE_ROWS = 8192  # Enough to rank the coordinates, and to aim the projections
 _CLASS_ROWS = 64  # The sample is topped up to this many rows of each class, where they exist.
 _SCALING_ROWS = 512  # These give a projection's standard deviation to a few percent.
 _THINNEST = 0.05  # A projection whose terms cancel further than this is mostly rounding.
-# A region has the rows of this many leaves, within these bounds. Smaller regions are faster, and
-# hide more of a row's near boxes from it.
-_REGION_LEAVES, _REGION_ROWS = 32, (512, 2048)
+# The fewest rows at which a region is cut, and the most that it holds. Smaller regions are faster,
+# and hide more of a row's near boxes from it.
+_FEWEST_REGION_ROWS, _REGION_ROWS = 128, 2048
 _WIDTH_PENALTY = 0.1  # Of a box's mean width, so that the tighter of two that hold a row wins.
 _MINORITY_PENALTY = 0.2  # In standard deviations, for a class outnumbered in a mixed leaf.
 _LEAST_RELEVANCE = 0.02  # Of the mean. A coordinate that the rough trees missed keeps a chance.
@@ -56,6 +56,7 @@ def grow_members(
     rows_of: Callable[[int], np.ndarray],
     n_members: int,
     most_boxes: int,
+    region_boxes: float,
 ) -> tuple[Members, Forest]:
     """Grow each member on `rows_of(member)`, with leaves that keep it to about `most_boxes`."""
     rng, labels = task.rng, task.targets.astype(np.int32)
@@ -78,9 +79,10 @@ def grow_members(
         weights = _standardised(sample, farthest, terms[member], directions[member])
         values = by_rows(project(coordinates, terms[member], weights), rows)
         leaf_rows, turns = max(1, len(rows) // most_boxes), _turns(draws, member)
-        fewest, most = _REGION_ROWS
-        region_rows = min(max(_REGION_LEAVES * leaf_rows, fewest), most)
-        tree = split(Sample(values, labels[rows], rows), worth, leaf_rows, region_rows, turns)
+        tree = split(
+            Sample(values, labels[rows], rows), worth, leaf_rows, _FEWEST_REGION_ROWS, turns
+        )
+        nodes = _merged(tree.nodes, tree.sizes, region_boxes)
 
         emphasis = _emphasis(tree.gains, tree.reaches, len(rows))
         weights = (weights * emphasis[:, None]).astype(np.float32)
@@ -94,7 +96,7 @@ def grow_members(
         advance(1)
         return (
             Members(terms[[member]], weights[None], stops, bounds, penalties),
-            Forest(roots, _stretched(tree.nodes, emphasis), tree.classes, tree.sizes),
+            Forest(roots, _stretched(nodes, emphasis), tree.classes, tree.sizes),
         )
 
     with progress("Growing cells", n_members) as advance:
@@ -166,6 +168,26 @@ def _emphasis(gains: np.ndarray, reaches: np.ndarray, n_rows: int) -> np.ndarray
     emphasis = (gains * (PROJECTIONS / (gains.sum() or 1)) + _LEAST_EMPHASIS) ** trust
     # A cut that was stretched to where values saturate would no longer part the rows.
     return np.minimum(emphasis * (PROJECTIONS / emphasis.sum()), (MIDDLE - 2) / (reaches + 1))
+
+
+def _merged(nodes: Nodes, sizes: np.ndarray, region_boxes: float) -> Nodes:
+    """Make one region of every branch that has few enough rows and boxes."""
+    projections, cuts, lefts, starts, stops = (field.tolist() for field in nodes)
+    for node in reversed(range(len(lefts))):
+        if projections[node] != REGION:
+            starts[node], stops[node] = starts[lefts[node]], stops[lefts[node] + 1]
+    waiting, merged, rows_before = [0], [], np.append(0, np.cumsum(sizes))
+    for node in waiting:
+        start, stop = starts[node], stops[node]
+        is_small = (
+            stop - start <= region_boxes and rows_before[stop] - rows_before[start] <= _REGION_ROWS
+        )
+        if is_small or projections[node] == REGION:
+            merged.append((REGION, 0, 0, start, stop))
+        else:
+            merged.append((projections[node], cuts[node], len(waiting), 0, 0))
+            waiting += [lefts[node], lefts[node] + 1]
+    return Nodes(*np.array(merged, np.int32).T.copy())
 
 
 def _stretched(nodes: Nodes, emphasis: np.ndarray) -> Nodes:

@@ -59,11 +59,18 @@ class BoxEnsemble:
 
     @classmethod
     def fit(
-        cls, task: Task, n_members: int = 60, *, most_boxes: int = 10_000, score_all: bool = True
+        cls,
+        task: Task,
+        n_members: int = 60,
+        *,
+        most_boxes: int = 10_000,
+        region_boxes: float = np.inf,
+        score_all: bool = True,
     ) -> tuple[Self, np.ndarray]:
         """Give the part, and rows' scores by the members that never saw their group.
 
-        A member has about `most_boxes` at most. Without `score_all`, only a sample is scored.
+        A member has about `most_boxes` at most, of which a row meets about `region_boxes` at most.
+        Without `score_all`, only a sample is scored.
         """
         ensure_room("The votes", _BLOCK_ROWS, task.n_classes, "Is the target really a class?")
         values, rng = task.values, task.rng
@@ -81,7 +88,9 @@ class BoxEnsemble:
                 kept &= (phases + member * _GOLDEN) % 1 < chances
             return np.flatnonzero(kept)
 
-        grown = grow_members(task, coordinates.of(values), rows_of, n_members, most_boxes)
+        grown = grow_members(
+            task, coordinates.of(values), rows_of, n_members, most_boxes, region_boxes
+        )
         part = cls(coordinates, *grown, sharpness=1.0, offsets=offsets)
 
         held = [

@@ -52,10 +52,10 @@ def feature_contributions(
     `weights` are the premises as terms by rules, the consequents and the trend. `features` has the
     feature behind each term after the first. There are at most `ROW_MULTIPLE` starts.
     """
-    n_terms, n_rules = weights[0].shape
-    spare = aligned((n_rules + n_terms + 1, ROW_MULTIPLE), np.float32)
+    by_term, consequents, trend = weights
+    spare = aligned((sum(by_term.shape) + 1, ROW_MULTIPLE), np.float32)
     spare[-1, : starts.n_rows] = 1 / starts.n_rows
-    _add_changes(*weights, features, ends[:3], starts[:3], spare, out)
+    _add_changes(by_term, consequents, trend, features, ends[:3], starts[:3], spare, out)
 
 
 @compiled(_nrt=False)
