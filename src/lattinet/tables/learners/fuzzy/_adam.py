@@ -70,7 +70,7 @@ def _backward(network: Systems, system_size: int, batch: Minibatch, gradient: Sy
                 scales[term] += weights[line, term] * slopes[line, term]
 
 
-@compiled
+@compiled(_nrt=False)
 def descend(
     descent: Descent, batch: Minibatch, adam: Adam, groups: np.ndarray, paces: np.ndarray, seed: int
 ) -> None:

@@ -46,7 +46,7 @@ class Grown(NamedTuple):
     covers: np.ndarray  # Each leaf's curvature.
 
 
-@compiled
+@compiled(_nrt=False)
 def grow(
     rows: Rows, plan: Plan, newton: Newton, scratch: Scratch, grown: Grown, gains: np.ndarray
 ) -> int:
@@ -64,7 +64,7 @@ def grow(
     return start
 
 
-@compiled
+@compiled(_nrt=False)
 def refit(rows: Rows, newton: Newton, grown: Grown) -> None:
     """Boost through a round of trees whose cuts are fixed."""
     start, residuals, curvatures = 0, newton.residuals, newton.curvatures

@@ -8,7 +8,7 @@ N_SLICES = 32  # The last is for gaps.
 _PROBE_ROWS = 192  # Enough to place the slices.
 
 
-@compiled
+@compiled(_nrt=False)
 def screen(
     columns: np.ndarray,
     pairs: np.ndarray,
