@@ -211,7 +211,7 @@ def _by_name(name: str, column: Column, kind: ColumnKind) -> ColumnKind:
         return kind
     text = cells.trimmed(cells.as_text(cells.sample(column, _SAMPLE)))
     n_rows = len(column) - column.null_count
-    distinct = is_id and pc.count_distinct(column).as_py() > max(0.9 * n_rows, 1)
+    distinct = is_id and _count_distinct(column, kind) > max(0.9 * n_rows, 1)
     if kind is ColumnKind.TEXT:
         return ColumnKind.IDENTIFIER if distinct else kind
     if distinct and matches(text, r"\d+(?:\.0)?").all():
@@ -220,3 +220,12 @@ def _by_name(name: str, column: Column, kind: ColumnKind) -> ColumnKind:
         is_time = rises and times.epoch_ticks(values[0], values[-1])
         return ColumnKind.COUNTED_TIME if is_time else ColumnKind.SERIAL
     return ColumnKind.COUNTED_TIME if is_date and matches(text, _SERIAL_DAY).all() else kind
+
+
+def _count_distinct(column: Column, kind: ColumnKind) -> int:
+    """Sorting whole numbers is several times as fast as hashing their text."""
+    integers = cells.as_integers(cells.whole(column)) if kind is ColumnKind.NUMBER else None
+    if integers is None:
+        return pc.count_distinct(column).as_py()
+    ordered = np.sort(integers.drop_null().to_numpy())
+    return len(ordered) - int(np.count_nonzero(ordered[1:] == ordered[:-1]))
