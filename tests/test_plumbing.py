@@ -14,6 +14,7 @@ import pytest
 
 import lattinet
 from lattinet._base import Model
+from lattinet._kernels import cache
 from lattinet._kernels.budget import _container_limits
 from lattinet._kernels.pipeline import Pipeline
 
@@ -75,6 +76,26 @@ def test_a_damaged_or_unwritable_cache_only_costs_a_compilation(installed):
     file.unlink()
     file.mkdir()
     assert answer_and_hits(installed) == (6, 0)
+
+
+def test_a_process_waits_for_a_loop_that_another_is_compiling(tmp_path, monkeypatch):
+    first, second, third = (cache._Files(tmp_path, "loop", Path(cache.__file__)) for _ in range(3))
+    pauses = []
+    monkeypatch.setattr(cache, "_CLAIM_SECONDS", 600)
+    monkeypatch.setattr(cache.time, "sleep", lambda _: pauses.append(first.save("key", "code")))
+    for _ in range(2):  # Its own claim does not hold a process up.
+        with pytest.raises(FileNotFoundError):
+            first.load("key")
+    assert (second.load("key"), len(pauses)) == ("code", 1)
+    assert len(list(tmp_path.iterdir())) == 1
+
+    with pytest.raises(FileNotFoundError):
+        first.load("abandoned")
+    [claim] = tmp_path.glob("*.claim")
+    os.utime(claim, (0, 0))
+    with pytest.raises(FileNotFoundError):
+        third.load("abandoned")
+    assert len(pauses) == 1
 
 
 def test_our_compiler_leaves_other_users_of_numba_as_they_were():

@@ -7,6 +7,7 @@ upgrade changed a callee, an intrinsic or a constant in another file.
 import hashlib
 import pickle
 import re
+import time
 import uuid
 import zlib
 from collections.abc import Callable
@@ -24,6 +25,7 @@ from numba.core.serialize import dumps
 _PACKAGE = Path(__file__).parents[1]
 # The package imports itself in this one form, which a test checks.
 _IMPORT = re.compile(rb"^ *from lattinet([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+_CLAIM_SECONDS = 3  # Longer than a loop takes to compile. An older claim's process may have died.
 
 
 class LoopCache(FunctionCache):
@@ -31,8 +33,8 @@ class LoopCache(FunctionCache):
 
     def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function)
-        source = Path(function.__code__.co_filename)
-        self._cache_file = _Files(Path(self.cache_path), self._impl.filename_base, source)
+        folder, source = Path(self.cache_path), Path(function.__code__.co_filename)
+        self.files = self._cache_file = _Files(folder, self._impl.filename_base, source)
 
     def load_overload(self, signature: object, context: BaseContext) -> object:
         """Numba would first import all of its compiler. A loaded loop needs only the runtime."""
@@ -52,8 +54,14 @@ class _Files:
         self.folder, self.name = folder, name
         # Taken at import, since an upgrade may replace the sources before the first call.
         self.stamp = _stamp(source)
+        self.claims: set[Path] = set()
+
+    def __contains__(self, key: object) -> bool:
+        return self._path(key).exists()
 
     def load(self, key: object) -> object:
+        if key not in self:
+            self._wait_or_claim(key)
         # zlib's checksum turns a damaged file into an error, where LLVM might crash on it.
         return pickle.loads(zlib.decompress(self._path(key).read_bytes()))
 
@@ -67,6 +75,20 @@ class _Files:
             draft.replace(self._path(key))
         finally:
             draft.unlink(missing_ok=True)
+            draft.with_suffix(".claim").unlink(missing_ok=True)
+
+    def _wait_or_claim(self, key: object) -> None:
+        """Wait while another process compiles this, which ends sooner than starting afresh.
+
+        Otherwise leave a file which tells the others that this process is about to.
+        """
+        claim = self._path(key).with_suffix(".claim")
+        with suppress(FileNotFoundError):
+            while claim not in self.claims and _age(claim) < _CLAIM_SECONDS:
+                time.sleep(0.01)
+        if key not in self:
+            self.claims.add(claim)
+            claim.touch()
 
     def _path(self, key: object) -> Path:
         """Numba's key holds the signature, the processor and its features, and any closure."""
@@ -97,6 +119,10 @@ def _read(source: Path) -> tuple[str, frozenset[Path]]:
         else:
             imported.add(base.with_suffix(".py"))
     return _digest(text), frozenset(imported)
+
+
+def _age(path: Path) -> float:
+    return abs(time.time() - path.stat().st_mtime)  # A file server's clock may be ahead.
 
 
 def _digest(data: bytes) -> str:
