@@ -30,9 +30,9 @@ def compiling_ahead(arguments: Sequence[str]) -> Iterator[None]:
     with ExitStack() as stack:
         helper = None
         with suppress(RuntimeError, OSError):  # There is no cache to share, or no process.
-            # A mark among the compiled loops lapses as they do, when the sources change.
-            marks = LoopCache(_rehearse).files
-            if kind not in marks and thread_count(None) > 1:
+            # A success is recorded in the cache, so it is forgotten when the sources change.
+            successes = LoopCache(_rehearse).files
+            if kind not in successes and thread_count(None) > 1:
                 # -P keeps the user's own files, in the current folder, from being imported.
                 command = [sys.executable, "-P", "-m", __name__, kind]
                 helper = Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)
@@ -43,7 +43,7 @@ def compiling_ahead(arguments: Sequence[str]) -> Iterator[None]:
         except SystemExit as end:
             if helper and not end.code:
                 with suppress(OSError):
-                    marks.save(kind, None)
+                    successes.save(kind, None)
             raise
 
 
