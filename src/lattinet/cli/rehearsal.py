@@ -10,8 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from subprocess import DEVNULL, Popen
 
-# The helper's parts for each KIND, in the order that the command will need them.
-_LATER_PARTS = {"classifier": ["rules", "fuzzy"], "regressor": ["fuzzy"]}
+_LATER_PARTS = {"classifier": ("rules", "fuzzy"), "regressor": ("fuzzy",)}
 # With these, nothing is fitted, or the user has said how many cores to take.
 _WITHOUT_HELPER = {"-h", "--help", "--jobs", "--n-jobs"}
 
@@ -54,11 +53,8 @@ def _rehearse(kind: str) -> None:
 
     X = np.random.default_rng(0).random((60, 4))
     y = X.sum(axis=1)
-    for part in _LATER_PARTS[kind]:
-        if kind == "classifier":
-            LatticeClassifier(parts=(part,), n_jobs=1).fit(X, y > 2)
-        else:
-            LatticeRegressor(parts=(part,), n_jobs=1).fit(X, y)
+    model, y = (LatticeClassifier(), y > 2) if kind == "classifier" else (LatticeRegressor(), y)
+    model.set_params(parts=_LATER_PARTS[kind], n_jobs=1).fit(X, y)
 
 
 if __name__ == "__main__":
