@@ -12,7 +12,7 @@ from benchmarks.tables import Table, load_tables
 
 MANY, EXPLAINED = 100_000, 1000
 FITTED_ROWS = 3000  # CatBoost has 1,000 trees at any size, and takes long to fit more rows.
-# No choice was made on these. The other tables and feeds were used for profiling.
+# Speed was not profiled on these. The other tables and feeds can be named on the command line.
 UNTUNED = (
     *("chess", "contraception", "credit", "sick", "titanic"),
     *("abalone", "cpu", "hotel-rates", "taxi-tips"),

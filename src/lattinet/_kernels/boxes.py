@@ -7,6 +7,7 @@ answers. Arrays are C-contiguous, and nothing here checks an index.
 import numpy as np
 
 from lattinet._kernels.emitter import Array, Emitter, Index, Variable, emitted
+from lattinet._kernels.values import Value
 
 PROJECTIONS = 32  # In each member: one 512-bit vector. Model files depend on this.
 TILE = 64  # Rows that meet a box at once, so that each bound is fetched once for two vectors.
@@ -29,16 +30,22 @@ def project_tile(
     """
     assert isinstance(coordinates.strides[-1], int), "The coordinates must be contiguous."
     n_rows = (coordinates.shape[1] - start).min(TILE)
-    for _, mask in emit.vectors(n_rows, TILE):
+
+    def project(first: Value | int, lanes: int, mask: Value | None) -> None:
         with emit.loop(0, terms.shape[0]) as projection:
-            total = Variable(emit.constant(MIDDLE + 0.5, np.float32, TILE))
+            total = Variable(emit.constant(MIDDLE + 0.5, np.float32, lanes))
             with emit.loop(0, terms.shape[1]) as term:
                 weight, line = weights.load(projection, term), terms.load(projection, term)
                 with emit.when(~weight.equals(0)):
-                    own = coordinates.load(line.to(np.intp), start, lanes=TILE, mask=mask)
+                    own = coordinates.load(line.to(np.intp), start + first, lanes=lanes, mask=mask)
                     total.value += weight * own
             values = total.value.max(0).min(TOP).to(np.int32).to(np.int16)
-            out.store(values, projection, at, mask=mask)
+            out.store(values, projection, at + first, mask=mask)
+
+    with emit.when(n_rows.equals(TILE)):
+        project(0, TILE, None)
+    with emit.loop(0, n_rows % TILE, 8) as first:  # Narrow steps keep one row quick.
+        project(first, 8, emit.leading(n_rows - first, 8))
 
 
 @emitted()

@@ -2,7 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from numba import njit
 
+from lattinet._kernels import lookups
 from lattinet.tables.learners.trees import FULL, QUICK, Effort, Rules, _boosting
 from lattinet.tables.learners.trees._binning import find_bins, searchable
 from lattinet.tables.learners.trees._shapley import shapley_values
@@ -36,7 +38,15 @@ def test_each_level_takes_the_best_cut_and_each_leaf_a_newton_step(rng, monkeypa
     np.testing.assert_allclose(part.values[0, :32], 0.3 * steps, atol=1e-5)
 
 
-def test_trees_of_every_depth_over_many_chunks_of_rows(rng):
+@pytest.mark.parametrize(("lanes", "features"), [(0, ""), (32, "+avx2,+ssse3"), (16, "")])
+def test_trees_of_every_depth_over_many_chunks_of_rows(rng, monkeypatch, lanes, features):
+    """As this processor looks them up, and as lesser ones would."""
+    if features and "+avx2" not in lookups.FEATURES:
+        pytest.skip("The processor has no AVX2.")
+    if lanes:
+        monkeypatch.setattr(lookups, "LANES", lanes)
+        monkeypatch.setattr(lookups, "FEATURES", features)
+    add = njit(add_tables.py_func) if lanes else add_tables
     depths, n_rows = rng.permutation(np.arange(18) % 9).astype(np.uint8), 2112
     lows, highs = rng.integers([[[0]], [[100]]], [[[130]], [[256]]], (2, 18, 8)).astype(np.uint8)
     trees = Trees(depths, rng.integers(5, size=(18, 8), dtype=np.int32), lows, highs)
@@ -48,7 +58,7 @@ def test_trees_of_every_depth_over_many_chunks_of_rows(rng):
         asked = bins[trees.inputs[at]].T
         leaves = ((lows[at] <= asked) & (asked <= highs[at]))[:, :depth] @ 2 ** np.arange(depth)
         expected[slots] += values[:, leaves]
-    add_tables(Tables.of(batches, np.arange(5)), bins, found)
+    add(Tables.of(batches, np.arange(5)), bins, found)
     assert (found == expected).all()
 
 

@@ -15,6 +15,7 @@ from lattinet.tables.learners.part import Task
 from lattinet.tables.learners.units import Units
 
 _SAMPLE_ROWS = 384
+_HEAVY = 1 / 8  # A model with more weight is seldom needless, and measuring takes time.
 
 
 class Averaged(Protocol):
@@ -52,8 +53,10 @@ def thinned(
 
     def thin(part: Part, weight: float) -> Part:
         n_models, half = part.n_models, part.n_models // 2
-        if not (half and weight):
-            return part.first(1) if half else part
+        if not half or weight > _HEAVY * n_models:
+            return part
+        if not weight:
+            return part.first(1)
         moves = weight * (part.first(half).scores(values, 1) - part.scores(values, 1))
         added = (losses(rows, moves) + losses(rows, -moves)) / 2 - own[drawn]
         excess = max(np.mean(added / appeals[drawn]) * edges[-1], 0) / (n_models / half - 1)

@@ -13,7 +13,7 @@ from lattinet.tables.predict._marginals import reference_rows
 
 # The sampling error of a contribution falls as the root of these, and the time grows with them.
 _LEAST_PATHS, _REFERENCES = 48, 32
-_REFERENCE_OUTPUTS = 192  # Each reference costs a pass for each class, so many classes get fewer.
+_REFERENCE_OUTPUTS = 192  # Many classes get fewer references. Saved explanations depend on this.
 _BLOCK_ENTRIES = 2**19  # Of the paths' mixed rows, which then stay in cache.
 _ROW_WORK = 100_000
 
@@ -55,7 +55,7 @@ class _BoxAttribution:
     """
 
     def __init__(self, boxes: BoxEnsemble, quantiles: np.ndarray) -> None:
-        n_members, owners = len(boxes.members.terms), boxes.coordinates.scaling.columns
+        n_members, owners = boxes.n_models, boxes.coordinates.scaling.columns
         n_paths = n_members * -(-_LEAST_PATHS // n_members)
         voters = boxes.voters(np.arange(n_paths) % n_members)._replace(lines=np.arange(n_paths))
         turns = np.random.RandomState(1).random_sample((n_paths, len(quantiles)))
@@ -69,15 +69,15 @@ class _BoxAttribution:
             features = sorted(set(owners[used].tolist()), key=turns[path].__getitem__)
             lines += [(path, at, features.index(owners[at])) for at in used.tolist()]
             steps += [(path, step, feature) for step, feature in enumerate(features)]
-        paths, self.used, turn = np.array(lines).T
-        self.boxes, self.voters, self.n_places = boxes, voters, turn.max() + 2
+        paths, used, turn = np.array(lines).T
+        self.boxes, self.voters, n_places = boxes, voters, turn.max() + 2
         starts = boxes.coordinates.of(reference_rows(quantiles, n_paths))
-        self.starts = starts[self.used, paths].reshape(-1, 1)
+        self.starts = starts[used, paths].reshape(-1, 1)
         # Each line's value at each place on its path, among the rows' coordinates and the starts.
         own = len(owners) + np.arange(len(paths))[:, None]
-        self.sources = np.where(np.arange(self.n_places) > turn[:, None], self.used[:, None], own)
+        self.sources = np.where(np.arange(n_places) > turn[:, None], used[:, None], own)
         paths, step, features = np.array(steps).T
-        shape, places = (len(quantiles), n_paths * self.n_places), paths * self.n_places + step
+        shape, places = (len(quantiles), n_paths * n_places), paths * n_places + step
         before, after = (
             sparse.csr_array((np.ones_like(step), (features, places + each)), shape)
             for each in (0, 1)

@@ -17,7 +17,7 @@ from lattinet.tables.learners.boxes._splitting import REGION
 _FLOOR = CUT_STEPS // 50  # Added to residuals, so that none is infinitely better than another.
 # A class 20 times as far as the nearest gets nothing, so that no member can outvote many.
 _REACH = round(LOG_UNIT * np.log(20))
-_GROUPS = 10  # So many groups of boxes stay in the first cache while some rows meet them.
+_GROUPS = 14  # So many groups of boxes stay in the first cache while some rows meet them.
 
 
 class Voters(NamedTuple):

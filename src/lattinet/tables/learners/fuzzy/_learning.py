@@ -83,7 +83,7 @@ def learn_networks(
         means = levels.fold_means(task, averaged, fold, rng)
 
         def lines(rows: np.ndarray) -> np.ndarray:
-            own = terms.with_means(task.values[rows], means.take(rows, axis=1))
+            own = terms.of(task.values[rows], means.take(rows, axis=1))
             return np.ascontiguousarray(np.concatenate([own, given.take(rows, axis=1)]))
 
         trained = rng.permutation(trained)[:most_rows]

@@ -85,7 +85,7 @@ class Fuzzy:
             model, held = cls.of(units, terms, [networks[fold]]), task.split(fold)[1]
             for rows in threads.spans(len(held), model._block_rows):
                 values = task.values[held[rows]]
-                lines = terms.with_means(values, levels.row_means(values, fold))
+                lines = terms.of(values, levels.row_means(values, fold))
                 held_out[held[rows]] = model._evaluate(lines)
 
         threads.run(score, range(task.n_folds), task.n_jobs)

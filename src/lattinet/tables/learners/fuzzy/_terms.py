@@ -12,6 +12,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from lattinet._base.state import Array
+from lattinet._kernels.compile import compiled
 from lattinet.columns.scaling import LEVEL, MISSING, SQUASHED, Input, Scaling
 from lattinet.tables.learners.categories import Levels
 from lattinet.tables.learners.part import Task
@@ -62,23 +63,31 @@ class Terms:
         columns, means = self.scaling.columns, np.repeat(self.levels.averaged, self.levels.n_means)
         return np.concatenate([columns[: self.n_numbers], columns, means]).astype(np.intp)
 
-    def of(self, values: np.ndarray) -> np.ndarray:
-        """Terms by rows."""
-        return self.with_means(values, self.levels.row_means(values))
-
-    def with_means(self, values: np.ndarray, means: np.ndarray) -> np.ndarray:
-        """Terms by rows, with a fold's own target means."""
-        scaled, n_numbers = self.scaling.of(values, FARTHEST), self.n_numbers
+    def of(self, values: np.ndarray, means: np.ndarray | None = None) -> np.ndarray:
+        """Terms by rows. A fold gives its own target `means`."""
+        means = self.levels.row_means(values) if means is None else means
         terms = np.empty((1 + len(self.features), len(values)), np.float32)
-        plain, last = terms[1 : 1 + len(self.centres)], terms[1 + len(self.centres) :]
-        terms[0], plain[:n_numbers], plain[n_numbers:] = 1, scaled[:n_numbers], scaled
-        squares = plain[n_numbers : 2 * n_numbers]
-        squares *= squares
-        squares *= SQUARE_SCALE
-        plain -= self.centres[:, None]
-        if len(means):
-            np.multiply(np.minimum(np.maximum(means, -FARTHEST), FARTHEST), MEAN_SCALE, out=last)
+        _fill_terms(self.scaling.of(values, FARTHEST), self.centres, means, terms)
         return terms
+
+
+@compiled(_nrt=False)
+def _fill_terms(
+    scaled: np.ndarray, centres: np.ndarray, means: np.ndarray, out: np.ndarray
+) -> None:
+    n_numbers, n_rows, farthest = len(centres) - len(scaled), out.shape[1], np.float32(FARTHEST)
+    for row in range(n_rows):
+        out[0, row] = 1
+    for line, centre in enumerate(centres):
+        source, target = scaled[line if line < n_numbers else line - n_numbers], out[1 + line]
+        is_square = n_numbers <= line < 2 * n_numbers
+        for row in range(n_rows):
+            x = source[row]
+            target[row] = (x * x * np.float32(SQUARE_SCALE) if is_square else x) - centre
+    for line in range(len(means)):
+        source, target = means[line], out[1 + len(centres) + line]
+        for row in range(n_rows):
+            target[row] = min(max(source[row], -farthest), farthest) * np.float32(MEAN_SCALE)
 
 
 def indicator(feature: int, slot: int) -> Input:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import exprel, logsumexp
 
 from lattinet._base.state import require
+from lattinet._kernels.threads import run_rows
 from lattinet._text import count, listing
 from lattinet.columns import Feature
 from lattinet.tables.predict._attribution import Attribution
@@ -18,6 +19,7 @@ from lattinet.tables.predict.dates._series import Series
 from lattinet.tables.predict.dates._trend import Season, Trend
 
 _OTHER_SERIES = 32
+_BLOCK_ROWS, _ROW_WORK = 15_000, 500
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,22 @@ class Timeline:
         return self.calendar.horizons(values) if self.calendar else np.zeros(len(values))
 
     def scores(self, values: np.ndarray, lasting: Ensemble, n_jobs: int | None) -> np.ndarray:
-        scores = lasting.scores(self.view(values), n_jobs)
+        """Threads take blocks of rows, so that they share the calendar and the trend too."""
+        blocks = run_rows(
+            lambda rows: self._scores(values[rows], lasting),
+            len(values),
+            _ROW_WORK,
+            n_jobs,
+            _BLOCK_ROWS,
+        )
+        return np.concatenate(blocks) if blocks else lasting.scores(values)
+
+    def _scores(self, values: np.ndarray, lasting: Ensemble) -> np.ndarray:
+        scores = lasting.scores(self.view(values), 1)
         rows, factors = self.fading(values)
         if self.local and len(rows):
             dated = self.view(values.take(rows, axis=0), dated=True)
-            scores[rows] += factors * self.local.scores(dated, n_jobs)
+            scores[rows] += factors * self.local.scores(dated, 1)
         return self.trend.applied(self.trend.offsets(values), scores)
 
     def fading(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
