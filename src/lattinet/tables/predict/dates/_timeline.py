@@ -19,7 +19,8 @@ from lattinet.tables.predict.dates._series import Series
 from lattinet.tables.predict.dates._trend import Season, Trend
 
 _OTHER_SERIES = 32
-_BLOCK_ROWS, _ROW_WORK = 15_000, 500
+# On shorter blocks, threads wait on each other between NumPy's calls.
+_BLOCK_ROWS, _ROW_WORK = 50_000, 500
 
 
 @dataclass(frozen=True)
