@@ -14,6 +14,7 @@ TOPICS = (
     "prediction",
     "feeds",
     "amounts",
+    "answers",
     "texts",
     "explanations",
     "anomalies",

@@ -11,7 +11,6 @@ from benchmarks.prediction import catboost, ours
 from benchmarks.tables import Table, load_tables
 
 MANY, EXPLAINED = 100_000, 1000
-FITTED_ROWS = 3000  # CatBoost has 1,000 trees at any size, and takes long to fit more rows.
 # Speed was not profiled on these. The other tables and feeds can be named on the command line.
 UNTUNED = (
     *("chess", "contraception", "credit", "sick", "titanic"),
@@ -23,9 +22,9 @@ UNTUNED = (
 def contenders(table):
     """Give each fitted model, with its own form of the later rows. Preparing a peer's is free."""
     dated = "when" in table.X
-    cut = min(len(table.X) * 2 // 3, FITTED_ROWS)
+    cut = len(table.X) * 2 // 3
     order = np.random.default_rng(0).permutation(len(table.X))
-    order = np.argsort(table.X.when.to_numpy(), kind="stable")[-cut * 3 // 2 :] if dated else order
+    order = np.argsort(table.X.when.to_numpy(), kind="stable") if dated else order
     X, y = table.X.iloc[order], table.y.iloc[order]
     peers = feeds.with_calendar(X) if dated else X
     pairs = ours(X, table.has_labels), catboost(peers, table.has_labels)

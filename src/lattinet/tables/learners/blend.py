@@ -53,7 +53,7 @@ class Blend(NamedTuple):
         # A number's noise is unknown, so its likelihood goes by the log of the loss. For squared
         # errors the factor on that is half the rows, and for rare claims it is far less.
         first = blended(equal)[0]
-        noise = (weights * loss.residuals(first, targets) ** 2).sum() + 4e-400
+        noise = (weights * loss.residuals(first, targets) ** 2).sum() + 1e-300
         factor = (weights * loss.of(first, targets)).sum() / noise
         factor *= (weights * loss.curvatures(first)).sum()
 
