@@ -31,8 +31,13 @@ def test_only_a_few_items_are_read_ahead():
     assert next(items) <= 53
 
 
-def test_a_failure_comes_in_its_turn():
-    results = overlap.overlapped(lambda item: 1 / (item - 4), range(9))
-    assert [item for item, _ in islice(results, 4)] == [0, 1, 2, 3]
-    with pytest.raises(ZeroDivisionError):
+@pytest.mark.parametrize(("bad", "error"), [(4, ZeroDivisionError), (9, LookupError)])
+def test_a_failure_of_a_task_or_of_the_reading_comes_in_its_turn(bad, error):
+    def items():
+        yield from range(5)
+        raise LookupError
+
+    results = overlap.overlapped(lambda item: 1 / (item - bad), items())
+    assert [item for item, _ in islice(results, min(bad, 5))] == [*range(min(bad, 5))]
+    with pytest.raises(error):
         next(results)

@@ -1,5 +1,6 @@
 """`lattinet repair`: what it leaves alone, what it says, and a log that the user has edited."""
 
+import sqlite3
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -106,6 +107,35 @@ def test_a_chunk_that_was_begun_early_heeds_a_column_that_changed(run, X, monkey
     monkeypatch.setattr("lattinet.cli.overlap.thread_count", lambda n_jobs: n_threads)
     run("repair new.csv -m m.npz -o out.csv")
     assert np.flatnonzero(pd.read_csv("out.csv").c.isna()).tolist() == [*range(450, 600, 20)]
+
+
+def test_a_fill_is_spelled_alike_however_far_the_reader_is_ahead(run, X, monkeypatch):
+    X.to_csv("old.csv", index=False)
+    run("fit imputer old.csv --seed 0 -o m.npz")
+    X[:400] = X[:400].round()  # Nothing shows a decimal comma before row 400.
+    X.loc[::10, "b"] = np.nan
+    X.to_csv("new.tsv", index=False, sep="\t", decimal=",", float_format="%g")
+    monkeypatch.setattr("lattinet.io.tables.formats.decoding._READ_BYTES", 300)
+    monkeypatch.setattr("lattinet.io.tables.formats.decoding._LEAST_LINES", 50)
+    written = set()
+    for n_threads in 1, 4:
+        monkeypatch.setattr("lattinet.cli.overlap.thread_count", lambda n_jobs, n=n_threads: n)
+        written.add(run("repair new.tsv -m m.npz").stdout)
+    assert len(written) == 1
+    # Without a model the whole file is read first, so even the first fill has the comma.
+    assert "." not in run("repair new.tsv").stdout
+
+
+def test_a_full_temporary_folder_is_named_and_replaces_nothing(run, X, monkeypatch):
+    X.to_csv("t.csv", index=False)
+    Path("out.csv").write_text("mine")
+    full = sqlite3.connect("")
+    full.execute("PRAGMA max_page_count = 2")
+    monkeypatch.setattr(sqlite3, "connect", lambda name: full)
+    done = run("repair t.csv -o out.csv --log log.csv --false-repair-rate 0.4", status=2)
+    assert "Set TMPDIR" in done.stderr
+    assert Path("out.csv").read_text() == "mine"
+    assert sorted(each.name for each in Path().iterdir()) == ["iris.csv", "out.csv", "t.csv"]
 
 
 @cache

@@ -1,8 +1,7 @@
 """Working on a file's chunks on other threads, while this one reads and writes."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -16,17 +15,14 @@ _KEPT_BYTES = 30_000_000  # Just under the largest block that moves glibc's thre
 def overlapped(
     task: Callable[[Item], Result], items: Iterable[Item]
 ) -> Iterator[tuple[Item, Result]]:
-    """Give each item with `task(item)`, in order, and work on the next few meanwhile.
+    """Give each item with `task(item)`, in order. Only the first task may use every core."""
 
-    The first task runs on this thread, where it can use every core, since it may be the only one.
-    """
-    n_threads, items = min(thread_count(None), _MOST_THREADS), iter(items)
+    def paired(numbered: tuple[int, Item]) -> tuple[Item, Result]:
+        index, item = numbered
+        with single_threaded() if index else nullcontext():
+            return item, task(item)
 
-    def paired(item: Item) -> tuple[Item, Result]:
-        return item, task(item)
-
-    yield from map(paired, islice(items, 1 if n_threads > 1 else None))
     # Once glibc has seen so large a block freed, it keeps what each chunk frees for the next one.
     np.empty(_KEPT_BYTES, np.uint8)
-    with ThreadPoolExecutor(n_threads) as pool:
-        yield from mapped(single_threaded()(paired), items, n_threads, pool)
+    n_threads = min(thread_count(None), _MOST_THREADS)
+    return mapped(paired, enumerate(items), n_threads if n_threads > 1 else 0)

@@ -2,8 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
-from itertools import chain, islice
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -11,22 +11,25 @@ Result = TypeVar("Result")
 
 
 def mapped(
-    task: Callable[[Item], Result],
-    items: Iterable[Item],
-    n_threads: int,
-    pool: Executor,
+    task: Callable[[Item], Result], items: Iterable[Item], n_threads: int
 ) -> Iterator[Result]:
-    """Give `task(item)` for each item in order, while the `pool` works on the next `n_threads`."""
+    """Give the results and errors of `map(task, items)`, while threads work on the next few items.
+
+    The first task runs on this thread, since it may be the only one.
+    """
     items = iter(items)
-    first = list(islice(items, 2))
-    if len(first) < 2 or not n_threads:
-        yield from map(task, chain(first, items))
-        return
-    waiting: deque[Future[Result]] = deque()
-    items, first = chain(first, items), []
-    for item in items:
-        waiting.append(pool.submit(task, item))
-        if len(waiting) > n_threads:
+
+    def started() -> Iterator[Future[Result]]:
+        try:
+            yield from (pool.submit(task, item) for item in items)
+        except Exception as error:  # It must wait for the results before it, which may fail too.
+            failed = Future[Result]()
+            failed.set_exception(error)
+            yield failed
+
+    yield from map(task, islice(items, 1 if n_threads else None))
+    with ThreadPoolExecutor(n_threads or 1) as pool:
+        waiting = deque(islice(futures := started(), n_threads))
+        while waiting:
+            waiting.extend(islice(futures, 1))
             yield waiting.popleft().result()
-    while waiting:
-        yield waiting.popleft().result()

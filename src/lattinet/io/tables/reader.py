@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -48,13 +49,17 @@ class TableReader:
         self._units: dict[str, Unit | None] = {}
         self.notation = Notation(missing)  # How the cells so far were written.
 
-    def batches(self) -> Generator[Batch, None, None]:
-        """Give the rows a chunk at a time."""
+    def batches(self, held: bool = False) -> Generator[Batch, None, None]:
+        """Give the rows a chunk at a time.
+
+        Each keeps the units and decimal marks shown up to its end, however far the reader then
+        gets ahead of a writer. Batches that are `held` until the last share all that was shown.
+        """
         sizes = [0 if path == "-" else Path(path).stat().st_size for path in self.paths]
         with progress("Reading", sum(sizes) or None) as advance:
             for path in self.paths:
                 try:
-                    yield from self._read(path, advance)
+                    yield from self._read(path, advance, held)
                 except NoRowsError:
                     if len(self.paths) == 1:
                         raise
@@ -64,7 +69,7 @@ class TableReader:
     def whole(self, keep_cells: bool = False) -> Batch:
         """Give all the rows at once. Only with `keep_cells` can a writer give them back."""
         batches = []
-        for batch in self.batches():
+        for batch in self.batches(held=True):
             itemsize = batch.X.itemsize if isinstance(batch.X, np.ndarray) else 8
             remedy = "Give fewer rows or columns."
             ensure_room("The rows read so far", self.n_rows, batch.X.shape[1], remedy, itemsize)
@@ -120,7 +125,7 @@ class TableReader:
         files = source.file if len(self.paths) == 1 else count(len(self.paths), "file")
         return f"Read {files}: {'; '.join([*parts, ', '.join(source.notes)])}."
 
-    def _read(self, path: str, advance: Callable[[float], None]) -> Iterator[Batch]:
+    def _read(self, path: str, advance: Callable[[float], None], held: bool) -> Iterator[Batch]:
         with open_source(path, self.options) as (source, position):
             ahead = LookAhead(source, self._later_chunks(path), self.needs)
             selection = self._select(source, ahead)
@@ -138,8 +143,9 @@ class TableReader:
             for chunk in chunks:
                 later = (each.without(source.missing) for each in chunks)
                 batch, parsed = converter.convert(chunk.without(source.missing), later)
+                shown = numbers if held else deepcopy(numbers)
                 origin = Origin(
-                    source, chunk, selection.inputs, selection.names, parsed, numbers, alone
+                    source, chunk, selection.inputs, selection.names, parsed, shown, alone
                 )
                 self.n_rows += len(batch)
                 self.n_missing += _count_gaps(batch.X)

@@ -5,7 +5,6 @@ module, which is slower but knows the line of every row.
 """
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -104,7 +103,8 @@ class _Parser:
 
     def chunks(self, blocks: Blocks) -> Iterator[Chunk]:
         rest = None
-        for line, text, chunk in self._split_ahead(blocks):
+        # Arrow splits each block on a second thread, while the one before it is in use.
+        for line, text, chunk in mapped(lambda block: (*block, self._regular(*block)), blocks, 1):
             if rest:
                 line, text, chunk, rest = rest[0], rest[1] + text, None, None
             if text.isspace():
@@ -118,11 +118,6 @@ class _Parser:
                 yield chunk
         if rest:
             raise unclosed(self.file, rest[0])
-
-    def _split_ahead(self, blocks: Blocks) -> Iterator[tuple[int, str, Chunk | None]]:
-        """Have Arrow split each block on a second thread, while the one before it is in use."""
-        with ThreadPoolExecutor(1) as pool:
-            yield from mapped(lambda block: (*block, self._regular(*block)), blocks, 1, pool)
 
     def _regular(self, line: int, text: str) -> Chunk | None:
         """Split a block with Arrow, or give None if it is not certain to get that right."""
