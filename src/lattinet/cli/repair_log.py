@@ -3,7 +3,7 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ class LogWriter:
 
     def __init__(self, writer: TableWriter, names_files: bool) -> None:
         self.writer, self.names_files = writer, names_files
-        self.suspects = writer.cleanup.enter_context(closing(sqlite3.connect("")))
+        self.suspects = writer.cleanup.enter_context(_temporary_database())
         self.suspects.execute(f"CREATE TABLE log ({', '.join(f'[{name}]' for name in _TYPES)})")
 
     def add(self, batch: Batch, columns: Sequence[Feature], corrections: list[Correction]) -> None:
@@ -63,6 +63,19 @@ class LogWriter:
         arrays = map(pa.Array.cast, map(pa.array, cells), _TYPES.values())
         columns = list(zip(_TYPES, arrays, strict=True))
         self.writer.write(columns if self.names_files else columns[1:])
+
+
+@contextmanager
+def _temporary_database() -> Iterator[sqlite3.Connection]:
+    """SQLite makes its file readable by the user alone, and deletes it however the process ends."""
+    try:
+        with closing(sqlite3.connect("")) as database:
+            yield database
+    except sqlite3.OperationalError as error:
+        raise OSError(
+            f"The log's suspects could not be sorted in the temporary folder: {error}. "
+            "Set TMPDIR to a folder that has room."
+        ) from None
 
 
 def _entry(file: str, line: int, old: str | None, found: Correction) -> tuple:
