@@ -274,7 +274,9 @@ def test_threads_blocks_and_files_change_nothing(imputer, monkeypatch, tmp_path)
     assert accepted(loaded, X[9:10]).equals(expected[9:10])
 
 
-@pytest.mark.parametrize("name", ["trees_inputs_", "predictors_", "sums_columns_", "classes_"])
+@pytest.mark.parametrize(
+    "name", ["trees_inputs_", "predictors_", "sums_columns_", "classes_", "indicated_"]
+)
 def test_a_damaged_state_is_refused(imputer, name):
     with pytest.raises(lattinet.InputError, match="impossible"):
         LatticeImputer()._import_state(spoiled(imputer._export_state(), name, 99))

@@ -101,9 +101,10 @@ class Design:
         return DesignRows(values, np.subtract(terms.T, self.means, order="C"), folds)
 
     def select(self, predictors: np.ndarray) -> Selection:
-        """Find the terms of these predictors. Calendar features come last, and have none."""
-        spans = [self.spans[index] for index in predictors[predictors < len(self.spans)]]
-        own, scaling = np.concatenate([np.empty(0, int), *spans]), self._scaling
+        """Find the terms of these predictors. Calendar features have none."""
+        none = np.empty(0, int)
+        spans = [self.spans[at] if at < len(self.spans) else none for at in predictors]
+        own, scaling = np.concatenate([none, *spans]), self._scaling
         return Selection(
             columns=predictors.copy(),
             terms=own,

@@ -121,8 +121,14 @@ class Table:
         require(len(self.often_missing) == len(features), "often_missing")
         require(len(design.means) == sum(map(len, design.spans)), "design")
         require(within(self.folds, 0, N_FOLDS), "folds")
-        for model, selection in zip(self.models, self._selections, strict=True):
+        for index, (model, selection) in enumerate(zip(self.models, self._selections, strict=True)):
+            # A guess at a gap goes to the rules, which look a category's code up unchecked.
+            column, codes = features[index], range(len(features[index].levels))
+            require((design.marginals[index] is None) == (column.kind == "category"), "marginals")
+            require(np.isin(design.indicated[index], codes).all(), "indicated")
             if isinstance(model, CategoryModel):
+                by_code = model.counts, model.rare.frequencies if model.rare else codes
+                require({*map(len, by_code)} == {len(codes)}, "counts")
                 model.learner.check(features, selection, int(model.classes.max()) + 1)
             elif model:
                 for learner in filter(None, [model.by_value, model.by_score]):
