@@ -97,10 +97,11 @@ def read_numbers(y: ArrayLike | None, n_rows: int) -> np.ndarray:
     return _finite(targets, "y", "target", " For labels, use the classifier.")
 
 
-def tame(targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def tame(targets: np.ndarray, weights: np.ndarray, *, long_tailed: bool = False) -> np.ndarray:
     """Pull in a wild target or two, which would otherwise set the answer for every row.
 
     A light row may lie further out: one claim in a day's exposure is a true and very high rate.
+    So may `long_tailed` amounts. The largest of a few claims is often 20 times the third largest.
     """
     counted = np.flatnonzero(weights)
     if len(counted) < _FEWEST_TO_JUDGE:
@@ -109,7 +110,7 @@ def tame(targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
     low, high = np.partition(targets[counted], ranks)[ranks]
     beyond = np.maximum(low - targets, targets - high)
     beyond *= (weights / weights.max() / np.mean(weights[counted] / weights.max())).clip(max=1)
-    wild = (beyond > _WILD_RANGES * (high - low)) & (weights > 0)
+    wild = (beyond > _WILD_RANGES * (10 if long_tailed else 1) * (high - low)) & (weights > 0)
     if low == high or not wild.any():
         return targets
     tamed = np.where(wild, targets.clip(low, high), targets)

@@ -130,6 +130,29 @@ def test_a_growing_panel_of_counts_is_forecast(rng):
     np.testing.assert_allclose(np.exp(logs), model.predict(X[-24:]))
 
 
+@pytest.mark.parametrize("kind", ["counts", "costs", "labels"])
+def test_rare_claims_are_forecast_at_their_rate(kind):
+    levels = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame({"day": pd.date_range("2020", periods=4400, freq="8h")})
+        y = rng.poisson(0.01, 4000) * (rng.gamma(4, 300, 4000) if kind == "costs" else 1)
+        if kind == "labels":
+            model = lattinet.LatticeClassifier(parts=("rules",), random_state=0)
+            answers = model.fit(X[:4000], y > 0).predict_proba(X[4000:])[:, 1]
+        else:
+            answers = fit(X[:4000], y).predict(X[4000:])
+        levels.append(answers.mean() / y.mean())
+    assert 0.85 < np.mean(levels) < 1.3
+
+
+def test_a_large_claim_is_no_slip_unless_it_is_far_beyond_the_rest(rng):
+    X, costs = rng.random((200, 1)), np.append([410.0, 930, 1270, 88_000], np.zeros(196))
+    assert fit(X, costs).predict(X).sum() == pytest.approx(costs.sum())
+    with pytest.warns(UserWarning, match="took 9999999 as"):
+        fit(X, np.append(costs[:-1], 9_999_999))
+
+
 def test_a_claim_in_a_short_exposure_is_no_slip(rng):
     X, years = rng.random((300, 1)), np.append(1e-4, np.ones(299))
     claims = np.append(1, rng.poisson(0.5, 299))

@@ -78,4 +78,9 @@ def evidence(task: Task, targets: np.ndarray) -> np.ndarray:
     weights = task.unit_weights()
     if task.n_classes or not task.loss.is_logarithmic:
         return weights
-    return weights / max(np.average((targets - 1.0) ** 2, weights=weights), 1)
+    return weights / rows_to_a_claim(targets, weights)
+
+
+def rows_to_a_claim(targets: np.ndarray, weights: np.ndarray) -> float:
+    """How many rows tell as much as a count of 1. `targets` are numbers over their mean."""
+    return max(np.average((targets - 1.0) ** 2, weights=weights), 1)

@@ -12,7 +12,7 @@ from lattinet.tables.learners.fuzzy import Fuzzy
 from lattinet.tables.learners.losses import Loss
 from lattinet.tables.learners.part import N_FOLDS, Task
 from lattinet.tables.learners.trees import FULL, QUICK, Effort, Rules
-from lattinet.tables.learners.units import Units, row_losses
+from lattinet.tables.learners.units import Units, row_losses, rows_to_a_claim
 from lattinet.tables.predict._ensemble import Ensemble
 from lattinet.tables.predict.dates._calendar import STEP_BACK, Calendar
 from lattinet.tables.predict.dates._history import History, TrendFit
@@ -107,9 +107,22 @@ def _learn_logarithms(history: History, learn: Learner) -> _Stages:
     held_out = _complete(held_out, lasting, seen)
     working = _working_logits if task.n_classes else _working_log_means
     fit = history.fit(working(history, held_out), 1.0)
+    # A level is a mean of logarithms, which falls short where events are rare.
+    shifts = _shortfall(task, held_out + fit.offsets)
+    lasting, held_out = replace(lasting, offsets=lasting.offsets + shifts), held_out + shifts
     rest = history.calendar.task(task, dated=True)
     rules, changes = Rules.fit(rest, _LOCAL, held_out + fit.held_out)
     return fit, lasting, held_out, Ensemble.alone(rules, task.n_outputs), changes
+
+
+def _shortfall(task: Task, logs: np.ndarray) -> np.ndarray:
+    """What to add to log odds or log means, so that the answers add up to the targets."""
+    weights, constant = task.unit_weights(), Units.of(task).offsets
+    shifts = np.zeros(len(constant))
+    for _ in range(3):  # Iterative scaling.
+        answers = softmax(logs + shifts, axis=1) if task.n_classes else np.exp(logs + shifts)
+        shifts += constant - np.log(np.average(answers, axis=0, weights=weights))
+    return shifts
 
 
 def _with_newcomers(trend: Trend, history: History) -> Trend:
@@ -179,13 +192,16 @@ def _working_logits(history: History, logits: np.ndarray) -> np.ndarray:
 
 
 def _working_log_means(history: History, logs: np.ndarray) -> np.ndarray:
-    """The same for the logarithms of means, with one row of the overall mean in each period."""
+    """The same for the logarithms of means, with about one claim of the usual size in each period.
+
+    With less, a period that had none by chance would drag the level far down.
+    """
     task, periods, rows = history.task, history.periods, history.rows
     units, loss, steps = Units.of(task), task.loss, np.zeros(logs.shape)
     scores, targets = units.for_loss(logs[rows], 0), units.targets(task)[rows]
-    expected = loss.curvatures(scores)
+    expected, prior = loss.curvatures(scores), rows_to_a_claim(targets, history.weights)
     seen, expected = (
-        periods.sums(e.T) + 1 for e in (loss.residuals(scores, targets) + expected, expected)
+        periods.sums(e.T) + prior for e in (loss.residuals(scores, targets) + expected, expected)
     )
     steps[rows] = np.log(seen / expected)[periods.codes]
     scores = scores + steps[rows].T
