@@ -30,6 +30,10 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # Or Triton reports the frozen objects as leaks.
+
+
 @pytest.fixture(scope="session")
 def golden():
     """Worked values from exact arithmetic."""
