@@ -3,7 +3,7 @@
 A part's `fit(task)` gives the part, and each row's scores by the models that never saw its fold, or
 NaN. Its `scores(values, n_jobs)` are rows by outputs: logits, or the number or its logarithm. No
 row's depend on the other rows, or on `n_jobs`. Its `check(features, n_outputs)` refuses an unsound
-saved state.
+saved state. It is a mean of `n_models` models, and `first(n)` keeps fewer.
 """
 
 from collections.abc import Collection, Mapping, Sequence
