@@ -8,7 +8,7 @@ import numpy as np
 
 from lattinet._base.state import Array
 from lattinet._kernels import threads
-from lattinet.columns.scaling import LEVEL, Input, Scaling, common_levels
+from lattinet.columns.scaling import LEVEL, Input, Scaling, common_levels, contiguous
 from lattinet.tables.repair._conditional import Selection, complete, select_rows
 from lattinet.tables.repair._marginal import Marginal
 
@@ -97,8 +97,7 @@ class Design:
         for index, marginal in enumerate(self.marginals):
             if marginal:
                 terms[self.spans[index][1]] = marginal.scores(values[:, index])
-        values = np.require(values, requirements=["C", "W"])  # Or a loop would compile twice.
-        return DesignRows(values, np.subtract(terms.T, self.means, order="C"), folds)
+        return DesignRows(contiguous(values), np.subtract(terms.T, self.means, order="C"), folds)
 
     def select(self, predictors: np.ndarray) -> Selection:
         """Find the terms of these predictors. Calendar features have none."""

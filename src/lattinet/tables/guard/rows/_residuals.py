@@ -151,12 +151,7 @@ def _make_offers(
                     has_gap |= column >= 0 and gaps[row, column]
                 own[at], weights[at] = values[at, row], 1 if touches else _DISCOUNT
                 n_terms[at] = size if touches and not has_gap else 0
-            nearest, least, worst, offer = (
-                start,
-                np.int32(2**31 - 1),
-                0.0,
-                offers[row, n_offers[row]],
-            )
+            nearest, least = start, np.int32(2**31 - 1)
             for box in range(start, stop):
                 total, sides = np.int32(_DISCOUNT * members.penalties[box]), bounds[box]
                 for at in range(PROJECTIONS):
@@ -164,6 +159,7 @@ def _make_offers(
                     total = np.int32(total + weights[at] * excess)
                 if total < least:
                     nearest, least = box, total
+            worst, offer = 0.0, offers[row, n_offers[row]]
             for at in range(PROJECTIONS):
                 beyond = max(bounds[nearest, 0, at] - own[at], own[at] - bounds[nearest, 1, at])
                 if n_terms[at] and beyond / n_terms[at] > worst:
