@@ -238,6 +238,16 @@ def test_a_lazy_frame_is_refused_with_a_remedy(cells):
         fitted(a=cells).encode(pl.LazyFrame({"a": [1]}))
 
 
+def test_a_record_batch_is_read_by_name():
+    batch = pa.record_batch({"b": [4.0], "a": [1.0]})
+    assert fitted(a=[1, 2], b=[3, 4]).encode(batch).values.tolist() == [[1, 4]]
+
+
+def test_a_numpy_day_is_a_date():
+    encoder = fitted(day=["1970-01-01", "1970-01-02"])
+    assert encoder.encode({"day": np.datetime64("1970-01-02")}).values[0, 0] == 86_400
+
+
 def test_records_are_rows():
     encoder = fitted(size=[1.5, 2.5] * 2, colour=["blue", "red"] * 2)
     rows = [{"colour": "red", "size": 2, "note": [1]}, {"size": "3.5"}]

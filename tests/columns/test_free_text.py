@@ -5,9 +5,12 @@ import uuid
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
+from sklearn.base import clone
 from typer.testing import CliRunner
 
 import lattinet
@@ -51,6 +54,7 @@ CHINESE = [
     "推荐",
 ]
 THAI = ["สินค้า", "ดีมาก", "ส่งช้า", "ราคา", "บริการ", "พอใจ", "กล่อง", "เสียหาย"]
+TIBETAN = ["ཁྱོད་", "དེ་རིང་", "ཡག་པོ་", "འདུག་", "སྒམ་", "ཡིན་", "ཆག་"]
 SYLLABLES = ["ka", "lo", "mi", "ra", "ten", "vo", "sha", "ber"]
 NAMES = [(first + second).title() for first in SYLLABLES for second in SYLLABLES]
 
@@ -77,6 +81,7 @@ TEXTS = {
     ),
     "repeated": lambda rng: some(random.Random(rng.randrange(150)), WORDS, 4, 9),
     "chinese": lambda rng: some(rng, CHINESE, 2, 8, ""),
+    "tibetan": lambda rng: some(rng, TIBETAN, 5, 12, ""),
     "thai": lambda rng: some(rng, THAI, 3, 9, ""),
 }
 OTHERS = {
@@ -87,6 +92,7 @@ OTHERS = {
     "email": lambda rng: name(rng).lower().replace(" ", ".") + "@example.com",
     "name": name,
     "small name": lambda rng: name(rng).lower(),
+    "three small names": lambda rng: f"{rng.choice(NAMES[:32])} {name(rng)}".lower(),
     "full name": lambda rng: f"{rng.choice(NAMES[32:])}, Mr. {some(rng, NAMES[:32], 1, 2)}",
     "chinese name": lambda rng: rng.choice("王李张刘陈") + some(rng, "伟芳娜敏静丽强磊", 1, 2, ""),
     "address": address,
@@ -125,6 +131,17 @@ def test_many_labels_that_each_have_many_rows_are_categories():
     assert not texts_of(Encoder.fit(pd.DataFrame({"job": titles}), "Model", text=())[0])
 
 
+def test_comments_among_a_stock_answer_are_text(table):
+    comments = pd.DataFrame({"comment": [*table.sentences[:100], *["Nothing to add"] * 9900]})
+    assert texts_of(Encoder.fit(comments, "Model", text=())[0])
+
+
+@pytest.mark.parametrize("column", [list, np.array, pd.Series, pl.Series, pa.array, "".join])
+def test_bare_texts_are_refused_with_the_remedy(column):
+    with pytest.raises(InputError, match=r"one column, such as texts, give \{'text': X\}"):
+        Encoder.fit(column(["it came late", "a lovely box"]), "Model", text=())
+
+
 def test_half_a_character_is_no_error(table):
     rows = [*table[["sentences"]].to_dict("records"), {"sentences": "a\ud800b"}]
     encoder, encoded = Encoder.fit(rows, "Model", text=())
@@ -151,6 +168,8 @@ def test_a_column_is_declared_by_name_or_position(table):
     assert texts_of(encoder) == ["name", "code"]
     with pytest.raises(InputError, match="text_features has 'nome', which X lacks"):
         Encoder.fit(table, "Model", text=["nome"])
+    with pytest.raises(InputError, match="text_features has False"):  # A mask is not positions.
+        Encoder.fit(table[["uuid", "name", "code"]], "Model", text=[False, False, True])
 
 
 def test_the_command_line_names_its_text_and_saves_none_of_it(table, tmp_path, monkeypatch):
@@ -163,6 +182,7 @@ def test_the_command_line_names_its_text_and_saves_none_of_it(table, tmp_path, m
     assert "left out uuid (identifier)" in result.output
     model = lattinet.load("m.npz")
     assert model.categories_ == [None] * 3
+    assert clone(model).text_features == ["name"]
     assert "Columns of text: repeated, name." in model.describe()
     assert CliRunner().invoke(app, ["predict", "m.npz", "t.csv", "--explain"]).exit_code == 0
     assert "not both" in CliRunner().invoke(app, [*fit.split(), "--category", "name"]).output

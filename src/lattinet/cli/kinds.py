@@ -68,8 +68,8 @@ def fit_command(name: str) -> TyperCommand:
         roles = Roles(**single, **named)
         with traits.in_options(declared):
             model = _build(kind, declared, settings, bool(roles.target))
-            if directions:
-                model.set_params(monotonic_cst=directions)
+            by_column = zip(_BY_COLUMN, (list(roles.text), directions), strict=True)
+            model.set_params(**{key: value for key, value in by_column if value})
             fitting.fit(model, data, output, reading, roles, scheduler=scheduler, rules=rules)
 
     own = [_model_option(classes[-1], parameter) for parameter in declared.values()]

@@ -213,7 +213,7 @@ def as_arrow(values: Cells) -> pa.Array:
 def _from_values(values: Sequence[object]) -> pa.Array:
     """A column of Python's values. One that has several types becomes text."""
     values = [None if is_absent(value) else value for value in values]
-    with suppress(pa.ArrowException, OverflowError, UnicodeError):
+    with suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
         if not pa.types.is_nested((column := pa.array(values)).type):
             return from_arrow(column)
     return pa.array([None if value is None else spell(value) for value in values], pa.string())

@@ -189,11 +189,14 @@ class Matrix(Frame):
     """An array, or nested lists."""
 
     def __init__(self, X: Rows) -> None:
-        is_listed = (
-            isinstance(X, list | tuple) or getattr(X, "dtype", np.dtype(float)).kind in "OUT"
-        )
-        table = np.asarray(X, object) if is_listed else np.empty(0)
-        has_text = table.ndim == 2 and any(map(_is_no_number, table.flat))
+        is_numeric = getattr(getattr(X, "dtype", None), "kind", "O") not in "OUT"
+        table = np.empty(0) if is_numeric else np.asarray(X, object)
+        has_text = any(map(_is_no_number, table.flat))
+        if has_text and table.ndim != 2:
+            raise InputError(
+                "Expected 2D input, but X is not rows by columns. For one column, such as texts, "
+                "give {'text': X}. For one row, give [X]. All rows must be of one length."
+            )
         self.cells = table if has_text else read_matrix(X)
         self.width = self.cells.shape[1]
 
@@ -210,6 +213,7 @@ _FRAME_CLASSES: dict[type, type[DataFrame] | None] = {}
 
 def open_frame(X: Rows) -> Frame:
     """Take whatever a user may give as rows, or refuse it with the remedy."""
+    X = pa.table(X) if isinstance(X, pa.RecordBatch) else X
     if reader := _frame_class(X):
         frame = reader(X)
         if not (frame.n_rows and frame.width):
@@ -265,7 +269,7 @@ def _is_no_number(cell: object) -> bool:
 
 def _text_place(names: Sequence[str], column: str | int) -> int:
     place = locate(names, [column])[0] if isinstance(column, str) else column
-    if place is None or place not in range(len(names)):
+    if place is None or isinstance(place, bool) or place not in range(len(names)):
         raise InputError(f"text_features has {column!r}, which X lacks. It has {listing(names)}.")
     return place
 

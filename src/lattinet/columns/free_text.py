@@ -16,17 +16,18 @@ import pyarrow as pa
 from lattinet.columns.cells import characters, holds_any
 
 # Scripts with no spaces are taken a character at a time, each as a fraction of a word.
-_CHINESE_OR_JAPANESE = "\u3040-\u30ff\u3400-\u9fff"
-_SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
-_UNSPACED = _CHINESE_OR_JAPANESE + _SOUTHEAST_ASIAN
-_TOKEN = re.compile(rf"([{_CHINESE_OR_JAPANESE}])|([{_SOUTHEAST_ASIAN}])|([^\s{_UNSPACED}]+)")
+_CHINESE_OR_JAPANESE = "\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
+_BRAHMIC = "\u0e00-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan, Burmese and Khmer.
+UNSPACED = _CHINESE_OR_JAPANESE + _BRAHMIC  # The hashes in model files depend on this.
+_TOKEN = re.compile(rf"([{_CHINESE_OR_JAPANESE}])|([{_BRAHMIC}])|([^\s{UNSPACED}]+)")
 _WORD = re.compile(r"\W*([^\W\d_](?:[^\d@/_]*\w)?)(?<![\d_])\W*")  # No code, e-mail address or URL.
 _NUMBER = re.compile(r"\d+(?:[.,:/-]\d+)*")
 
 _SAMPLE_VALUES, _SAMPLE_CHARACTERS, _LONGEST = 300, 10_000, 200
 _FEW_LABELS, _MANY_LABELS, _ROWS_TO_A_LABEL, _RARELY = 20, 100, 8, 0.02
 _FEWEST_WORDS = 2.4  # In the average value.
-_FEWEST_IN_SENTENCE = 2.9
+# A shorter sentence than the second has a word such as "the", in this fraction of the values.
+_FEWEST_IN_SENTENCE, _MOST_IN_NAME, _OFTEN = 2.9, 4.5, 0.3
 _RECURRING = 0.1  # The least fraction of the words that occur more than once.
 _WORDS_TO_A_NUMBER = 9  # An address has fewer, even with its words in lower case counted twice.
 
@@ -35,9 +36,9 @@ def is_closed_list(counts: np.ndarray) -> bool:
     """Whether values with so many rows each are labels, which later rows will have too.
 
     The fraction of rows whose value occurs once is Good and Turing's estimate of how often a later
-    value will be new.
+    value will be new. If most values occur once, that is low only for a stock answer, such as "ok".
     """
-    is_rarely_new = np.count_nonzero(counts == 1) < _RARELY * counts.sum()
+    is_rarely_new = np.count_nonzero(counts == 1) < min(_RARELY * counts.sum(), len(counts) / 2)
     most = max(_MANY_LABELS, counts.sum() / _ROWS_TO_A_LABEL) if is_rarely_new else _FEW_LABELS
     return len(counts) <= most
 
@@ -69,7 +70,9 @@ def is_free_text(distinct: pa.Array) -> bool:
     is_numbered = 4 * numbers.count(0) < len(values)
     if is_numbered and n_words + n_lower < _WORDS_TO_A_NUMBER * sum(numbers):
         return False
-    if fmean(lengths) >= _FEWEST_IN_SENTENCE and 2 * n_capitalised < n_words:
+    has_common_word = max(map(len, recurring)) > _OFTEN * len(values)
+    fewest = _FEWEST_IN_SENTENCE if has_common_word else _MOST_IN_NAME
+    if fmean(lengths) >= fewest and 2 * n_capitalised < n_words:
         return True
     # Titles are capitalised as names are, but vary more in the order and number of their words.
     in_place = sum(map(_count_in_place, recurring)) / n_recurring

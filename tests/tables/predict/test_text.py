@@ -16,6 +16,7 @@ from lattinet import InputError, LatticeClassifier, LatticeRegressor, plot
 from lattinet.columns.categories import Texts
 from lattinet.tables.learners.text import _terms
 from lattinet.tables.learners.text._terms import Bag
+from lattinet.tables.predict._reasons import _excerpt
 
 SCRIPTS = {  # The first letter, the number of letters, the length of a word, and what parts words.
     "latin": (ord("a"), 26, 6, " "),
@@ -105,6 +106,11 @@ def test_a_reason_names_the_word_that_counted_and_no_other(regressor):
 def test_a_text_that_counts_by_what_it_lacks_is_quoted(classifier):
     found = [each for each in classifier.explain(FRESH[EFFECTS == 0]) if each.label == "middle"]
     assert np.mean(["note is '" in each.reason for each in found]) > 0.3
+
+
+def test_a_quoted_text_keeps_its_joiners_and_spells_out_its_controls():
+    assert _excerpt("a\u200cb\u200dc\x1b\n") == "'a\u200cb\u200dc\\x1b\\n'"
+    assert _excerpt("it's") == '"it\'s"'
 
 
 def test_contributions_add_up(regressor, classifier):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lattinet._text import listing, number
+from lattinet._text import listing, number, printable
 from lattinet.columns import Encoded, Feature
 from lattinet.tables._explanations import Bound
 from lattinet.tables.learners.text import Text
@@ -147,7 +147,10 @@ def text_causes(
 
 
 def _excerpt(text: str) -> str:
-    return repr(text[:_LONGEST_TEXT] + "…" * (len(text) > _LONGEST_TEXT))
+    """`repr` would spell out the joiners that Persian words and emoji are written with."""
+    shown = text[:_LONGEST_TEXT] + "…" * (len(text) > _LONGEST_TEXT)
+    quote = repr(shown)[0]
+    return quote + printable(shown) + quote
 
 
 def _without(bound: Bound, categories: list[str]) -> Bound:

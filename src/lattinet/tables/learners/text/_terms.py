@@ -17,15 +17,14 @@ from sklearn.utils import murmurhash3_32
 
 from lattinet.columns import Feature
 from lattinet.columns.categories import Texts
+from lattinet.columns.free_text import UNSPACED
 
 _N_HASHES = 2**31 - 1
 
-# Thai, Lao, Tibetan, Burmese, Khmer, and the scripts of Chinese and Japanese.
-_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
 # Punctuation, symbols and emoji. `\w` would also end a word at each vowel sign of Hindi.
 _MARKS = "!-/:-@\\[-`{-\xbf\u060c\u061f\u0964\u2000-\u2bff\u3000-\u303f\U0001f000-\U0001faff"
-TOKEN = re.compile(rf"[^\s{_MARKS}{_UNSPACED}]+|\S")
-_is_unspaced = re.compile(f"[{_UNSPACED}]").match
+TOKEN = re.compile(rf"[^\s{_MARKS}{UNSPACED}]+|\S")
+_is_unspaced = re.compile(f"[{UNSPACED}]").match
 
 _LONGEST_BY_CHANCE = 30  # In characters.
 _LONGEST_RUN = 4
