@@ -1,5 +1,6 @@
+import ctypes
+import mmap
 import os
-import pickle
 import subprocess
 import sys
 
@@ -21,6 +22,7 @@ from tests.linalg.drawing import draw
 from tests.oracles import semirings as oracle
 
 METHODS = ("tiles", "dots", "stream")
+PAGE = mmap.PAGESIZE
 
 
 def layouts(matrix):
@@ -127,12 +129,39 @@ def test_every_loop_on_random_shapes_strides_and_threads(prefer, monkeypatch, me
                 matmul(*operands, semiring, n_jobs=n_jobs)
 
 
+def fenced(values, end):
+    """A copy that touches a page which cannot be read, at its start (0) or its end (1)."""
+    pages = np.frombuffer(mmap.mmap(-1, (values.nbytes // PAGE + 3) * PAGE), np.uint8)
+    for fence in pages, pages[-PAGE:]:
+        assert not ctypes.CDLL(None).mprotect(fence.ctypes, ctypes.c_size_t(PAGE), 0)
+    start = len(pages) - PAGE - values.nbytes if end else PAGE
+    copy = np.ndarray(values.shape, values.dtype, pages, start)
+    copy[:] = values
+    return copy
+
+
+@pytest.mark.skipif(os.name != "posix", reason="It needs mprotect")
+@pytest.mark.parametrize("method", METHODS)
+def test_no_loop_goes_past_an_end_of_an_array(prefer, method):
+    prefer(method)
+    rng = np.random.default_rng(7)
+    for _ in range(300):
+        (m, k, n), end = rng.integers(1, rng.choice([5, 40], 3)), rng.integers(2)
+        a, b = (
+            fenced(x, end) if rng.integers(2) else fenced(x.T, end).T
+            for x in (rng.random((m, k)), rng.random((k, n)))
+        )
+        expected, into = (a[:, :, None] + b).max(axis=1), fenced(np.zeros((m, n)), end)
+        assert np.array_equal(matmul(a, b, return_indices=True)[0], expected)
+        assert np.array_equal(product(a, b, "max_plus", into=into), expected)
+
+
 @pytest.mark.parametrize("shape", [(1, 700, 3), (7, 513, 70), (300, 300, 2)])
 def test_a_sum_takes_its_steps_in_order(shape):
     (m, k, n), rng = shape, np.random.default_rng(6)
     a, b = rng.normal(size=(m, k)), rng.normal(size=(k, n))
     expected = abs(a[:, :, None] - b).cumsum(axis=1)[:, -1]
-    for right in *layouts(b), Packed(b):
+    for right in *layouts(b), Packed.of(b):
         assert np.array_equal(product(a, right, "manhattan"), expected)
 
 
@@ -154,7 +183,7 @@ def test_blocks_threads_and_packing_change_no_bit(shape):
     for row in rng.integers(0, m, 20):
         assert np.array_equal(result[row], (a[row, :, None] + b).max(axis=0))
     assert np.array_equal(matmul(a, b, n_jobs=3), result)
-    assert np.array_equal(product(a, pickle.loads(pickle.dumps(Packed(b))), "max_plus", 3), result)
+    assert np.array_equal(product(a, Packed.of(b), "max_plus", 3), result)
     start = rng.normal(4, 2, (m, n))
     assert np.array_equal(
         product(a, b, "max_plus", 3, into=start.copy()), np.maximum(start, result)

@@ -15,14 +15,14 @@ def nearest(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give each row's nearest pattern, the first in a tie, and the distance to it.
 
-    `patterns` holds one in each row, or is `Packed(patterns.T)`. `metric` is "manhattan",
+    `patterns` holds one in each row, or is `Packed.of(patterns.T)`. `metric` is "manhattan",
     "chebyshev" or "sqeuclidean", all from direct differences, so data far from zero is safe.
     """
     columns = patterns if isinstance(patterns, Packed) else patterns.T
     step = max(_LEAST_BLOCK_ROWS, _BLOCK_DISTANCES // columns.shape[1])
     if len(rows) <= step:
         return _least(product(rows, columns, metric, n_jobs))
-    packed = columns if isinstance(columns, Packed) else Packed(columns)
+    packed = columns if isinstance(columns, Packed) else Packed.of(columns)
     indices, distances = np.empty(len(rows), np.intp), np.empty(len(rows), rows.dtype)
 
     def search(part: slice) -> None:

@@ -14,35 +14,20 @@ SMALL_WORK = 400_000  # A product with less work stays on one thread.
 _MOST_ENTRIES_TO_SPLIT = 65_536  # Threads that split the steps each keep a whole result in cache.
 _BAND = 128  # Columns packed at once: a multiple of every panel's width.
 
-Band = Callable[[slice], np.ndarray]
-Visit = Callable[[int, np.ndarray], None]
-
 
 class Packed:
-    """A right operand laid out once in the order that tiles read it, for use in many products."""
+    """A right operand laid out once in the order that tiles read it, for use in many products.
 
-    def __init__(self, b: np.ndarray) -> None:
-        self._fill(b.shape, b.dtype, lambda columns: b[:, columns], None)
+    `band` gives any run of its columns, so that it need never be held whole. `visit` is shown each
+    band's first column index and its values, the last band padded with copies of the last column.
+    """
 
-    @classmethod
-    def from_bands(
-        cls,
-        shape: tuple[int, int],
+    def __init__(
+        self,
+        shape: tuple[int, ...],
         dtype: np.dtype,
-        band: Band,
-        visit: Visit | None,
-    ) -> "Packed":
-        """Pack a matrix that is never held whole. `band` gives any run of its columns.
-
-        `visit` is shown each band's first column index and its values. The last band comes padded
-        with copies of the last column.
-        """
-        packed = cls.__new__(cls)
-        packed._fill(shape, dtype, band, visit)
-        return packed
-
-    def _fill(
-        self, shape: tuple[int, ...], dtype: np.dtype, band: Band, visit: Visit | None
+        band: Callable[[slice], np.ndarray],
+        visit: Callable[[int, np.ndarray], None] | None = None,
     ) -> None:
         self.shape, self.dtype, (k, n) = shape, dtype, shape
         width = panel_width(n, dtype.itemsize)
@@ -57,9 +42,9 @@ class Packed:
             if visit:
                 visit(columns.start, values)
 
-    def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
-        # The layout may not hold on another processor.
-        return Packed, (np.hstack(list(self.panels))[:, : self.shape[1]],)
+    @classmethod
+    def of(cls, b: np.ndarray) -> "Packed":
+        return cls(b.shape, b.dtype, lambda columns: b[:, columns])
 
 
 def product(

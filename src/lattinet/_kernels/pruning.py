@@ -51,7 +51,7 @@ class Pruned:
         )
         self.centres = np.empty((self.blocks, self.block), dtype)
         self.tops = np.empty((self.blocks, shape[0]), dtype)
-        self.packed = Packed.from_bands(shape, dtype, band, self._bound if self.blocks else None)
+        self.packed = Packed(shape, dtype, band, self._bound if self.blocks else None)
 
     def pays(self, sample: Callable[[slice], np.ndarray], n_rows: int) -> bool:
         """Whether pruning is faster, by a trial of a few rows from `sample` on a few blocks."""

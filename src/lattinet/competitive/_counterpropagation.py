@@ -150,7 +150,7 @@ class Counterpropagation(LabelsOrNumbers):
 
     @derived
     def _packed(self) -> Packed:
-        return Packed((self.weights_ / self.scale_).T)
+        return Packed.of((self.weights_ / self.scale_).T)
 
     @derived
     def _answers(self) -> np.ndarray:

@@ -78,7 +78,7 @@ def _principal_scores(centred: np.ndarray, rng: np.random.Generator) -> list[np.
 def _scattered_start(rows: np.ndarray, grid: Grid, rng: np.random.Generator) -> np.ndarray:
     """Pick rows that lie far apart, by greedy k-means++ (Arthur and Vassilvitskii, 2007)."""
     sample = rows[rng.permutation(len(rows))[: max(_ROWS_TO_SCATTER, 3 * grid.size)]]
-    columns, chosen = Packed(sample.T), np.zeros(grid.size, np.intp)
+    columns, chosen = Packed.of(sample.T), np.zeros(grid.size, np.intp)
     squares = product(sample[:1], columns, "sqeuclidean", 1)[0]
     for unit, draws in enumerate(rng.random((grid.size - 1, _TRIALS)), start=1):
         totals = squares.cumsum()

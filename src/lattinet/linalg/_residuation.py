@@ -67,9 +67,7 @@ def solve(
     a, b = read(a, "a", semiring), read(b, "b", semiring)
     bounds = b[:, None] if b.ndim == 1 else b
     # The unknowns are found as rows, so that `a` is read in its own order.
-    if (
-        shape := product_shape(bounds.mT.shape, a.shape) if b.ndim and a.ndim > 1 else None
-    ) is None:
+    if not (b.ndim and a.ndim > 1 and (shape := product_shape(bounds.mT.shape, a.shape))):
         raise InputError(
             f"Cannot solve with shapes {a.shape} and {b.shape}. Give a matrix a, as many rows in "
             "b as there are in a, and leading axes that broadcast."

@@ -83,7 +83,7 @@ class EmpiricalKernelMemory(Restorer, Model):
 
     @derived
     def _columns(self) -> Packed:
-        return Packed(self._rescaled(self.patterns_).T)
+        return Packed.of(self._rescaled(self.patterns_).T)
 
     def _rescaled(self, rows: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):

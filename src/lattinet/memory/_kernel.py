@@ -122,7 +122,7 @@ class KernelMemory(OneToOneFeatureMixin, TransformerMixin, Model):
         columns = np.unique(self.keys_)
         kernel = _grouped(self.kernel_, columns)
         inner = product(-kernel.T, kernel, "max_plus", self.n_jobs)
-        return columns, Packed(inner), Packed(self.key_weights_)
+        return columns, Packed.of(inner), Packed.of(self.key_weights_)
 
     @derived
     def _tolerance(self) -> float:
@@ -180,7 +180,7 @@ def _supporting_cells(inputs: np.ndarray, targets: np.ndarray, n_jobs: int | Non
     Cell j does so if it leads every other pattern's by as much as any output leads.
     """
     keys, tolerance = np.zeros(len(inputs), np.intp), _tolerance(inputs, targets)
-    lowered, packed = Packed(-targets.T), Packed(inputs)
+    lowered, packed = Packed.of(-targets.T), Packed.of(inputs)
     for part in spans(len(inputs), _CELLS_AT_ONCE // max(inputs.shape) + 1):
         leads = product(targets[part], lowered, "max_plus", n_jobs)
         enough = inputs[part] >= product(leads, packed, "max_plus", n_jobs) - tolerance
@@ -195,7 +195,7 @@ def _key_weights(
     inputs: np.ndarray, targets: np.ndarray, keys: np.ndarray, n_jobs: int | None
 ) -> np.ndarray:
     """The rows of W' at the keys, then the maximum of its other rows, taken a block at a time."""
-    columns, packed = np.unique(keys), Packed(targets)
+    columns, packed = np.unique(keys), Packed.of(targets)
     weights = product(-inputs.T[columns], packed, "min_plus", n_jobs)
     others = np.delete(inputs.T, columns, axis=0)
     if not others.size:

@@ -107,10 +107,9 @@ class PairwiseMemory(LabelsOrNumbers):
         tiles = spans(len(rows), _TILE)
         with progress("Measuring the radius", len(tiles) * (len(tiles) + 1) / 2) as advance:
             for index, right in enumerate(tiles):
-                packed = Packed(rows[right].T)
                 for left in tiles[: index + 1]:
                     if least and codes[left.start] != codes[right.stop - 1]:
-                        distances = product(rows[left], packed, "chebyshev", self.n_jobs)
+                        distances = product(rows[left], rows[right].T, "chebyshev", self.n_jobs)
                         if codes[left.stop - 1] >= codes[right.start]:
                             distances[codes[left, None] == codes[right]] = np.inf
                         least = min(least, distances.min())
@@ -130,7 +129,7 @@ class PairwiseMemory(LabelsOrNumbers):
 
     @derived
     def _packed(self) -> Packed:
-        return Packed(self.patterns_.T)
+        return Packed.of(self.patterns_.T)
 
     @derived
     def _tree(self) -> KDTree:

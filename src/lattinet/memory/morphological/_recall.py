@@ -7,6 +7,7 @@ import numpy as np
 
 from lattinet._base.validation import LARGEST
 from lattinet._kernels.compile import compiled
+from lattinet._kernels.loops import TILE_ROWS
 from lattinet._kernels.product import product
 from lattinet._kernels.pruning import Pruned
 from lattinet._kernels.threads import batches, run, spans
@@ -23,7 +24,6 @@ _TILE_INPUTS, _TILE_BYTES = 128, 4096  # A tile of weights that fits the second-
 _BATCH_CELLS, _TILED_BATCH_CELLS = 1 << 16, 1 << 23
 _LEAST_BATCH_ROWS = 192  # Fewer do not repay fetching the weights.
 _LEAST_ROWS_TO_SHARE = 24  # With fewer, threads do better to share out the weights.
-_TILE_ROWS = 6  # The product takes so many rows at once.
 
 
 class Recaller:
@@ -57,7 +57,7 @@ class Recaller:
             return [slice(0, n_rows)]
         work = n_rows * (inputs * outputs * itemsize / 128 + 2 * (inputs + outputs))
         most = max(_LEAST_BATCH_ROWS, _BATCH_CELLS // max(inputs, outputs))
-        return batches(n_rows, work, n_jobs, most, _TILE_ROWS)
+        return batches(n_rows, work, n_jobs, most, TILE_ROWS)
 
     def is_held(self, itemsize: int) -> bool:
         """Whether the weights are built once and kept, or else tile by tile in every recall."""
