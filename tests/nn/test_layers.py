@@ -84,6 +84,16 @@ def test_the_compiled_smooth_gradient_is_pytorchs(layer, dtype, rows, inputs, ou
         torch.testing.assert_close(found, expected, rtol=tolerance, atol=tolerance)
 
 
+@pytest.mark.parametrize("create_graph", [False, True])  # The second is a GPU's route.
+@every_kind
+def test_autocast_changes_no_gradient(kind, create_graph):
+    module, x = (each.float() for each in drawn(kind))
+    expected = gradients(module, module, x, create_graph=create_graph)
+    with torch.autocast("cpu", torch.float16):
+        found = gradients(module, module, x, create_graph=create_graph)
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
+
+
 @pytest.mark.filterwarnings("ignore:.*(deprecated|trace)")
 @every_kind
 def test_tracers_and_subclasses_see_the_operator(kind):
@@ -122,6 +132,26 @@ def test_no_gradient_is_lost_to_outliers_or_to_equal_values(kind, odd):
     y.sum().backward()
     total = module.weight.grad.sum() + x.grad.sum()
     assert total.item() == pytest.approx(y.numel() * (1 if kind is nn.MaxMin else 2), rel=1e-4)
+
+
+class Stored(torch.Tensor):
+    """Has no memory of its own, and gives plain results, as quantised weights do."""
+
+    def __new__(cls, values):
+        wrapper = cls._make_wrapper_subclass(cls, values.shape, dtype=values.dtype)
+        wrapper.inner = values
+        return wrapper
+
+    @classmethod
+    def __torch_dispatch__(cls, function, _, given, options=None):
+        return function(*(x.inner if isinstance(x, cls) else x for x in given), **options or {})
+
+
+@pytest.mark.parametrize("function", [nn.matmul, nn.dilation])
+def test_a_gradient_passes_weights_of_a_wrapping_subclass(function):
+    x, weights = torch.rand(4, 3, requires_grad=True), torch.rand(3, 3)
+    found = [torch.autograd.grad(function(x, w).sum(), x) for w in (Stored(weights), weights)]
+    torch.testing.assert_close(*found)
 
 
 @every_kind

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from lattinet import InputError, linalg, nn
+from lattinet._kernels.gradients import gradients
 from lattinet.algebra import SEMIRINGS
 from lattinet.nn import _operator as operator
 from tests.linalg.drawing import draw
@@ -44,7 +45,7 @@ def test_gradcheck(semiring):
 
 
 @pytest.mark.parametrize(
-    ("semiring", "a", "b", "value", "gradients"),
+    ("semiring", "a", "b", "value", "expected"),
     [
         ("max_plus", [1, 1], [2, 2], 3, [[1, 0], [1, 0]]),
         ("max_plus", [-np.inf, 1], [np.inf, -np.inf], -np.inf, [[0, 0], [0, 0]]),
@@ -55,13 +56,13 @@ def test_gradcheck(semiring):
         ("max_lukasiewicz", [0.2, 0.3], [0.2, 0.3], 0, [[0, 0], [0, 0]]),
     ],
 )
-def test_gradients_at_ties_zeros_and_infinities(semiring, a, b, value, gradients):
+def test_gradients_at_ties_zeros_and_infinities(semiring, a, b, value, expected):
     operands = [torch.tensor(x, dtype=torch.float64, requires_grad=True) for x in (a, b)]
     result = nn.matmul(*operands, semiring)
     assert result == value
     for twice in True, False:  # The first takes the route that a GPU does.
         found = torch.autograd.grad(result, operands, create_graph=twice)
-        assert [x.tolist() for x in found] == gradients
+        assert [x.tolist() for x in found] == expected
 
 
 @pytest.mark.parametrize("semiring", ["max_plus", "min_times", "min_max"])
@@ -111,6 +112,23 @@ def test_operands_are_not_copied_and_no_steps_are_saved(monkeypatch):
     assert addresses == [a.data_ptr(), b.data_ptr()]
     assert set(saved) == {(6, 7), (6, 500), (500, 7)}
     assert a.grad.sum() == b.grad.sum() == 42
+
+
+@pytest.mark.parametrize("change", [lambda x: x.float(), lambda x: x[:1].clone()])
+@pytest.mark.parametrize("saved", range(3))
+def test_a_saved_tensor_that_changed_is_refused(change, saved):
+    hooks = iter([change if place == saved else lambda x: x for place in range(3)])
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: next(hooks)(x), lambda x: x):
+        result = nn.matmul(*leaves((4, 3), (3, 5)))
+    with pytest.raises(InputError, match="changed its type or shape"):
+        result.sum().backward()
+
+
+def test_a_winning_step_that_was_cut_off_is_not_written_to():
+    totals = np.zeros((2, 9))
+    a, b, beyond = np.zeros((1, 3)), np.zeros((3, 1)), np.full((1, 1), 5)
+    gradients(np.ones((1, 1)), a, b, [0, 1], 1, beyond, "plus", [totals[:1, :3], totals[1:, :3].T])
+    assert not totals.any()
 
 
 def test_types():

@@ -37,7 +37,7 @@ def gradients(
 ) -> list[np.ndarray]:
     """Add each result's gradient to its winning step's entry in the `wanted` operands, 0 or 1.
 
-    A negative index passes nothing on. For "plus", `totals` may give the arrays to add to.
+    An index out of range passes nothing on. For "plus", `totals` may give the arrays to add to.
     Threads take whole matrices where neither operand is broadcast, or else rows of the left and
     columns of the right. So no two add to the same entry, and the order of each sum is fixed.
     """
@@ -108,7 +108,7 @@ def _scatter(
 
         def add(i: Value, j: Value, to_a: int, to_b: int) -> None:
             k, amount = winners.load(i, j), amounts.load(i, j)
-            with emit.when(k >= 0):
+            with emit.when((k >= 0) & (k < at.last_step)):
                 x, y = (
                     (amount, amount) if combine == "plus" else (left.load(i, k), right.load(k, j))
                 )

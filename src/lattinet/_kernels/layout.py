@@ -7,6 +7,7 @@ matrices and stacks in any strides, and a call costs a fraction of a microsecond
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -67,6 +68,7 @@ class Layout(NamedTuple):
         ]
 
 
+@lru_cache(256)
 def product_shape(a: Shape, b: Shape) -> Shape | None:
     """The shape of a product, by the rules of `numpy.matmul`, or None if the two do not fit."""
     if not (a and b) or a[-1] != b[-2:][0]:

@@ -91,7 +91,7 @@ def _plan(
     bands, channels = math.prod(images[:-2]) * -(-height // _BAND_ROWS), math.prod(elements[:-2])
     element = channels, rows, columns, down, across, sign, reach
     sizes = _Sizes(0, bands, height, width, *element, pitch, start, size)
-    return sizes, np.array(sizes)
+    return sizes, np.array(sizes, np.intp)
 
 
 @cache

@@ -41,19 +41,18 @@ def working_operands(
     return a.to(working), b.to(working), result
 
 
-def are_plain(a: Tensor, b: Tensor) -> bool:
+def are_plain(*tensors: Tensor) -> bool:
     """Whether these are ordinary CPU tensors, and nothing traces or transforms their use.
 
     Then a compiled loop can be called directly. Going through an operator takes longer than a
     small product does. The two private calls are the tests that PyTorch makes for itself.
     """
-    return a.is_cpu and not (
+    return tensors[0].is_cpu and not (
         torch.compiler.is_compiling()
         or torch.jit.is_tracing()
-        or torch.overrides.has_torch_function_variadic(a, b)
+        or torch.overrides.has_torch_function(tensors)
         or torch._C._are_functorch_transforms_active()
-        or torch._C._dispatch_isTensorSubclassLike(a)
-        or torch._C._dispatch_isTensorSubclassLike(b)
+        or any(map(torch._C._dispatch_isTensorSubclassLike, tensors))
     )
 
 

@@ -39,10 +39,11 @@ class _Filter2d(MorphologicalModule):
 
     def forward(self, input: Tensor) -> Tensor:
         """Filter images of shape (..., channels, height, width)."""
-        element = self.masked_weight()
-        for stage in self._stages[:-1]:
+        # PyTorch 2.8's strict export cannot read a class's tuple through an instance.
+        element, (*stages, last) = self.masked_weight(), type(self)._stages
+        for stage in stages:
             input = stage(input, element, 1, self.dilation, gradient=self.gradient)
-        return self._stages[-1](input, element, self.stride, self.dilation, gradient=self.gradient)
+        return last(input, element, self.stride, self.dilation, gradient=self.gradient)
 
     def extra_repr(self) -> str:
         names = "kernel_size", "stride", "dilation", "gradient"

@@ -56,7 +56,7 @@ def _backward(ctx: FunctionCtx, upstream: Tensor) -> tuple[Tensor | None, ...]:
     if torch.is_grad_enabled():  # Only PyTorch's own operations can be differentiated again.
         route = _shifts.dilation_gradients
     else:
-        route = _dilation_gradients if are_plain(upstream, x) else _gradients
+        route = _dilation_gradients if are_plain(upstream, x, element) else _gradients
     return *route(upstream, x, element, *ctx.options), None, None, None
 
 

@@ -14,9 +14,11 @@ from torch.autograd.function import FunctionCtx
 
 from lattinet._kernels.gpu import require_triton
 from lattinet._kernels.gradients import gradients
+from lattinet._kernels.layout import product_shape
 from lattinet._kernels.product import checked_product
 from lattinet._kernels.smoothing import smooth_gradients
 from lattinet.algebra import SEMIRINGS, absorbing
+from lattinet.errors import InputError
 from lattinet.nn._arguments import are_plain, samples
 from lattinet.nn._smooth import max_min_gradients, sum_gradients
 
@@ -148,9 +150,8 @@ def _save(
 
 def _backward(ctx: FunctionCtx, upstream: Tensor | None, *_: None) -> tuple[Tensor | None, ...]:
     needed = ctx.needs_input_grad
-    found: list[Tensor | None] = [None] * len(needed)
     if upstream is None:
-        return tuple(found)
+        return (None,) * len(needed)
     wanted = [0] * needed[0] + [1] * needed[1]
     indices, a, b = ctx.saved_tensors
     if indices is None:  # Under vmap, or when exported under no_grad, no gradient was foreseen.
@@ -158,10 +159,9 @@ def _backward(ctx: FunctionCtx, upstream: Tensor | None, *_: None) -> tuple[Tens
     if torch.is_grad_enabled():  # Only PyTorch's own operations can be differentiated again.
         route = _gradients_in_torch
     else:
-        route = _gradients if are_plain(upstream, a) else torch.ops.lattinet.gradients.default
+        route = _gradients if are_plain(upstream, a, b) else torch.ops.lattinet.gradients.default
     totals = route(upstream, indices, a, b, ctx.semiring, ctx.smooth, wanted)
-    found[wanted[0] : wanted[-1] + 1] = totals
-    return tuple(found)
+    return tuple([totals.pop(0) if flag else None for flag in needed])
 
 
 def _gradients(
@@ -177,13 +177,18 @@ def _gradients(
     semiring, threads = SEMIRINGS[name], torch.get_num_threads()
     if not (upstream.is_cpu and upstream.numel()) or (smooth and semiring.selects):
         return _gradients_in_torch(upstream, indices, a, b, name, smooth, wanted)
-    amounts, totals = upstream.numpy(force=True), None
-    operands = a.numpy(force=True), b.numpy(force=True), wanted, threads
+    amounts, winners, totals = upstream.numpy(force=True), indices.numpy(), None
+    left, right = a.numpy(force=True), b.numpy(force=True)
+    # PyTorch does not notice a new `.data`, or a hook's cast, and the loops take bare addresses.
+    fit = product_shape(left.shape, right.shape) == amounts.shape == winners.shape
+    if not (fit and a.dtype == b.dtype == upstream.dtype and indices.dtype == torch.int64):
+        raise InputError("A saved tensor changed its type or shape. Call backward() before that.")
+    operands = left, right, wanted, threads
     if smooth:
         with np.errstate(all="ignore"):
             amounts = amounts / 2
             totals = smooth_gradients(amounts, *operands, 1 if semiring.reduce == "max" else -1)
-    totals = gradients(amounts, *operands, indices.numpy(), semiring.combine, totals)
+    totals = gradients(amounts, *operands, winners, semiring.combine, totals)
     return list(map(torch.from_numpy, totals))
 
 
@@ -201,7 +206,8 @@ def _gradients_in_torch(
         return [totals[side] for side in wanted]
     totals = _exact_gradients(upstream, indices, a, b, name, wanted)
     if smooth:  # Half of each, since either alone trains worse.
-        others = sum_gradients(upstream, a, b, SEMIRINGS[name].reduce, wanted)
+        with torch.autocast("cuda" if a.is_cuda else "cpu", enabled=False):  # float16 overflows.
+            others = sum_gradients(upstream, a, b, SEMIRINGS[name].reduce, wanted)
         return [(total + other) / 2 for total, other in zip(totals, others, strict=True)]
     return totals
 
