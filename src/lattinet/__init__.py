@@ -2,7 +2,7 @@
 
 from lazy_loader import attach_stub
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 
 # Each name in __init__.pyi loads on first use, so importing the package costs next to nothing.
 __getattr__, __dir__, _names = attach_stub(__name__, __file__)
