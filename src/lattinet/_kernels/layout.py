@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lattinet._kernels.emitter import Array, Emitter, Variable
-from lattinet._kernels.threads import shares
+from lattinet._kernels.threads import WAKING_WORK, threads_for
 from lattinet._kernels.values import Value
 
 Shape = tuple[int, ...]
@@ -58,10 +58,13 @@ class Layout(NamedTuple):
     def parts(self, axis: str, work: float, n_jobs: int | None, grain: int = 1) -> list["Layout"]:
         """Divide the range of "matrix", "row", "step" or "column" among threads.
 
-        Each part starts at a multiple of `grain`, and is at least that long.
+        Each part starts at a multiple of `grain`, and is at least that long. The first is the
+        caller's, and longer, so that the others end before it and the caller need not sleep.
         """
-        length = getattr(self, f"last_{axis}")
-        starts = [part.start * grain for part in shares(max(1, length // grain), work, n_jobs)]
+        length, threads = getattr(self, f"last_{axis}"), threads_for(work, n_jobs)
+        lead, grains = min(WAKING_WORK / work, 1 / 3), length // grain
+        shares = (lead + (1 - lead) * thread / threads for thread in range(1, threads))
+        starts = sorted({0, *(int(share * grains) * grain for share in shares)})
         return [
             self._replace(**{f"first_{axis}": first, f"last_{axis}": last})
             for first, last in pairwise([*starts, length])

@@ -1,13 +1,14 @@
 """One product for every operation, of vectors, matrices or stacks, on any number of threads."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
 from lattinet._kernels.layout import Layout
 from lattinet._kernels.loops import TILE_ROWS, scratch
 from lattinet._kernels.plans import Plan, panel_width, plan
-from lattinet._kernels.threads import run, spans, thread_count
+from lattinet._kernels.threads import run, spans, thread_count, threads_for
 from lattinet._kernels.vector import aligned
 
 SMALL_WORK = 400_000  # A product with less work stays on one thread.
@@ -106,25 +107,35 @@ def multiply(
     return out, indices if how.indexed else None, special
 
 
-def _on_threads(
-    how: Plan, a: np.ndarray, b: np.ndarray, outs: list[np.ndarray], n_jobs: int | None
-) -> bool:
-    whole, operation, width = how.layout, how.operation, panel_width(_BAND, a.itemsize)
+@lru_cache(256)  # Dividing takes as long as waking a thread.
+def _divided(
+    whole: Layout, order_free: bool, itemsize: int, work: float, threads: int
+) -> list[tuple[int, np.ndarray]]:
+    """Each thread's first step, and its layout as the loop takes it."""
     m, k, n = whole.last_row, whole.last_step, whole.last_column
+    width = panel_width(_BAND, itemsize)
     # A thread that takes some of the steps reads whole rows of `b`, and only its part of `a`.
     deep = k > (64 * m if n > m else 4 * m) and m * n <= _MOST_ENTRIES_TO_SPLIT
-    if whole.last_matrix >= 2 * thread_count(n_jobs):
+    if whole.last_matrix >= 2 * threads:
         axis, grain = "matrix", 1
-    elif deep and operation.order_free and whole.fresh and not whole.packed:
+    elif deep and order_free and whole.fresh and not whole.packed:
         axis, grain = "step", width
     else:
         axis, grain = ("row", TILE_ROWS) if 2 * m >= n else ("column", width)
+    return [(part.first_step, part.array()) for part in whole.parts(axis, work, threads, grain)]
 
-    def task(part: Layout) -> tuple[list[np.ndarray], bool]:
-        own = [np.empty_like(out) for out in outs] if part.first_step else outs
-        return own, how.loop(a, b, own[0], own[-1], part.array(), scratch.space)
 
-    results = run(task, whole.parts(axis, how.work, n_jobs, grain), n_jobs)
+def _on_threads(
+    how: Plan, a: np.ndarray, b: np.ndarray, outs: list[np.ndarray], n_jobs: int | None
+) -> bool:
+    def task(part: tuple[int, np.ndarray]) -> tuple[list[np.ndarray], bool]:
+        first_step, numbers = part
+        own = [np.empty_like(out) for out in outs] if first_step else outs
+        return own, how.loop(a, b, own[0], own[-1], numbers, scratch.space)
+
+    operation, threads = how.operation, threads_for(how.work, n_jobs)
+    parts = _divided(how.layout, operation.order_free, a.itemsize, how.work, threads)
+    results = run(task, parts, threads)
     for own, _ in results:
         if own is not outs:
             wins = operation.beats(own[0], outs[0])

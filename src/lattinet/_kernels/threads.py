@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -17,8 +17,9 @@ from lattinet.errors import InputError
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
-# About 100 microseconds of plain compiled code. Waking a thread for less costs more than it saves.
+# Work is counted in rough cycles. Waking a thread for less than this costs more than it saves.
 _LEAST_WORK = 200_000
+WAKING_WORK = 100_000  # What the caller gets done while another thread wakes.
 _serial: ContextVar[bool] = ContextVar("serial", default=False)
 
 
@@ -52,6 +53,11 @@ def thread_count(n_jobs: int | None) -> int:
     return int(n_jobs) if n_jobs > 0 else max(1, config.NUMBA_NUM_THREADS + 1 + n_jobs)
 
 
+def threads_for(work: float, n_jobs: int | None) -> int:
+    """The threads that are worth waking for this much work, the caller's included."""
+    return max(1, min(thread_count(n_jobs), int(work // _LEAST_WORK)))
+
+
 def spans(length: int, step: int) -> list[slice]:
     """Cut `range(length)` into slices of at most `step`."""
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
@@ -59,7 +65,7 @@ def spans(length: int, step: int) -> list[slice]:
 
 def shares(length: int, work: float, n_jobs: int | None, multiple: int = 1) -> list[slice]:
     """Cut `range(length)` into a slice for each thread, with fewer threads for little `work`."""
-    threads = max(1, min(thread_count(n_jobs), int(work // _LEAST_WORK)))
+    threads = threads_for(work, n_jobs)
     return spans(length, max(1, -(-length // (threads * multiple))) * multiple)
 
 
@@ -98,7 +104,9 @@ def run(task: Callable[[Part], Result], parts: Sequence[Part], n_jobs: int | Non
     with single_threaded():
         helpers = [_pool().submit(copy_context().run, drain) for _ in range(threads - 1)]
         drain()
-    wait([helper for helper in helpers if not helper.cancel()])
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
     if failures:
         raise failures[min(failures)]
     return results
