@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import parallel_config
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegressionCV
@@ -16,6 +17,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 import lattinet
 from benchmarks.harness import duration, print_table, race
@@ -87,7 +89,9 @@ def compare(name, table):
     X, y, found = table.drop(columns="target"), table.target, []
     for split in StratifiedKFold(3, shuffle=True, random_state=1).split(X, y):
         ours = measure(lattinet.LatticeClassifier(random_state=0), X, y, *split)
-        found.append([*ours, *measure(tuned_peer(X), X.fillna(""), y, *split)])
+        # The peer is several times as fast with a thread for each fold as with BLAS's threads.
+        with threadpool_limits(1), parallel_config("threading", n_jobs=-1):
+            found.append([*ours, *measure(tuned_peer(X), X.fillna(""), y, *split)])
     loss, seconds, peer_loss, peer_seconds = np.mean(found, axis=0)
     losses = f"{loss:.3f}", f"{peer_loss:.3f}", f"{loss / peer_loss:.2f}"
     return name, f"{len(X):,}", *losses, duration(peer_seconds), f"{peer_seconds / seconds:.1f}x"
