@@ -43,7 +43,8 @@ def explain_table(table):
     if table.has_labels:
         error = np.abs(softmax(total, axis=1) - model.predict_proba(fresh)).max()
     else:
-        error = np.abs(total - model.predict(fresh)).max() / y.std()
+        answers = np.exp(total) if model.loss_ in ("poisson", "tweedie", "gamma") else total
+        error = np.abs(answers - model.predict(fresh)).max() / y.std()
     sizes = np.abs(shares).reshape(len(fresh), fresh.shape[1], -1).sum(axis=(0, 2))
     thousand = fresh.iloc[np.arange(ROWS) % len(fresh)]
     start = time.perf_counter()

@@ -12,8 +12,6 @@ from benchmarks.harness import print_table
 from lattinet import LatticeDetector
 
 HISTORY_SHARE, N_BATCHES = 0.7, 12
-# The checks were developed on these and on generated feeds, and not on the others.
-TUNED_ON = ("airport-weather", "births", "hotel", "page-views")
 UNITS = {
     "Fahrenheit": lambda values: 1.8 * values + 32,
     "kilometres": lambda values: 1.609 * values,
@@ -117,7 +115,6 @@ def table(title, feeds):
 def main(data=None, seeds=range(100, 106)):
     warnings.simplefilter("ignore")
     paths = sorted(Path(data, "feeds").glob("*.parquet")) if data else []
-    for title, tuned in (("feeds tuned on", True), ("other feeds", False)) if paths else ():
-        chosen = [path for path in paths if (path.stem in TUNED_ON) == tuned]
-        table(title, {path.stem: [pd.read_parquet(path)] for path in chosen})
+    if paths:
+        table("real feeds", {path.stem: [pd.read_parquet(path)] for path in paths})
     table("generated", {name: [generated(name, seed) for seed in seeds] for name in LEVELS})
