@@ -96,7 +96,8 @@ def test_a_label_is_answered_from_its_threshold_with_reasons(run, table, classes
     usual, risky = pd.read_csv("loans.csv").status.value_counts().index
     found = table(run(f"predict m loans.csv --label {typed}"))
     assert (found.status == usual).mean() > 0.98
-    assert found.reason[debt > 0.75].str.startswith("debt is").all()
+    named = rf"\d\d% likely to be {classes[1]}: debt is"
+    assert found.reason[(debt > 0.75) & (found.status == usual)].str.match(named).all()
     found = table(
         run(f"predict m loans.csv --label {typed} --threshold 0.2 --probabilities --explain")
     )

@@ -5,10 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
 from lattinet._base import Model
-from lattinet._base.validation import Rows
 from lattinet.cli import traits
 from lattinet.io.batch import Batch
 from lattinet.io.data import Data, find_data
@@ -51,8 +49,3 @@ def outputs(model: Model, values: np.ndarray) -> list[Column]:
         values = np.array(booleans)[values.astype(int)]
     columns = values.reshape(len(values), -1).T
     return list(zip(model._output_names(len(columns)), columns, strict=True))
-
-
-def reasons(model: Model, rows: Rows, **options: object) -> pa.Array:
-    """The model's reason for each row."""
-    return pa.array([record.reason for record in model.explain(rows, **options)], pa.string())

@@ -4,13 +4,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from sklearn.base import is_clusterer
 
 from lattinet._base import Model
 from lattinet._spelling import fold, locate
 from lattinet._text import listing
 from lattinet.cli import traits
-from lattinet.cli.applying import open_data, outputs, reasons, with_kept
+from lattinet.cli.applying import open_data, outputs, with_kept
 from lattinet.cli.console import say
 from lattinet.columns import cells
 from lattinet.errors import InputError
@@ -48,13 +49,12 @@ def predict(
             raise InputError(f"--interval is {interval:g}. Give a fraction below 1, such as 0.9.")
     if threshold is not None:
         _check_threshold(model, label, threshold)
-    place, asked = None, {}
+    place = None
     if label is not None:
         explain = explain or threshold is None
         if explain:
             traits.require(model, "_explains_any_label", "--label")
         place = _find_class(model, label)
-        asked = {"label": model.classes_[place], "threshold": threshold}
     if roles.sequence and not model._takes_sequences:
         raise InputError(f"{type(model).__name__} takes each row alone. Leave out --sequence.")
     _, reader = open_data(model, path, name, output, reading, roles)
@@ -69,7 +69,7 @@ def predict(
                     columns = _with_interval(model, batch, interval)
                 else:
                     columns = _answers(model, batch)
-                columns += [("reason", reasons(model, batch.X, **asked))] if explain else []
+                columns += [("reason", _reasons(model, batch, place, threshold))] if explain else []
             writer.write(with_kept(batch, columns))
     say(reader.summary())
 
@@ -93,6 +93,20 @@ def _by_chances(
     names = [f"p({name})" for name in _class_names(model)]
     answers = outputs(model, model.classes_[ranked.argmax(axis=1)])
     return answers, list(zip(names, chances.T, strict=True))
+
+
+def _reasons(model: Model, batch: Batch, place: int | None, threshold: float | None) -> pa.Array:
+    """A reason for the class at `place` names it, wherever the row's answer is another."""
+    if place is None:
+        return pa.array([each.reason for each in model.explain(batch.X)], pa.string())
+    name = _class_names(model)[place]
+    worded = [
+        each.reason
+        if each.is_answer
+        else f"{each.probability:.0%} likely to be {name}: {each.reason}"
+        for each in model.explain(batch.X, model.classes_[place], threshold=threshold)
+    ]
+    return pa.array(worded, pa.string())
 
 
 def _with_interval(model: Model, batch: Batch, coverage: float) -> list[Column]:

@@ -34,6 +34,13 @@ def test_the_riskiest_borrower_gets_reasons_for_bad(lender):
     assert safe.reason.startswith("no column favours it much, and against it, debt is 0.2")
 
 
+def test_a_label_that_lost_is_never_called_the_usual_answer():
+    labels = np.where(X.debt > 0.8, "bad", "good")
+    model = LatticeClassifier(parts=("rules",), random_state=0).fit(X, labels)
+    reason = model.explain(ROWS, "good")[0].reason
+    assert reason.startswith("no column favours it much, and against it, debt is 0.9")
+
+
 def test_the_likeliest_label_gets_the_same_reasons_when_it_is_chosen(grader):
     pairs = zip(grader.explain(X[:60]), grader.explain(X[:60], 2), strict=True)
     assert {(plain == chosen, plain.label == 2) for plain, chosen in pairs} == {(0, 0), (1, 1)}

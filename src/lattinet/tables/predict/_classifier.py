@@ -241,7 +241,7 @@ class LatticeClassifier(ClassifierMixin, Predictor):
             & (own == answers)[:, None],
         )
         chances, predictions = softmax(raw, axis=1)[each, own].tolist(), []
-        names, start = self._input_names(), decide(self._baseline[None])[0]
+        names, usual_answer = self._input_names(), decide(self._baseline[None]).argmax()
         for place, account in enumerate(accounts):
             favouring = [cause for cause in account.causes if cause.bound.contribution > 0]
             prediction = Prediction(
@@ -249,7 +249,7 @@ class LatticeClassifier(ClassifierMixin, Predictor):
                 label=labels[own[place]],
                 probability=chances[place],
                 rival=labels[rival[place]],
-                reason=word_label(account, is_usual=start[own[place]] >= start[rival[place]]),
+                reason=word_label(account, is_usual=own[place] == answers[place] == usual_answer),
                 bounds=tuple(cause.bound for cause in favouring),
                 rival_bounds=tuple(cause.rival for cause in favouring),
                 against=tuple(c.bound for c in account.causes if c.bound.contribution < 0),
