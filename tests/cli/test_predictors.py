@@ -98,6 +98,8 @@ def test_a_label_is_answered_from_its_threshold_with_reasons(run, table, classes
     assert (found.status == usual).mean() > 0.98
     named = rf"\d\d% likely to be {classes[1]}: debt is"
     assert found.reason[(debt > 0.75) & (found.status == usual)].str.match(named).all()
+    assert found.reason[(debt > 0.75) & (found.status != usual)].str.startswith("debt is").all()
+    assert found.reason.str.contains("% likely to be").equals(found.status == usual)
     found = table(
         run(f"predict m loans.csv --label {typed} --threshold 0.2 --probabilities --explain")
     )
